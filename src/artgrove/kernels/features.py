@@ -1,0 +1,133 @@
+"""From a matrix with one column for each of the user's columns to scaled features."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from artgrove.kernels.arrays import Doubles, Flags, Longs
+from artgrove.kernels.boxes import LANES
+from artgrove.kernels.jit import inline, kernel
+
+VALUE, MISSING, LEVEL, HASH = range(4)  # what a feature says of its column
+OWN_LEVELS = 48  # levels of a column that get a feature each
+HASH_BITS = 16  # features shared by all of its other levels
+
+
+class Coding(NamedTuple):
+    """Each feature's source, and its rising piecewise-linear map onto [0, weight]."""
+
+    column: Longs
+    role: Longs
+    argument: Doubles  # VALUE: the stand-in for a missing cell; LEVEL: its code; HASH: the bit
+    knots: Doubles  # (features, knots): in the user's units, from the least seen to the greatest
+    heights: Doubles  # (features, knots): from 0 to 1, or all 0 while a feature is constant
+    weight: Doubles  # within [0, 1]
+
+
+@inline
+def raw_feature(role: int, argument: float, cell: float) -> float:
+    if role == VALUE:
+        return argument if np.isnan(cell) else cell
+    if role == LEVEL:
+        return 1.0 if cell == argument else 0.0
+    if role == MISSING:
+        return 1.0 if np.isnan(cell) else 0.0
+    if not cell >= OWN_LEVELS:
+        return 0.0
+    # An odd multiplier keeps 65,536 levels apart and leaves neighbours about equally unlike.
+    return float((int(cell - OWN_LEVELS + 1) * 40503 >> int(argument)) & 1)
+
+
+@inline
+def interpolate(xs: Doubles, ys: Doubles, feature: int, x: float) -> float:
+    """A feature's piecewise-linear function, constant beyond its ends."""
+    line, last = np.uint64(feature), xs.shape[1] - 1
+    below, count = 0, last
+    while count > 1:
+        half = count >> 1
+        below += half * (xs[line, np.uint64(below + half)] <= x)
+        count -= half
+    left, right = np.uint64(below), np.uint64(below + 1)
+    start, end = xs[line, left], xs[line, right]
+    share = max(x - start, 0.0) / (end - start) if x < end else 1.0
+    share = 0.0 if x < start else share
+    return ys[line, left] + share * (ys[line, right] - ys[line, left])
+
+
+@inline
+def overshoot(knots: Doubles, feature: int, value: float) -> float:
+    """How far a value lies above (+) or below (−) a feature's range, in widths of that range."""
+    least, greatest = knots[feature, 0], knots[feature, -1]
+    beyond = value - min(max(value, least), greatest)
+    return beyond / (greatest - least if greatest > least else max(abs(least), 1.0))
+
+
+@kernel
+def encode(coding: Coding, matrix: Doubles) -> tuple[Doubles, bool]:
+    """Padded rows for the box kernel, and whether a value had to be clipped to the range."""
+    features = len(coding.column)
+    rows = np.zeros((len(matrix), (features + LANES - 1) // LANES * LANES))
+    clipped = False
+    for row in range(len(matrix)):
+        for feature in range(features):
+            cell = matrix[row, np.uint64(coding.column[feature])]
+            value = raw_feature(coding.role[feature], coding.argument[feature], cell)
+            if coding.role[feature] == VALUE:
+                clipped |= (value < coding.knots[feature, 0]) | (value > coding.knots[feature, -1])
+                value = interpolate(coding.knots, coding.heights, feature, value)
+            rows[row, feature] = value * coding.weight[feature]
+    return rows, clipped
+
+
+@kernel
+def interpolate_rows(xs: Doubles, ys: Doubles, values: Doubles) -> Doubles:
+    """Each feature's function applied to its column of `values`."""
+    result = np.empty((len(values), len(xs)))
+    for row in range(len(values)):
+        for feature in range(len(xs)):
+            result[row, feature] = interpolate(xs, ys, feature, values[row, feature])
+    return result
+
+
+@kernel
+def mid_ranks(ordered: Doubles, knots: Doubles) -> Doubles:
+    """Each knot's rank in its feature's sorted sample, with ties sharing their middle."""
+    ranks = np.empty(knots.shape)
+    count = ordered.shape[1]
+    for feature in range(len(knots)):
+        below = up_to = 0
+        for knot in range(knots.shape[1]):
+            while below < count and ordered[feature, below] < knots[feature, knot]:
+                below += 1
+            while up_to < count and ordered[feature, up_to] <= knots[feature, knot]:
+                up_to += 1
+            ranks[feature, knot] = (below + up_to) / 2
+    return ranks
+
+
+@kernel
+def first_beyond(matrix: Doubles, largest: float) -> int:
+    """The flat index of the first value that is too large to use, or −1. NaN is not."""
+    beyond = False
+    for place in range(matrix.size):
+        beyond |= abs(matrix.flat[place]) > largest
+    for place in range(matrix.size if beyond else 0):
+        if abs(matrix.flat[place]) > largest:
+            return place
+    return -1
+
+
+@kernel
+def column_ranges(matrix: Doubles) -> tuple[Doubles, Doubles, Flags]:
+    """Each column's least and greatest value (∞ and −∞ if it has none), and whether it has NaN."""
+    gaps = np.zeros(matrix.shape[1], np.bool_)
+    least, greatest = np.empty(matrix.shape[1]), np.empty(matrix.shape[1])
+    for column in range(matrix.shape[1]):
+        least[column], greatest[column] = np.inf, -np.inf
+    for row in range(len(matrix)):
+        for column in range(matrix.shape[1]):
+            value = matrix[row, column]
+            least[column] = value if value < least[column] else least[column]
+            greatest[column] = value if value > greatest[column] else greatest[column]
+            gaps[column] |= np.isnan(value)
+    return least, greatest, gaps

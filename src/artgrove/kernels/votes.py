@@ -1,0 +1,61 @@
+"""Class probabilities from several winning categories."""
+
+import numpy as np
+
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.jit import inline, kernel
+
+# A winner's vote is (best cost / its cost) ^ 2^sharpness · (its rows) ^ (support / 2).
+SHARPNESSES, SUPPORTS = 6, 3
+_NEAR = 1e-3  # keeps the ratio of two costs finite, as a share of the extent
+
+
+@inline
+def _vote(
+    counts: Doubles,
+    index: Longs,
+    cost: Doubles,
+    row: int,
+    extent: float,
+    setting: int,
+    shares: Doubles,
+    target: int,
+) -> None:
+    sharpness, support = setting // SUPPORTS, setting % SUPPORTS
+    total, near = 0.0, _NEAR * extent
+    for label in range(counts.shape[1]):
+        shares[target, label] = 0
+    for place in range(index.shape[1]):
+        box, seen = index[row, place], 1e-300
+        vote = (cost[row, 0] + near) / (cost[row, place] + near)
+        for _ in range(sharpness):
+            vote *= vote
+        for label in range(counts.shape[1]):
+            seen += counts[box, label]
+        vote /= seen if support == 0 else np.sqrt(seen) if support == 1 else 1.0
+        for label in range(counts.shape[1]):
+            shares[target, label] += vote * counts[box, label]
+        total += vote * seen
+    for label in range(counts.shape[1]):
+        shares[target, label] /= total
+
+
+@kernel
+def vote_rows(counts: Doubles, index: Longs, cost: Doubles, extent: float, setting: int) -> Doubles:
+    shares = np.empty((len(index), counts.shape[1]))
+    for row in range(len(index)):
+        _vote(counts, index, cost, row, extent, setting, shares, row)
+    return shares
+
+
+@kernel
+def add_losses(
+    counts: Doubles, index: Longs, cost: Doubles, extent: float, labels: Longs, losses: Doubles
+) -> None:
+    """Add to each setting's loss its Brier score on these rows."""
+    shares = np.empty((1, counts.shape[1]))
+    for row in range(len(index)):
+        for setting in range(SHARPNESSES * SUPPORTS):
+            _vote(counts, index, cost, row, extent, setting, shares, np.int64(0))
+            for label in range(counts.shape[1]):
+                losses[setting] += (shares[0, label] - (label == labels[row])) ** 2
