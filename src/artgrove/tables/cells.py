@@ -1,0 +1,222 @@
+"""Arrays, pandas frames and polars frames, taken apart into columns of numbers or of levels."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from numbers import Real
+from typing import Any, Literal, NamedTuple
+
+import narwhals as nw
+import numpy as np
+from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_polars_dataframe
+from scipy.sparse import issparse
+
+from artgrove.kernels.arrays import Doubles
+
+Kind = Literal["number", "boolean", "date", "category", "empty"]
+_EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
+
+
+class Cells(NamedTuple):
+    """One column. Dates are seconds since 1970 in UTC, and missing cells are NaN."""
+
+    kind: Kind
+    values: Doubles  # for a category, places in `levels`
+    levels: Sequence[str] = ()
+
+
+def as_table(X: Any) -> Any:
+    """A pandas frame, a polars frame or a two-dimensional array."""
+    if type(X) is not np.ndarray:
+        if is_pandas_dataframe(X) or is_polars_dataframe(X):
+            return X
+        if issparse(X):
+            raise TypeError("X is sparse, and sparse input is not supported: pass X.toarray().")
+        if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
+            return frame.to_polars()
+        if isinstance(X, np.ma.MaskedArray):
+            X = np.where(np.ma.getmaskarray(X), np.array(None), X.data)
+        array = np.asarray(X)
+        # NumPy turns a list that mixes numbers and text into text.
+        mixed = array.dtype.kind == "U" and isinstance(X, Sequence)
+        X = np.array(X, dtype=object) if mixed else array
+    if X.ndim != 2:
+        raise ValueError(
+            f"X must have rows and columns, but it is {X.ndim}-dimensional. Reshape your data: "
+            "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+        )
+    return X
+
+
+def names_of(table: Any) -> list[str] | None:
+    """A frame's column names, unless none of them is text."""
+    if isinstance(table, np.ndarray):
+        return None
+    labels = list(table.columns)
+    if not any(isinstance(label, str) for label in labels):
+        return None
+    names = [str(label) for label in labels]
+    if len(set(names)) < len(names):
+        raise ValueError(f"Column {Counter(names).most_common(1)[0][0]!r} appears more than once.")
+    return names
+
+
+def select(table: Any, places: list[int]) -> Any:
+    return table.iloc[:, places] if is_pandas_dataframe(table) else table[:, places]
+
+
+def plain_numbers(table: Any) -> Doubles | None:
+    """The whole table in one step, if it holds nothing but integers and floats."""
+    if isinstance(table, np.ndarray):
+        if table.dtype.kind not in "fiu":
+            return None
+    elif is_polars_dataframe(table):
+        if not all(dtype.is_float() or dtype.is_integer() for dtype in set(table.dtypes)):
+            return None
+        table = table.to_numpy(order="c")
+    elif all(dtype.kind in "fiu" for dtype in set(table.dtypes.to_numpy())):
+        table = table.to_numpy(dtype=np.float64, na_value=np.nan)
+    else:
+        return None
+    return np.array(table, np.float64, order="C", copy=None if table.flags.behaved else True)
+
+
+def columns_of(table: Any, names: Sequence[str]) -> list[Cells]:
+    if is_polars_dataframe(table):
+        return [_from_polars(series) for series in table.get_columns()]
+    if is_pandas_dataframe(table):
+        return [
+            _from_pandas(series, name)
+            for (_, series), name in zip(table.items(), names, strict=True)
+        ]
+    return [_from_array(table[:, place], name) for place, name in enumerate(names)]
+
+
+def _from_array(array: np.ndarray, name: str) -> Cells:
+    match array.dtype.kind:
+        case "f" | "i" | "u":
+            return Cells("number", array.astype(np.float64))
+        case "b":
+            return Cells("boolean", array.astype(np.float64))
+        case "M":
+            return Cells("date", (array.astype("datetime64[us]") - _EPOCH) / _SECOND)
+        case "m":
+            return Cells("number", array / _SECOND)
+        case "c":
+            raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
+    places: dict[Any, int] = {}
+    items = array.tolist()
+    try:
+        codes = [places.setdefault(item, len(places)) for item in items]
+    except TypeError:  # a list or a dict in a cell counts as its text
+        return _from_array(np.array([_hashable(item) for item in items], dtype=object), name)
+    return _from_objects(np.array(codes), list(places), name)
+
+
+def _hashable(item: Any) -> Any:
+    return _Opaque(item) if isinstance(item, list | dict | set | np.ndarray) else item
+
+
+class _Opaque(str):
+    """The text of a cell that holds a collection."""
+
+
+def _from_pandas(series: Any, name: str) -> Cells:
+    kind = series.dtype.kind
+    if series.dtype.name == "category":
+        array = series.array
+        return _from_levels(array.codes, array.categories.tolist())
+    if kind in "fiub":
+        values = series.to_numpy(dtype=np.float64, na_value=np.nan)
+        return Cells("boolean" if kind == "b" else "number", values)
+    if isinstance(series.dtype, np.dtype):
+        return _from_array(series.to_numpy(), name)
+    codes, distinct = series.array.factorize()
+    return _from_objects(codes, distinct.tolist(), name)
+
+
+def _from_polars(series: Any) -> Cells:
+    import polars as pl
+
+    dtype = series.dtype
+    if dtype.is_numeric() or dtype == pl.Boolean:
+        kind: Kind = "boolean" if dtype == pl.Boolean else "number"
+        return Cells(kind, series.cast(pl.Float64).to_numpy())
+    if dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return _from_array(series.to_numpy(), series.name)
+    if dtype not in (pl.String, pl.Categorical, pl.Enum) or len(series) < 200:
+        objects = np.fromiter(series.to_list(), dtype=object, count=len(series))
+        return _from_array(objects, series.name)
+    text = series.cast(pl.String)
+    distinct = text.drop_nulls().unique()
+    codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
+    return _from_levels(codes.to_numpy(), distinct.to_list())
+
+
+def is_missing(item: Any) -> bool:
+    pandas = get_pandas()
+    return item is None or (pandas is not None and item is pandas.NA) or bool(item != item)
+
+
+def _from_objects(codes: np.ndarray, distinct: list[Any], name: str) -> Cells:
+    """Cells that are Python objects are numbers, booleans or dates only if all of them are."""
+    present = [item for item in distinct if not is_missing(item)]
+    kinds = {_kind_of(item) for item in present}
+    if kinds == {"boolean", "number"}:
+        kinds = {"number"}
+    if len(kinds) > 1:
+        word = next((item for item in present if type(item) is str), None)
+        if word is not None and any(isinstance(item, float) and item % 1 for item in present):
+            raise ValueError(f"Column {name!r} mixes numbers with text such as {word!r}.")
+    if len(kinds) > 1 or kinds == {"category"}:
+        return _from_levels(codes, distinct)
+    numbers = [np.nan if is_missing(item) else as_number(item) for item in distinct]
+    return Cells(kinds.pop() if kinds else "empty", np.array([*numbers, np.nan])[codes])
+
+
+def _kind_of(item: Any) -> Kind:
+    if isinstance(item, str):
+        return "category"
+    if isinstance(item, bool | np.bool_):
+        return "boolean"
+    if isinstance(item, date | np.datetime64):
+        return "date"
+    return "number" if isinstance(item, Real | Decimal | timedelta) else "category"
+
+
+def as_number(item: Any) -> float:
+    if isinstance(item, datetime):
+        return (item if item.tzinfo else item.replace(tzinfo=UTC)).timestamp()
+    if isinstance(item, date | np.datetime64):
+        return float((np.array(item, "datetime64[us]") - _EPOCH) / _SECOND)
+    return item.total_seconds() if isinstance(item, timedelta) else float(item)
+
+
+def level_text(item: Any) -> str:
+    """A level's one spelling, so that 3, 3.0 and "3" are the same level in any kind of table."""
+    if isinstance(item, bool | np.bool_):
+        return "true" if item else "false"
+    if isinstance(item, float | np.floating) and float(item).is_integer():
+        return str(int(item))
+    return unicodedata.normalize("NFC", str(item))
+
+
+def _from_levels(codes: np.ndarray, distinct: list[Any]) -> Cells:
+    """Codes of −1 are missing cells."""
+    places: dict[str, int] = {}
+    merged = [
+        np.nan if is_missing(item) else places.setdefault(level_text(item), len(places))
+        for item in distinct
+    ]
+    return Cells("category", np.array([*merged, np.nan])[codes], list(places))
+
+
+def as_levels(cells: Cells) -> Cells:
+    """Numbers or booleans read as the levels of a category."""
+    distinct, codes = np.unique(cells.values, return_inverse=True)
+    items = distinct.tolist()
+    if cells.kind == "boolean":
+        items = [None if is_missing(item) else bool(item) for item in items]
+    return _from_levels(codes, items)
