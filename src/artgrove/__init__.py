@@ -1,0 +1,28 @@
+"""Classify raw tables with models that keep learning, show their reasons and say "I don't know"."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from artgrove.art.classifier import FuzzyARTMAPClassifier
+    from artgrove.art.clusterer import FuzzyART
+    from artgrove.store.file import load, save
+
+# Imported on first use, so that `artgrove --help` does not wait for NumPy, Numba or scikit-learn.
+_HOMES = {
+    "FuzzyART": "art.clusterer",
+    "FuzzyARTMAPClassifier": "art.classifier",
+    "load": "store.file",
+    "save": "store.file",
+}
+__all__ = ["FuzzyART", "FuzzyARTMAPClassifier", "load", "save"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'artgrove' has no attribute {name!r}")
+    return getattr(import_module(f"artgrove.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

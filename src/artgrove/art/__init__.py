@@ -1,0 +1,1 @@
+"""Single adaptive resonance networks."""

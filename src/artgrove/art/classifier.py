@@ -1,0 +1,240 @@
+"""The simplified, adaptive Fuzzy ARTMAP of Ruda and Snorrason (1996)."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import StrOptions
+
+from artgrove.art.module import ArtModule, Rows
+from artgrove.art.network import Network
+from artgrove.base.classifier import Batch, Classifier, ClassifierState
+from artgrove.base.estimator import COUNT
+from artgrove.base.parallel import by_blocks
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.features import encode, interpolate_rows
+from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
+from artgrove.tables import coding as codings
+from artgrove.tables.checks import require, within
+from artgrove.tables.labels import places_among
+from artgrove.tables.relevance import learn_weights
+
+_FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
+_TRIALS = 32  # rows of a chunk on which the ways to vote are tried, before they are learned
+_MEMORY = 1000  # trials after which one counts 1/e as much
+_DOUBT = 0.004  # probability spread over all classes, so that none is ever ruled out
+_USUAL_VOTE = 3 * SUPPORTS + 1
+
+
+@dataclass
+class ArtmapState(ClassifierState):
+    network: Network
+    losses: Doubles  # recent Brier loss of each way to vote
+    seen: int  # rows presented
+    next_review: int  # when to learn the scales and weights again
+    epochs: int
+
+    def check(self) -> None:
+        self.network.check(self.schema, len(self.classes))
+        shape = (SHARPNESSES * SUPPORTS,)
+        require(self.losses.shape == shape and within(self.losses, 0, 1e300), "vote losses")
+        require(self.seen > 0, "row count")
+
+
+class FuzzyARTMAPClassifier(Classifier, ArtModule):
+    """One network of labelled boxes that learns row by row.
+
+    Parameters
+    ----------
+    vigilance
+        Caps a box's size at `1 − vigilance` of the full size.
+    alpha
+        The choice parameter: Weber's α, or the cost of a box's size in choice by difference.
+    beta
+        Learning rate. Below 1, a category is committed at once and then recoded slowly.
+    choice : "difference" or "weber"
+    match_tracking : "minus" or "plus"
+        After a wrong label, vigilance moves just below (MT−) or above (MT+) that box's match.
+    coding : "complement" or "natural"
+    scaling : "blend" or "linear"
+        "blend" is the mean of min-max scaling and each value's rank.
+    feature_weights : "auto", None, a weight for each column, or a dict by column name
+    n_winners
+        Categories that vote. How sharply their votes fall with distance tunes itself.
+    count_labels
+        Identical rows share one box that counts their labels. Once the budget is spent, other rows
+        count in the nearest box, and a class that is short of categories takes them from another.
+    max_categories
+        The budget, or None for no limit.
+    max_epochs
+        `fit` stops sooner once a pass changes no box.
+    shuffle
+        Whether `fit` shuffles the rows. `partial_fit` never does.
+    n_jobs
+        Threads for prediction.
+
+    >>> model = FuzzyARTMAPClassifier().fit([[0], [10]], ["a", "b"])
+    >>> model.partial_fit([[500]], ["c"]).predict([[11], [400]]).tolist()
+    ['b', 'c']
+    """
+
+    _classic: ClassVar[dict[str, Any]] = {
+        "vigilance": 0.0,
+        "alpha": 0.001,
+        "choice": "weber",
+        "match_tracking": "plus",
+        "scaling": "linear",
+        "feature_weights": None,
+        "n_winners": 1,
+        "count_labels": False,
+        "max_categories": None,
+        "shuffle": False,
+    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = ArtModule._parameter_constraints | {
+        "match_tracking": [StrOptions({"plus", "minus"})],
+        "feature_weights": [StrOptions({"auto"}), "array-like", dict, None],
+        "n_winners": [COUNT],
+        "count_labels": ["boolean"],
+    }
+    state_: ArtmapState
+
+    def __init__(
+        self,
+        vigilance: float = 0.93,
+        *,
+        alpha: float = 0.2,
+        beta: float = 1.0,
+        choice: str = "difference",
+        match_tracking: str = "minus",
+        coding: str = "complement",
+        scaling: str = "blend",
+        feature_weights: Any = "auto",
+        n_winners: int = 24,
+        count_labels: bool = True,
+        max_categories: int | None = 8192,
+        max_epochs: int = 1,
+        shuffle: bool = True,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.vigilance = vigilance
+        self.alpha = alpha
+        self.beta = beta
+        self.choice = choice
+        self.match_tracking = match_tracking
+        self.coding = coding
+        self.scaling = scaling
+        self.feature_weights = feature_weights
+        self.n_winners = n_winners
+        self.count_labels = count_labels
+        self.max_categories = max_categories
+        self.max_epochs = max_epochs
+        self.shuffle = shuffle
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted().epochs
+
+    def _supervision(self) -> tuple[bool, bool]:
+        return self.match_tracking == "minus", bool(self.count_labels)
+
+    def _fit(self, batch: Batch) -> ArtmapState:
+        return self._start(batch, self.max_epochs, self.shuffle)
+
+    def _begin(self, batch: Batch) -> ArtmapState:
+        return self._start(batch, 1, shuffle=False)
+
+    def _start(self, batch: Batch, epochs: int, shuffle: bool) -> ArtmapState:
+        network = self._new_network(batch.schema, batch.matrix, len(batch.classes))
+        losses = np.full(SHARPNESSES * SUPPORTS, 0.5)
+        losses[_USUAL_VOTE] = 0
+        state = ArtmapState(batch.schema, batch.classes, network, losses, 0, _FIRST_REVIEW, 1)
+        self._review(state, batch)
+        state.epochs = self._present(state, batch, epochs, shuffle)
+        return state
+
+    def _update(self, batch: Batch) -> None:
+        state = self.state_
+        self._adapt(batch.schema, batch.matrix)
+        if batch.classes is not state.classes:
+            state.network.relabel(places_among(batch.classes, state.classes), len(batch.classes))
+            # Other features may be what tells a new class apart.
+            state.next_review = min(state.next_review, state.seen + _FIRST_REVIEW)
+        state.schema, state.classes = batch.schema, batch.classes
+        self._review(state, batch)
+        self._present(state, batch, 1, shuffle=False)
+
+    def _review(self, state: ArtmapState, batch: Batch) -> None:
+        """Learn quantiles and weights whenever the rows seen have doubled.
+
+        The centres of the boxes stand in for the rows of earlier batches.
+        """
+        automatic = isinstance(self.feature_weights, str)
+        rows = state.seen + len(batch.matrix)
+        if rows < state.next_review or not (automatic or self.scaling == "blend"):
+            return
+        state.next_review = 2 * rows
+        network = state.network
+        batch = batch.take(codings.spread_sample(len(batch.matrix)))
+        coding = network.coding
+        plain = coding._replace(weight=np.ones_like(coding.weight))
+        arriving = codings.unscale(plain, encode(plain, batch.matrix)[0])
+        earlier = network.boxes_in_units()
+        sample = np.vstack(
+            [earlier[:, 0] if network.rule.natural else earlier.mean(axis=1), arriving]
+        )
+        if state.seen:
+            coding = codings.requantile(coding, sample)
+        if automatic:
+            scaled = interpolate_rows(coding.knots, coding.heights, sample)
+            labels = np.concatenate([network.label, batch.labels])
+            coding = coding._replace(weight=learn_weights(scaled, labels))
+        network.recode(coding)
+
+    def _present(self, state: ArtmapState, batch: Batch, epochs: int, shuffle: bool) -> int:
+        network, first_pass_ends = state.network, state.seen + len(batch.matrix)
+
+        def learn(rows: Rows) -> int:
+            matrix, labels, weights = batch.matrix[rows], batch.labels[rows], batch.weights[rows]
+            if self.n_winners == 1 or state.seen >= first_pass_ends:
+                state.seen += len(matrix)
+                return network.learn(matrix, labels, weights)[1]
+            changes = done = 0
+            while done < len(matrix):
+                part = slice(done, done + max(_TRIALS // 2, state.seen // _TRIALS))
+                self._try_votes(state, matrix[part][:_TRIALS], labels[part][:_TRIALS])
+                changes += network.learn(matrix[part], labels[part], weights[part])[1]
+                state.seen, done = state.seen + len(labels[part]), part.stop
+            return changes
+
+        return self._train(learn, len(batch.matrix), epochs, shuffle)
+
+    def _try_votes(self, state: ArtmapState, matrix: Doubles, labels: Longs) -> None:
+        network = state.network
+        if len(network.label) > 1:
+            index, cost, _ = network.rank(matrix, self.n_winners)
+            state.losses = state.losses * np.exp(-len(matrix) / min(_MEMORY, state.seen + 1))
+            add_losses(network.counts, index, cost, self._cost_scale(network), labels, state.losses)
+
+    def _probabilities(self, matrix: Doubles) -> Doubles:
+        return by_blocks(self._vote, matrix, self.n_jobs)
+
+    def _decide(self, matrix: Doubles) -> Longs:
+        network = self.state_.network
+        if self.n_winners > 1 or network.rule.count_labels:
+            return by_blocks(lambda rows: self._vote(rows).argmax(axis=1), matrix, self.n_jobs)
+        return network.label.take(
+            by_blocks(lambda rows: network.rank(rows)[0], matrix, self.n_jobs)[:, 0]
+        )
+
+    def _vote(self, matrix: Doubles) -> Doubles:
+        network, setting = self.state_.network, int(self.state_.losses.argmin())
+        index, cost, _ = network.rank(matrix, self.n_winners)
+        shares = vote_rows(network.counts, index, cost, self._cost_scale(network), setting)
+        return shares if self.n_winners == 1 else shares * (1 - _DOUBT) + _DOUBT / shares.shape[1]
+
+    @staticmethod
+    def _cost_scale(network: Network) -> float:
+        return 1.0 if network.weber else network.extent

@@ -1,0 +1,152 @@
+"""One Fuzzy ART module with its map field, on features whose ranges grow as rows come."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.boxes import BLOCK, Boxes, Choice, empty_boxes, padded, rank_rows, refresh_all
+from artgrove.kernels.features import MISSING, Coding, encode
+from artgrove.kernels.learning import Map, Rule, empty_map, learn_rows
+from artgrove.tables import coding as codings
+from artgrove.tables.checks import require, within
+from artgrove.tables.record import Record
+from artgrove.tables.schema import Schema
+
+
+class _Compiled(NamedTuple):
+    """The network as the kernels take it, with room to grow."""
+
+    boxes: Boxes
+    field: Map
+    choice: Choice
+    tops: Doubles
+
+
+@dataclass
+class Network(Record):
+    coding: Coding
+    weber: bool
+    alpha: float
+    rule: Rule
+    corners: Doubles  # (categories, 2, features): low and high, in scaled features
+    label: Longs
+    counts: Doubles  # (categories, classes)
+
+    @classmethod
+    def empty(
+        cls, coding: Coding, weber: bool, alpha: float, rule: Rule, classes: int
+    ) -> "Network":
+        corners = np.empty((0, 2, len(coding.column)))
+        return cls(
+            coding, weber, alpha, rule, corners, np.empty(0, np.int64), np.empty((0, classes))
+        )
+
+    @property
+    def extent(self) -> float:
+        return self._compiled.choice.extent
+
+    def learn(self, matrix: Doubles, labels: Longs, weights: Doubles) -> tuple[Longs, int]:
+        """Each row's category (−1 for none), and the number of rows that changed a box."""
+        needed = min(len(self.label) + len(matrix), self.rule.budget)
+        if needed + BLOCK > len(self._compiled.boxes.size):
+            self._compiled = self._compile(min(2 * needed, self.rule.budget))
+        boxes, field, choice, tops = self._compiled
+        rows = encode(self.coding, matrix)[0]
+        try:
+            return learn_rows(boxes, field, choice, self.rule, tops, rows, labels, weights)
+        finally:  # Ctrl-C arrives just as the kernel returns
+            used = boxes.used[0]
+            self.corners = boxes.corners[:used, :, : self.corners.shape[2]]
+            self.label, self.counts = field.label[:used], field.counts[:used]
+
+    def rank(self, matrix: Doubles, winners: int = 1) -> tuple[Longs, Doubles, Doubles]:
+        """Index, cost and gap of each row's best categories, best first."""
+        boxes, _, choice, _ = self._compiled
+        return rank_rows(
+            boxes, choice, encode(self.coding, matrix)[0], min(winners, len(self.label))
+        )
+
+    def membership(self, matrix: Doubles) -> Doubles:
+        """|x ∧ w| / |w| for each row's winner: 1 inside its box, falling with distance."""
+        index, _, gap = self.rank(matrix)
+        template = self.extent - self._compiled.boxes.size[index[:, 0]]
+        return np.clip(1 - gap[:, 0] / np.maximum(template, 1e-300), 0, 1)
+
+    def adapt(self, schema: Schema, matrix: Doubles, new_levels: bool) -> None:
+        """Make room for new ranges, levels and missing cells, keeping every box in place."""
+        coding = self.coding
+        if new_levels or np.isnan(matrix[:, self._gapless]).any():
+            coding = codings.add_features(coding, schema, matrix)
+        if encode(coding, matrix)[1]:
+            coding = codings.widen(coding, matrix)
+        if coding is not self.coding:
+            self.recode(coding)
+
+    def recode(self, coding: Coding) -> None:
+        flat = self.corners.reshape(-1, self.corners.shape[2])
+        corners = codings.recode(flat, self.coding, coding).reshape(-1, 2, len(coding.column))
+        if self.rule.natural:
+            corners[:, 1] = coding.weight
+        self.coding, self.corners = coding, corners
+        self.forget_derived()
+
+    def relabel(self, places: Longs, classes: int) -> None:
+        """Move each class to its place in a longer list of classes."""
+        counts = np.zeros((len(self.label), classes))
+        counts[:, places] = self.counts
+        self.label, self.counts = places[self.label], counts
+        self.forget_derived()
+
+    def retune(self, weber: bool, alpha: float, rule: Rule) -> None:
+        """Take up parameters that were changed between two batches."""
+        if (weber, alpha, rule) != (self.weber, self.alpha, self.rule):
+            if rule.natural != self.rule.natural:
+                raise ValueError("coding cannot change once a network has learned. Call fit.")
+            if rule.budget < len(self.label):
+                raise ValueError(f"max_categories is below the {len(self.label)} already in use.")
+            self.weber, self.alpha, self.rule = weber, alpha, rule
+            self.forget_derived()
+
+    def boxes_in_units(self) -> Doubles:
+        """The corners with numbers in the user's units, and 0 or 1 for the other features."""
+        flat = self.corners.reshape(-1, self.corners.shape[2])
+        return codings.unscale(self.coding, flat).reshape(self.corners.shape)
+
+    def check(self, schema: Schema, classes: int) -> None:
+        codings.check_coding(self.coding, schema)
+        count = self.label.size
+        require(0 < count <= self.rule.budget and self.label.shape == (count,), "category count")
+        require(self.corners.shape == (count, 2, len(self.coding.column)), "boxes")
+        require(within(self.corners, 0, 1) and within(np.diff(self.corners, axis=1), 0, 1), "boxes")
+        require(self.counts.shape == (count, classes) and within(self.counts, 0, 1e300), "counts")
+        require(within(self.label, 0, classes - 1), "category labels")
+        require(bool(self.counts.any(axis=1).all()), "counts")
+        rule = self.rule
+        require(
+            1e-12 <= self.alpha <= 1e12 and 0 < rule.beta <= 1 and 0 <= rule.vigilance <= 1, "rule"
+        )
+
+    @cached_property
+    def _compiled(self) -> _Compiled:
+        return self._compile(len(self.label))
+
+    @cached_property
+    def _gapless(self) -> Longs:
+        """Columns that have had no missing cell so far."""
+        return np.setdiff1d(self.coding.column, self.coding.column[self.coding.role == MISSING])
+
+    def _compile(self, room: int) -> _Compiled:
+        (used, _, features), classes = self.corners.shape, self.counts.shape[1]
+        boxes = empty_boxes(room, features)
+        field = empty_map(boxes, classes)
+        boxes.used[0], boxes.corners[:used, :, :features] = used, self.corners
+        field.label[:used], field.counts[:used] = self.label, self.counts
+        field.categories[:] = np.bincount(self.label, minlength=classes)
+        tops = np.zeros(padded(features))
+        tops[:features] = self.coding.weight
+        choice = Choice(self.weber, self.alpha, float(tops.sum()))
+        refresh_all(boxes, choice)
+        return _Compiled(boxes, field, choice, tops)

@@ -1,0 +1,107 @@
+"""The base of every classifier: raw tables and labels in, checked arrays to the subclass."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple, Self
+
+import numpy as np
+from sklearn.base import ClassifierMixin
+
+from artgrove.base.estimator import Estimator, State
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.tables.labels import (
+    extend_labels,
+    merge_classes,
+    places_among,
+    read_labels,
+    read_weights,
+)
+from artgrove.tables.schema import Schema
+
+Classes = Annotated[np.ndarray, "labels"]  # sorted; the model file keeps them as JSON values
+
+
+class Batch(NamedTuple):
+    """Checked training rows, each with a positive weight."""
+
+    schema: Schema
+    matrix: Doubles
+    classes: np.ndarray
+    labels: Longs  # places in `classes`
+    weights: Doubles
+
+    def take(self, rows: np.ndarray | slice) -> "Batch":
+        return self._replace(
+            matrix=self.matrix[rows], labels=self.labels[rows], weights=self.weights[rows]
+        )
+
+
+@dataclass
+class ClassifierState(State):
+    classes: Classes
+
+
+class Classifier(ClassifierMixin, Estimator):
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget everything, then learn from these rows."""
+        self.state_ = self._fit(self._batch(None, X, y, None, sample_weight))
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Go on learning. New classes, levels and ranges may arrive at any time.
+
+        `classes` is never needed. It only gives columns of `predict_proba` to classes to come.
+        """
+        state = getattr(self, "state_", None)
+        batch = self._batch(state, X, y, classes, sample_weight)
+        if state is None:
+            self.state_ = self._begin(batch)
+        else:
+            self._update(batch)
+            self.state_.schema, self.state_.classes = batch.schema, batch.classes
+        return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        matrix = self._read(X)
+        return self.state_.classes.take(self._decide(matrix))
+
+    def predict_proba(self, X: Any) -> Doubles:
+        """Each row's probabilities, in the order of `classes_`."""
+        return self._probabilities(self._read(X))
+
+    @property
+    def classes_(self) -> np.ndarray:
+        return self._fitted().classes
+
+    def _batch(self, state: Any, X: Any, y: Any, declared: Any, sample_weight: Any) -> Batch:
+        self._validate_params()
+        if state is None:
+            schema, matrix = Schema.learn(X)
+            classes, labels = read_labels(y, len(matrix))
+        else:
+            schema, matrix = state.schema.extend(X, type(self).__name__)
+            classes, labels = extend_labels(state.classes, y, len(matrix))
+        if declared is not None:
+            seen, classes = classes, merge_classes(classes, read_labels(declared, len(declared))[0])
+            labels = places_among(classes, seen)[labels]
+        batch = Batch(schema, matrix, classes, labels, read_weights(sample_weight, len(matrix)))
+        if sample_weight is None or batch.weights.all():
+            return batch
+        return batch.take(batch.weights > 0)
+
+    def _fit(self, batch: Batch) -> Any:
+        raise NotImplementedError
+
+    def _begin(self, batch: Batch) -> Any:
+        """The state after the first batch of a stream."""
+        return self._fit(batch)
+
+    def _update(self, batch: Batch) -> None:
+        """Learn a later batch. The state still has the earlier schema and classes."""
+        raise NotImplementedError
+
+    def _probabilities(self, matrix: Doubles) -> Doubles:
+        raise NotImplementedError
+
+    def _decide(self, matrix: Doubles) -> Longs:
+        return self._probabilities(matrix).argmax(axis=1)

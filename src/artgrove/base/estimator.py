@@ -1,0 +1,90 @@
+"""The base of every estimator: the classic preset, raw input, and one object for fitted state."""
+
+from dataclasses import dataclass
+from numbers import Integral
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils._param_validation import Interval
+
+from artgrove.kernels.arrays import Doubles
+from artgrove.tables.schema import Schema
+
+COUNT = Interval(Integral, 1, None, closed="left")
+JOBS = [COUNT, Interval(Integral, None, -1, closed="right"), None]
+
+
+@dataclass
+class State:
+    """All that an estimator has learned. The model file is written from a subclass's annotations.
+
+    `fit` builds a new state and assigns it last, and `partial_fit` checks all input before it
+    changes one, so a failed call leaves the model as it was.
+    """
+
+    schema: Schema
+
+    def check(self) -> None:
+        """Raise ValueError unless kernels can safely use this state, which came from a file."""
+        raise NotImplementedError
+
+
+class Estimator(BaseEstimator):
+    _classic: ClassVar[dict[str, Any]]
+    _parameter_constraints: ClassVar[dict[str, Any]]
+    random_state: Any
+    state_: Any  # subclasses annotate it with their own State
+
+    @classmethod
+    def classic(cls, **overrides: Any) -> Self:
+        """This estimator as its paper has it, with any parameters overridden."""
+        return cls(**(cls._classic | overrides))
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        schema = self._fitted().schema
+        if not schema.named:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(schema.names, dtype=object)
+
+    def _fitted(self) -> Any:
+        try:
+            return self.state_
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
+            ) from None
+
+    def _read(self, X: Any) -> Doubles:
+        return self._fitted().schema.read(X, type(self).__name__)
+
+    def _generator(self) -> np.random.Generator:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        return np.random.default_rng(seed)
+
+    def _validate_params(self) -> None:
+        # Checking takes longer than learning one row, so unchanged plain values are not rechecked.
+        values = [getattr(self, name) for name in self._parameter_constraints]
+        checked = getattr(self, "_checked", ())
+        if len(values) != len(checked) or any(
+            a is not b for a, b in zip(values, checked, strict=True)
+        ):
+            super()._validate_params()
+            self._checked = values
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "state_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
