@@ -1,0 +1,50 @@
+"""Every model, and a small raw table, for the invariants that hold for all of them."""
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+
+from artgrove import FuzzyART, FuzzyARTMAPClassifier
+
+CLASSIFIERS = [FuzzyARTMAPClassifier(), FuzzyARTMAPClassifier.classic()]
+OTHERS = [FuzzyART()]
+MODELS = CLASSIFIERS + OTHERS
+STREAMING = [model for model in MODELS if hasattr(model, "partial_fit")]
+
+
+def name_of(model):
+    """The class, and how many parameters differ from their defaults."""
+    defaults = type(model)().get_params(deep=False)
+    changed = sum(value != defaults[name] for name, value in model.get_params(deep=False).items())
+    return f"{type(model).__name__}-{changed}"
+
+
+def seeded(model, seed=0):
+    return clone(model).set_params(random_state=seed)
+
+
+def raw_table(rows=300, seed=0):
+    """Numbers, text, a categorical, booleans, dates and missing cells. Labels are 0, 1 and 2."""
+    generator = np.random.default_rng(seed)
+    size = generator.normal(50, 10, rows)
+    colour = generator.choice(["red", "green", "blue"], rows)
+    X = pd.DataFrame(
+        {
+            "size": size,
+            "colour": colour,
+            "grade": pd.Categorical(generator.integers(1, 4, rows)),
+            "member": generator.random(rows) < 0.5,
+            "joined": pd.Timestamp("2020-01-01")
+            + pd.to_timedelta(generator.integers(0, 900, rows), "D"),
+            "noise": np.where(generator.random(rows) < 0.1, np.nan, generator.random(rows)),
+        }
+    )
+    return X, np.where(colour == "red", 2, size > 50)
+
+
+def outputs(model, X):
+    """The most detailed answer that a model gives, as an array."""
+    for method in ("predict_proba", "predict_interval", "predict", "transform"):
+        if hasattr(model, method):
+            return np.asarray(getattr(model, method)(X))
+    raise TypeError(model)

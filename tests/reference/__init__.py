@@ -1,0 +1,1 @@
+"""The papers' equations in the plainest NumPy, as oracles for the kernels."""

@@ -1,0 +1,139 @@
+"""What holds for every model."""
+
+import multiprocessing
+import pickle
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+import pytest
+from models import CLASSIFIERS, MODELS, STREAMING, name_of, outputs, raw_table, seeded
+from numpy.testing import assert_array_equal
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
+
+import artgrove
+
+every_model = pytest.mark.parametrize("model", MODELS, ids=name_of)
+every_stream = pytest.mark.parametrize("model", STREAMING, ids=name_of)
+every_classifier = pytest.mark.parametrize("model", CLASSIFIERS, ids=name_of)
+X, y = raw_table()
+UNSEEN = raw_table(100, seed=1)[0]
+
+
+@every_model
+@pytest.mark.filterwarnings("ignore")
+def test_scikit_learn_estimator_checks(model):
+    reason = "A weight counts in a box's votes, but is not a repeated presentation of the row."
+    excused = {"check_sample_weight_equivalence_on_dense_data": reason}
+    results = check_estimator(model, expected_failed_checks=excused, on_fail=None)
+    failed = {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"}
+    assert not failed
+
+
+def test_every_exported_estimator_is_covered_here():
+    exported = {name for name in artgrove.__all__ if hasattr(getattr(artgrove, name), "classic")}
+    assert exported == {type(model).__name__ for model in MODELS}
+
+
+@every_model
+def test_a_prediction_changes_nothing_and_ignores_its_batch(model):
+    model = seeded(model).fit(X, y)
+    before = pickle.dumps(model)
+    whole = outputs(model, UNSEEN)
+    for row in (0, 3, 99):
+        assert_array_equal(outputs(model, UNSEEN[row : row + 1]), whole[row : row + 1])
+    assert pickle.dumps(model) == before
+    assert_array_equal(outputs(pickle.loads(before), UNSEEN), whole)
+
+
+@every_model
+def test_pandas_and_polars_give_one_model(model):
+    def as_polars(frame):
+        return pl.from_pandas(frame.astype({"grade": str}))
+
+    from_pandas, from_polars = seeded(model).fit(X, y), seeded(model).fit(as_polars(X), y)
+    if hasattr(model, "get_support"):
+        assert_array_equal(from_pandas.get_support(), from_polars.get_support())
+    else:
+        assert_array_equal(outputs(from_pandas, as_polars(UNSEEN)), outputs(from_polars, UNSEEN))
+
+
+@every_model
+def test_a_saved_model_opens_whole(model, tmp_path):
+    model = seeded(model).fit(X, y)
+    artgrove.save(model, tmp_path / "model")
+    loaded = artgrove.load(tmp_path / "model")
+    assert repr(loaded) == repr(model)
+    assert_array_equal(outputs(loaded, UNSEEN).astype(str), outputs(model, UNSEEN).astype(str))
+
+
+@every_stream
+@pytest.mark.parametrize("first", [1, 700])
+def test_save_load_and_continue_equals_never_stopping(model, first, tmp_path):
+    X, y = raw_table(1500)
+    X.loc[1000:, "size"] *= 3
+    X.loc[1100:1150, "colour"] = "pink"
+    X.loc[1200, "size"] = np.nan
+    y[1300:1350] = -1
+    steady, stopped = seeded(model), seeded(model)
+    for rows in np.split(np.arange(1500), [first, 800, 801, 1050, 1250, 1400]):
+        steady.partial_fit(X.iloc[rows], y[rows])
+        artgrove.save(stopped.partial_fit(X.iloc[rows], y[rows]), tmp_path / "model")
+        stopped = artgrove.load(tmp_path / "model")
+    assert_array_equal(outputs(stopped, X), outputs(steady, X))
+
+
+@every_stream
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_a_bad_row_leaves_the_model_as_it_was(model, method):
+    model = seeded(model).fit(X, y)
+    before = pickle.dumps(model)
+    bad = X.assign(colour="mauve", size=X["size"] * 9)
+    bad.loc[299, "noise"] = np.inf
+    with pytest.raises(ValueError, match="'noise' has an infinite value in row 300"):
+        getattr(model, method)(bad, y + 1)
+    assert pickle.dumps(model) == before
+
+
+@every_classifier
+def test_a_raw_table_is_learned(model):
+    model = seeded(model).fit(*raw_table(1000))
+    assert model.score(*raw_table(500, seed=1)) > 0.75
+    strange = UNSEEN.assign(colour="never seen", size=[np.nan, 1e9] * 50)
+    np.testing.assert_allclose(model.predict_proba(strange).sum(axis=1), 1)
+
+
+@every_classifier
+def test_pipeline_and_grid_search(model):
+    numbers = X[["size"]].to_numpy()
+    pipeline = make_pipeline(StandardScaler(), seeded(model))
+    grid = {f"{pipeline.steps[-1][0]}__random_state": [0, 1]}
+    search = GridSearchCV(pipeline, grid, cv=2).fit(numbers, numbers[:, 0] > 50)
+    assert search.best_score_ > 0.9
+
+
+@every_classifier
+def test_threads_change_no_answer(model):
+    many = raw_table(5000, seed=2)[0]
+    model = seeded(model).fit(X, y)
+    expected = model.predict_proba(many)
+    with ThreadPoolExecutor(2) as pool:
+        for answer in pool.map(model.predict_proba, [many] * 4):
+            assert_array_equal(answer, expected)
+    assert_array_equal(seeded(model).set_params(n_jobs=2).fit(X, y).predict_proba(many), expected)
+
+
+def _fit_and_predict(model):
+    return model.fit(X, y).predict(raw_table(3000)[0])
+
+
+@every_classifier
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_fit_after_a_fork(model):
+    model = seeded(model).set_params(n_jobs=2)
+    expected = _fit_and_predict(model)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert_array_equal(pool.apply_async(_fit_and_predict, [model]).get(60), expected)

@@ -1,0 +1,160 @@
+"""The model file: damage gets a clear error, and a failed save loses nothing."""
+
+import json
+
+import numpy as np
+import pytest
+from models import MODELS, name_of, outputs, raw_table, seeded
+from sklearn.exceptions import NotFittedError
+from sklearn.tree import DecisionTreeClassifier
+
+from artgrove import FuzzyARTMAPClassifier, load, save
+from artgrove.store import file as model_file
+
+X, y = raw_table(120)
+
+
+@pytest.fixture
+def path(tmp_path):
+    save(FuzzyARTMAPClassifier(random_state=0).fit(X, y), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def unpack(path):
+    with np.load(path) as archive:
+        arrays = [archive[f"array_{place}"] for place in range(len(archive.files) - 2)]
+        return json.loads(archive["manifest"].tobytes()), arrays
+
+
+def repack(path, manifest, arrays, digest=None):
+    text = json.dumps(manifest).encode()
+    members = {f"array_{place}": array for place, array in enumerate(arrays)}
+    digest = np.frombuffer(digest or model_file._digest(text, arrays), np.uint8)
+    with path.open("wb") as file:
+        np.savez(file, manifest=np.frombuffer(text, np.uint8), digest=digest, **members)
+
+
+def test_a_cut_file_is_refused(path):
+    whole = path.read_bytes()
+    for length in np.linspace(0, len(whole) - 1, 40).astype(int):
+        path.write_bytes(whole[:length])
+        with pytest.raises(ValueError, match="model is not an artgrove model file, or it has been"):
+            load(path)
+
+
+def test_a_flipped_byte_is_refused_or_harmless(path):
+    whole, expected, refused = path.read_bytes(), load(path).predict_proba(X), 0
+    for place in np.random.default_rng(0).integers(len(whole), size=200):
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x55]) + whole[place + 1 :])
+        try:
+            loaded = load(path)
+        except ValueError:
+            refused += 1
+        else:  # the byte was in a part of the zip that nothing reads
+            np.testing.assert_array_equal(loaded.predict_proba(X), expected)
+    assert refused > 150
+
+
+def test_an_edited_array_is_refused(path):
+    manifest, arrays = unpack(path)
+    digest = np.load(path)["digest"].tobytes()
+    arrays[-1] = arrays[-1] / 2
+    repack(path, manifest, arrays, digest)
+    with pytest.raises(ValueError, match="altered"):
+        load(path)
+
+
+def test_a_newer_format_asks_for_an_upgrade(path):
+    manifest, arrays = unpack(path)
+    repack(path, manifest | {"format": model_file.FORMAT + 1}, arrays)
+    with pytest.raises(ValueError, match=r"newer.*Upgrade"):
+        load(path)
+
+
+def test_a_file_past_the_size_limit_is_refused(path, monkeypatch):
+    monkeypatch.setattr(model_file, "MAX_BYTES", 1000)
+    with pytest.raises(ValueError, match="limit"):
+        load(path)
+
+
+def spoil_array(array, generator):
+    array = array.copy()
+    action = generator.integers(5)
+    if action < 2 and array.size:
+        wild = [-1, 127, -100] if array.dtype.kind != "f" else [np.nan, np.inf, -1e30, 1e30, 0]
+        wild += [np.iinfo(array.dtype).max] if array.dtype.kind in "iu" else []
+        array.flat[generator.integers(array.size)] = np.array(generator.choice(wild)).astype(
+            array.dtype
+        )
+        return array
+    return [array[:-1], array[..., :-1], array[None], array.ravel(), array[:0]][
+        generator.integers(5)
+    ]
+
+
+def spoil_manifest(node, generator):
+    keys = list(node) if isinstance(node, dict) else range(len(node))
+    key = keys[generator.integers(len(keys))]
+    if isinstance(node[key], dict | list) and node[key] and generator.random() < 0.9:
+        spoil_manifest(node[key], generator)
+    else:
+        node[key] = [None, -1, 0, 10**9, 1e308, "x", [], {}, True][generator.integers(9)]
+
+
+@pytest.mark.parametrize("model", MODELS, ids=name_of)
+@pytest.mark.filterwarnings("ignore")
+def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_path):
+    path, generator, refused = tmp_path / "model", np.random.default_rng(0), 0
+    save(seeded(model).fit(X, y), path)
+    original = path.read_bytes()
+    for trial in range(120):
+        path.write_bytes(original)
+        manifest, arrays = unpack(path)
+        if trial % 3 and arrays:
+            place = generator.integers(len(arrays))
+            arrays[place] = spoil_array(arrays[place], generator)
+        else:
+            spoil_manifest(manifest["model"]["state"], generator)
+        repack(path, manifest, arrays)
+        try:
+            loaded = load(path)
+            assert len(outputs(loaded, X)) == len(X)
+            if hasattr(loaded, "partial_fit"):
+                loaded.partial_fit(X, y)
+        except ValueError:
+            refused += 1
+    assert refused > 50
+
+
+def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
+    before = path.read_bytes()
+    with pytest.raises(TypeError, match="pickle or skops"):
+        save(DecisionTreeClassifier().fit([[0]], [0]), path)
+    with pytest.raises(NotFittedError):
+        save(FuzzyARTMAPClassifier(), path)
+
+    def full_disk(file, **members):
+        file.write(b"half")
+        raise OSError("No space left on device")
+
+    monkeypatch.setattr(np, "savez", full_disk)
+    with pytest.raises(OSError, match="No space"):
+        save(load(path), path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_again_keeps_a_private_file_private(path):
+    path.chmod(0o600)
+    save(load(path), path)
+    assert path.stat().st_mode & 0o777 == 0o600
+
+
+def test_parameters_of_every_plain_kind_survive(path):
+    model = FuzzyARTMAPClassifier(
+        np.float32(0.5), feature_weights={"size": 2}, random_state=np.random.RandomState(3)
+    )
+    save(model.fit(X, y), path)
+    loaded = load(path)
+    assert (loaded.vigilance, loaded.feature_weights) == (0.5, {"size": 2})
+    assert loaded.random_state.rand() == model.random_state.rand()
