@@ -1,5 +1,6 @@
 """The simplified, adaptive Fuzzy ARTMAP of Ruda and Snorrason (1996)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
@@ -19,11 +20,27 @@ from artgrove.tables.checks import require, within
 from artgrove.tables.labels import places_among
 from artgrove.tables.relevance import learn_weights
 
-_FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
+FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
 _TRIALS = 32  # rows of a chunk on which the ways to vote are tried, before they are learned
 _MEMORY = 1000  # trials after which one counts 1/e as much
-_DOUBT = 0.004  # probability spread over all classes, so that none is ever ruled out
+DOUBT = 0.004  # probability spread over all classes, so that none is ever ruled out
 _USUAL_VOTE = 3 * SUPPORTS + 1
+
+
+def first_losses() -> Doubles:
+    losses = np.full(SHARPNESSES * SUPPORTS, 0.5)
+    losses[_USUAL_VOTE] = 0
+    return losses
+
+
+def lessons(seen: int, rows: int) -> Iterator[tuple[int, int, int, float]]:
+    """Cut a chunk into parts: start, end of the vote trials, stop, and how earlier losses fade."""
+    start = 0
+    while start < rows:
+        stop = min(start + max(_TRIALS // 2, (seen + start) // _TRIALS), rows)
+        trials = min(stop - start, _TRIALS)
+        yield start, start + trials, stop, np.exp(-trials / min(_MEMORY, seen + start + 1))
+        start = stop
 
 
 @dataclass
@@ -148,9 +165,9 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
 
     def _start(self, batch: Batch, epochs: int, shuffle: bool) -> ArtmapState:
         network = self._new_network(batch.schema, batch.matrix, len(batch.classes))
-        losses = np.full(SHARPNESSES * SUPPORTS, 0.5)
-        losses[_USUAL_VOTE] = 0
-        state = ArtmapState(batch.schema, batch.classes, network, losses, 0, _FIRST_REVIEW, 1)
+        state = ArtmapState(
+            batch.schema, batch.classes, network, first_losses(), 0, FIRST_REVIEW, 1
+        )
         self._review(state, batch)
         state.epochs = self._present(state, batch, epochs, shuffle)
         return state
@@ -161,7 +178,7 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         if batch.classes is not state.classes:
             state.network.relabel(places_among(batch.classes, state.classes), len(batch.classes))
             # Other features may be what tells a new class apart.
-            state.next_review = min(state.next_review, state.seen + _FIRST_REVIEW)
+            state.next_review = min(state.next_review, state.seen + FIRST_REVIEW)
         state.schema, state.classes = batch.schema, batch.classes
         self._review(state, batch)
         self._present(state, batch, 1, shuffle=False)
@@ -201,21 +218,21 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
             if self.n_winners == 1 or state.seen >= first_pass_ends:
                 state.seen += len(matrix)
                 return network.learn(matrix, labels, weights)[1]
-            changes = done = 0
-            while done < len(matrix):
-                part = slice(done, done + max(_TRIALS // 2, state.seen // _TRIALS))
-                self._try_votes(state, matrix[part][:_TRIALS], labels[part][:_TRIALS])
+            changes = 0
+            for start, tried, stop, fading in lessons(state.seen, len(matrix)):
+                part = slice(start, stop)
+                self._try_votes(state, matrix[start:tried], labels[start:tried], fading)
                 changes += network.learn(matrix[part], labels[part], weights[part])[1]
-                state.seen, done = state.seen + len(labels[part]), part.stop
+                state.seen += stop - start
             return changes
 
         return self._train(learn, len(batch.matrix), epochs, shuffle)
 
-    def _try_votes(self, state: ArtmapState, matrix: Doubles, labels: Longs) -> None:
+    def _try_votes(self, state: ArtmapState, matrix: Doubles, labels: Longs, fading: float) -> None:
         network = state.network
         if len(network.label) > 1:
             index, cost, _ = network.rank(matrix, self.n_winners)
-            state.losses = state.losses * np.exp(-len(matrix) / min(_MEMORY, state.seen + 1))
+            state.losses = state.losses * fading
             add_losses(network.counts, index, cost, self._cost_scale(network), labels, state.losses)
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
@@ -225,15 +242,13 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         network = self.state_.network
         if self.n_winners > 1 or network.rule.count_labels:
             return by_blocks(lambda rows: self._vote(rows).argmax(axis=1), matrix, self.n_jobs)
-        return network.label.take(
-            by_blocks(lambda rows: network.rank(rows)[0], matrix, self.n_jobs)[:, 0]
-        )
+        return network.label.take(by_blocks(network.winning, matrix, self.n_jobs))
 
     def _vote(self, matrix: Doubles) -> Doubles:
         network, setting = self.state_.network, int(self.state_.losses.argmin())
         index, cost, _ = network.rank(matrix, self.n_winners)
         shares = vote_rows(network.counts, index, cost, self._cost_scale(network), setting)
-        return shares if self.n_winners == 1 else shares * (1 - _DOUBT) + _DOUBT / shares.shape[1]
+        return shares if self.n_winners == 1 else shares * (1 - DOUBT) + DOUBT / shares.shape[1]
 
     @staticmethod
     def _cost_scale(network: Network) -> float:

@@ -85,7 +85,7 @@ class FuzzyART(ClusterMixin, ArtModule):
     def predict(self, X: Any) -> Longs:
         """Each row's winning category."""
         matrix = self._read(X)
-        return by_blocks(lambda rows: self.state_.network.rank(rows)[0][:, 0], matrix, self.n_jobs)
+        return by_blocks(self.state_.network.winning, matrix, self.n_jobs)
 
     @property
     def labels_(self) -> Longs:
@@ -113,7 +113,7 @@ class FuzzyART(ClusterMixin, ArtModule):
                 chunk, np.zeros(len(chunk), np.int64), np.ones(len(chunk))
             )
             if (left_out := chosen < 0).any():  # the budget is spent: they join the nearest box
-                chosen[left_out] = network.rank(chunk[left_out])[0][:, 0]
+                chosen[left_out] = network.winning(chunk[left_out])
             assigned[rows] = chosen
             return changes
 

@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.boxes import BLOCK, Boxes, Choice, empty_boxes, padded, rank_rows, refresh_all
+from artgrove.kernels.boxes import SPARE, Boxes, Choice, empty_boxes, padded, rank_rows, refresh_all
 from artgrove.kernels.features import MISSING, Coding, encode
 from artgrove.kernels.learning import Map, Rule, empty_map, learn_rows
+from artgrove.kernels.recall import winning_boxes
 from artgrove.tables import coding as codings
 from artgrove.tables.checks import require, within
 from artgrove.tables.record import Record
@@ -51,7 +52,7 @@ class Network(Record):
     def learn(self, matrix: Doubles, labels: Longs, weights: Doubles) -> tuple[Longs, int]:
         """Each row's category (−1 for none), and the number of rows that changed a box."""
         needed = min(len(self.label) + len(matrix), self.rule.budget)
-        if needed + BLOCK > len(self._compiled.boxes.size):
+        if needed + SPARE > len(self._compiled.boxes.size):
             self._compiled = self._compile(min(2 * needed, self.rule.budget))
         boxes, field, choice, tops = self._compiled
         rows = encode(self.coding, matrix)[0]
@@ -69,6 +70,11 @@ class Network(Record):
             boxes, choice, encode(self.coding, matrix)[0], min(winners, len(self.label))
         )
 
+    def winning(self, matrix: Doubles) -> Longs:
+        """Each row's winning category."""
+        boxes, _, choice, _ = self._compiled
+        return winning_boxes(self.coding[:], boxes[:], choice[:], matrix)
+
     def membership(self, matrix: Doubles) -> Doubles:
         """|x ∧ w| / |w| for each row's winner: 1 inside its box, falling with distance."""
         index, _, gap = self.rank(matrix)
@@ -78,7 +84,7 @@ class Network(Record):
     def adapt(self, schema: Schema, matrix: Doubles, new_levels: bool) -> None:
         """Make room for new ranges, levels and missing cells, keeping every box in place."""
         coding = self.coding
-        if new_levels or np.isnan(matrix[:, self._gapless]).any():
+        if new_levels or np.count_nonzero(np.isnan(matrix.take(self._gapless, axis=1))):
             coding = codings.add_features(coding, schema, matrix)
         if encode(coding, matrix)[1]:
             coding = codings.widen(coding, matrix)

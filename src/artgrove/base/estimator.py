@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from numbers import Integral
+from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +16,8 @@ from artgrove.tables.schema import Schema
 
 COUNT = Interval(Integral, 1, None, closed="left")
 JOBS = [COUNT, Interval(Integral, None, -1, closed="right"), None]
+_PLAIN = {bool, int, float, str, type(None)}
+_accepted: set[object] = set()
 
 
 @dataclass
@@ -72,14 +75,14 @@ class Estimator(BaseEstimator):
         return np.random.default_rng(seed)
 
     def _validate_params(self) -> None:
-        # Checking takes longer than learning one row, so unchanged plain values are not rechecked.
-        values = [getattr(self, name) for name in self._parameter_constraints]
-        checked = getattr(self, "_checked", ())
-        if len(values) != len(checked) or any(
-            a is not b for a, b in zip(values, checked, strict=True)
-        ):
+        # Checking takes longer than learning a small table, so plain values are checked only once.
+        values = attrgetter(*self._parameter_constraints)(self)
+        types = tuple(map(type, values))
+        key = (type(self), values, types) if _PLAIN.issuperset(types) else None
+        if key not in _accepted:
             super()._validate_params()
-            self._checked = values
+            if key and len(_accepted) < 1000:
+                _accepted.add(key)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "state_")

@@ -22,7 +22,9 @@ BLOCK = 4  # rows that share each load of a tile
 LANES = 4  # rows and corners are padded with zeros to a multiple of this
 STEPS = 2046  # coarse steps in the unit interval
 SPAN = 32  # features whose coarse extents fit an unsigned 16-bit sum
+SPARE = 2 * TILE  # room that a scan needs beyond the last box
 BARRED = 2**30  # a coarse gap that no vigilance admits
+_FEW = 4  # boxes that are quicker measured than scanned
 _PAIRS = TILE // 2
 _SHRINK = 1 - 1e-6  # keeps single-precision bounds below the exact value
 
@@ -63,7 +65,7 @@ def padded(count: int, multiple: int = LANES) -> int:
 
 
 def empty_boxes(room: int, features: int) -> Boxes:
-    room = padded(room + BLOCK, TILE)
+    room = padded(room + SPARE, TILE)
     return Boxes(
         corners=np.zeros((room, 2, padded(features))),
         size=np.zeros(room),
@@ -134,6 +136,13 @@ def scan(boxes: Boxes, rows: Doubles, first: int, search: Search) -> None:
     """Bound from below the gaps between every box and BLOCK rows, starting at row `first`."""
     steps, gaps, features = search.steps, search.gaps, boxes.coarse.shape[1]
     used, room, width = boxes.used[0], gaps.shape[1], rows.shape[1]
+    barred = simd.splat(BARRED, np.int32, TILE)
+    if used <= _FEW:
+        for slot in range(BLOCK):
+            simd.store(gaps, slot * room, barred)
+            for box in range(used):
+                gaps[slot, box] = 0
+        return
     for slot in range(BLOCK):
         row = min(first + slot, len(rows) - 1)
         for at in range(0, width, LANES):
@@ -166,8 +175,8 @@ def scan(boxes: Boxes, rows: Doubles, first: int, search: Search) -> None:
             _flush(gaps, box + 3 * room, d, start, begin == 0)
     # Bar the empty lanes, and those that the next BLOCK rows could commit.
     for slot in range(BLOCK):
-        for box in range(np.uint64(used), np.uint64(min(used + BLOCK + TILE, room))):
-            gaps[np.uint64(slot), box] = BARRED
+        simd.store(gaps, slot * room + used, barred)
+        simd.store(gaps, slot * room + used + TILE, barred)
 
 
 @inline
@@ -229,7 +238,7 @@ def _enlist(search: Search, found: int, wanted: int, box: int, cost: float, gap:
     return min(found + 1, wanted)
 
 
-@routine
+@inline
 def find_winners(
     boxes: Boxes, choice: Choice, rows: Doubles, row: int, search: Search, limit: float, wanted: int
 ) -> int:

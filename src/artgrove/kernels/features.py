@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.kernels.arrays import Doubles, Flags, Longs
+from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import LANES
 from artgrove.kernels.jit import inline, kernel
 
@@ -62,11 +62,34 @@ def overshoot(knots: Doubles, feature: int, value: float) -> float:
     return beyond / (greatest - least if greatest > least else max(abs(least), 1.0))
 
 
+@inline
+def _encode_plain(coding: Coding, matrix: Doubles, ends: Doubles, rows: Doubles) -> bool:
+    """Linear scaling of one feature for each column, in a loop that vectorises."""
+    for feature in range(matrix.shape[1]):
+        ends[0, feature], ends[1, feature] = coding.knots[feature, 0], coding.knots[feature, 1]
+    clipped = False
+    for row in range(len(matrix)):
+        for feature in range(matrix.shape[1]):
+            least, greatest = ends[0, feature], ends[1, feature]
+            cell, stand_in = matrix[row, feature], coding.argument[feature]
+            value = cell if cell == cell else stand_in
+            kept = min(max(value, least), greatest)
+            clipped |= kept != value
+            span = greatest - least if greatest > least else 1.0
+            rows[row, feature] = (kept - least) / span * coding.weight[feature]
+    return clipped
+
+
 @kernel
 def encode(coding: Coding, matrix: Doubles) -> tuple[Doubles, bool]:
     """Padded rows for the box kernel, and whether a value had to be clipped to the range."""
     features = len(coding.column)
     rows = np.zeros((len(matrix), (features + LANES - 1) // LANES * LANES))
+    plain = coding.knots.shape[1] == 2 and features == matrix.shape[1]
+    for feature in range(features):
+        plain &= coding.role[feature] == VALUE and coding.column[feature] == feature
+    if plain:
+        return rows, _encode_plain(coding, matrix, np.empty((2, features)), rows)
     clipped = False
     for row in range(len(matrix)):
         for feature in range(features):
@@ -90,19 +113,34 @@ def interpolate_rows(xs: Doubles, ys: Doubles, values: Doubles) -> Doubles:
 
 
 @kernel
-def mid_ranks(ordered: Doubles, knots: Doubles) -> Doubles:
-    """Each knot's rank in its feature's sorted sample, with ties sharing their middle."""
-    ranks = np.empty(knots.shape)
-    count = ordered.shape[1]
-    for feature in range(len(knots)):
+def curves(ordered: Doubles, ends: Doubles, count: int) -> tuple[Doubles, Doubles, Doubles]:
+    """Each feature's median, knots and heights, from its sorted sample (NaN last) and its range.
+
+    A height is the mean of the knot's place in the range and its rank. Ties share their middle.
+    """
+    median = np.empty(len(ordered))
+    knots, heights = np.empty((len(ordered), count)), np.zeros((len(ordered), count))
+    for feature in range(len(ordered)):
+        least, greatest, present = ends[0, feature], ends[1, feature], ordered.shape[1]
+        while present > 0 and np.isnan(ordered[feature, present - 1]):
+            present -= 1
+        median[feature] = ordered[feature, (present - 1) // 2] if present else least
         below = up_to = 0
-        for knot in range(knots.shape[1]):
-            while below < count and ordered[feature, below] < knots[feature, knot]:
+        for knot in range(count):
+            value = ordered[feature, knot * (present - 1) // (count - 1)] if present else least
+            value = least if knot == 0 else greatest if knot == count - 1 else value
+            while below < present and ordered[feature, below] < value:
                 below += 1
-            while up_to < count and ordered[feature, up_to] <= knots[feature, knot]:
+            while up_to < present and ordered[feature, up_to] <= value:
                 up_to += 1
-            ranks[feature, knot] = (below + up_to) / 2
-    return ranks
+            knots[feature, knot] = value
+            heights[feature, knot] = below + up_to + (value == greatest)
+        first, last = heights[feature, 0], heights[feature, -1]
+        for knot in range(count):
+            rank = (heights[feature, knot] - first) / (last - first)
+            place = (knots[feature, knot] - least) / (greatest - least)
+            heights[feature, knot] = (place + rank) / 2 if greatest > least else 0.0
+    return median, knots, heights
 
 
 @kernel
@@ -118,10 +156,10 @@ def first_beyond(matrix: Doubles, largest: float) -> int:
 
 
 @kernel
-def column_ranges(matrix: Doubles) -> tuple[Doubles, Doubles, Flags]:
-    """Each column's least and greatest value (∞ and −∞ if it has none), and whether it has NaN."""
-    gaps = np.zeros(matrix.shape[1], np.bool_)
-    least, greatest = np.empty(matrix.shape[1]), np.empty(matrix.shape[1])
+def column_ranges(matrix: Doubles) -> Doubles:
+    """Each column's least and greatest value (∞ and −∞ if it has none), and its missing cells."""
+    summary = np.zeros((3, matrix.shape[1]))
+    least, greatest, gaps = summary[0], summary[1], summary[2]
     for column in range(matrix.shape[1]):
         least[column], greatest[column] = np.inf, -np.inf
     for row in range(len(matrix)):
@@ -129,5 +167,5 @@ def column_ranges(matrix: Doubles) -> tuple[Doubles, Doubles, Flags]:
             value = matrix[row, column]
             least[column] = value if value < least[column] else least[column]
             greatest[column] = value if value > greatest[column] else greatest[column]
-            gaps[column] |= np.isnan(value)
-    return least, greatest, gaps
+            gaps[column] += 1.0 if value != value else 0.0
+    return summary

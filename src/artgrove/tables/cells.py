@@ -16,6 +16,7 @@ from scipy.sparse import issparse
 from artgrove.kernels.arrays import Doubles
 
 Kind = Literal["number", "boolean", "date", "category", "empty"]
+_DOUBLE = np.dtype(np.float64)
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
 
 
@@ -70,6 +71,8 @@ def select(table: Any, places: list[int]) -> Any:
 def plain_numbers(table: Any) -> Doubles | None:
     """The whole table in one step, if it holds nothing but integers and floats."""
     if isinstance(table, np.ndarray):
+        if table.dtype is _DOUBLE and table.flags.carray:
+            return table
         if table.dtype.kind not in "fiu":
             return None
     elif is_polars_dataframe(table):

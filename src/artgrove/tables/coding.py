@@ -5,6 +5,8 @@ HASH_BITS more for all the rest. A column with missing cells gives one more that
 Features are only ever appended, so what was learned on the earlier ones stays valid.
 """
 
+from functools import lru_cache
+
 import numpy as np
 
 from artgrove.kernels.arrays import Doubles
@@ -17,75 +19,79 @@ from artgrove.kernels.features import (
     VALUE,
     Coding,
     column_ranges,
+    curves,
     interpolate_rows,
-    mid_ranks,
 )
 from artgrove.tables.checks import require, within
 from artgrove.tables.schema import Schema
 
 _QUANTILES = 31  # with both ends, 32 segments: five steps of a binary search
-_SAMPLE = 4096  # rows that quantiles and medians are read from
+_SAMPLE = 4096  # rows that quantiles are read from
+_MEDIAN_SAMPLE = 255  # enough for the value that stands in for a missing cell
 
 
 def learn_coding(schema: Schema, matrix: Doubles, quantiles: bool) -> Coding:
     """Linear min-max scaling or, with `quantiles`, the mean of that and each value's rank."""
-    knots = np.empty((0, _QUANTILES + 2 if quantiles else 2))
-    none = np.empty(0, np.int64)
-    return add_features(Coding(none, none, knots[:, 0], knots, knots, knots[:, 0]), schema, matrix)
+    ranges = column_ranges(matrix)
+    count = _QUANTILES + 2 if quantiles else 2
+    return _scaled(_features(schema, ranges[2]), matrix, ranges, count)
 
 
 def add_features(coding: Coding, schema: Schema, matrix: Doubles) -> Coding:
     """Append the features that new levels and missing cells call for, at full weight."""
-    gaps = column_ranges(matrix)[2]
-    gaps[coding.column[coding.role == MISSING]] = True
-    codes = np.where(np.isin(coding.role, (LEVEL, HASH)), coding.argument, 0).astype(np.int64)
+    ranges = column_ranges(matrix)
+    codes = np.where(coding.role == VALUE, 0, coding.argument).astype(np.int64)
     held = set(zip(coding.column.tolist(), coding.role.tolist(), codes.tolist(), strict=True))
-    new = [feature for feature in _features(schema, gaps.tolist()) if feature not in held]
+    new = [feature for feature in _features(schema, ranges[2]) if feature not in held]
     if not new:
         return coding
-    column, role, code = np.array(new, np.int64).T
-    argument = code.astype(np.float64)
-    knots = np.tile(np.linspace(0, 1, coding.knots.shape[1]), (len(new), 1))
-    heights = knots.copy()
-    if (values := role == VALUE).any():
-        cells = matrix if values.sum() == matrix.shape[1] else matrix.take(column[values], axis=1)
-        argument[values], knots[values], heights[values] = _curves(cells, knots.shape[1])
-    added = Coding(column, role, argument, knots, heights, np.ones(len(new)))
+    added = _scaled(new, matrix, ranges, coding.knots.shape[1])
     return Coding._make(map(np.concatenate, zip(coding, added, strict=True)))
 
 
-def _features(schema: Schema, gaps: list[bool]) -> list[tuple[int, int, int]]:
+def _features(schema: Schema, gaps: Doubles) -> list[tuple[int, int, int]]:
+    """Column, role and code of every feature that the table calls for."""
     features = []
-    for place, column in enumerate(schema.columns):
+    for place, (column, missing) in enumerate(zip(schema.columns, gaps.tolist(), strict=True)):
         if column.kind == "category":
             levels = len(column.levels)
             features += [(place, LEVEL, code) for code in range(min(levels, OWN_LEVELS))]
             features += [(place, HASH, bit) for bit in range(HASH_BITS * (levels > OWN_LEVELS))]
         elif column.kind != "empty":
             features.append((place, VALUE, 0))
-        if gaps[place]:
+        if missing:
             features.append((place, MISSING, 0))
     return features
 
 
-def spread_sample(rows: int) -> np.ndarray | slice:
-    """A few thousand different rows from all over a table, the same ones every time."""
-    if rows <= _SAMPLE:
-        return slice(None)
-    return np.sort(np.random.default_rng(0).choice(rows, _SAMPLE, replace=False))
+def _scaled(
+    features: list[tuple[int, int, int]], matrix: Doubles, ranges: Doubles, count: int
+) -> Coding:
+    column, role, code = np.array(list(zip(*features, strict=True)), np.int64)
+    sample = matrix[spread_sample(len(matrix), _SAMPLE if count > 2 else _MEDIAN_SAMPLE)]
+    values = role == VALUE
+    numbers = column[values]
+    argument, knots, heights = _curves(sample.T[numbers], ranges.take(numbers, axis=1), count)
+    if len(numbers) < len(column):
+        medians, argument = argument, code.astype(np.float64)
+        lines = np.tile(np.linspace(0, 1, count), (2, len(column), 1))
+        argument[values], lines[:, values] = medians, (knots, heights)
+        knots, heights = lines
+    return Coding(column, role, argument, knots, heights, np.ones(len(column)))
 
 
-def _curves(cells: Doubles, count: int) -> tuple[Doubles, Doubles, Doubles]:
-    """The median, knots and heights of each column. Every column has at least one value."""
-    least, greatest, _ = column_ranges(cells)
-    ordered = np.array(cells[spread_sample(len(cells))].T, order="C")
+def _curves(by_feature: Doubles, ranges: Doubles, count: int) -> tuple[Doubles, Doubles, Doubles]:
+    ordered = np.array(by_feature, order="C")
     ordered.sort(axis=1)
-    ordered[:, 0] = np.fmin(ordered[:, 0], greatest)  # the sample may have missed every value
-    last = (~np.isnan(ordered)).sum(axis=1, keepdims=True) - 1
-    median = np.take_along_axis(ordered, last // 2, axis=1)[:, 0]
-    knots = np.take_along_axis(ordered, (np.linspace(0, 1, count) * last).astype(np.intp), axis=1)
-    knots[:, 0], knots[:, -1] = least, greatest
-    return median, knots, (_stretched(knots) + _stretched(mid_ranks(ordered, knots))) / 2
+    return curves(ordered, np.ascontiguousarray(ranges), count)
+
+
+@lru_cache(maxsize=8)
+def spread_sample(rows: int, size: int = _SAMPLE) -> np.ndarray | slice:
+    """Different rows from all over a table, the same ones every time."""
+    if rows <= size:
+        return slice(None)
+    return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
 def _stretched(rising: Doubles) -> Doubles:
@@ -97,7 +103,7 @@ def _stretched(rising: Doubles) -> Doubles:
 def widen(coding: Coding, matrix: Doubles) -> Coding:
     """Grow the ranges to hold the matrix. The rank half of each scale stays as it is."""
     values = coding.role == VALUE
-    least, greatest = (ends[coding.column[values]] for ends in column_ranges(matrix)[:2])
+    least, greatest = column_ranges(matrix)[:2, coding.column[values]]
     knots = coding.knots.copy()
     knots[values, 0] = np.fmin(knots[values, 0], least)
     knots[values, -1] = np.fmax(knots[values, -1], greatest)
@@ -116,9 +122,9 @@ def requantile(coding: Coding, sample: Doubles) -> Coding:
     """Read the ranks anew from unscaled features, keeping the ranges."""
     values = coding.role == VALUE
     knots, heights = coding.knots.copy(), coding.heights.copy()
-    if values.any():
-        cells = np.vstack([sample[:, values], knots[values, 0], knots[values, -1]])
-        _, knots[values], heights[values] = _curves(np.ascontiguousarray(cells), knots.shape[1])
+    ranges = knots[values][:, [0, -1]].T
+    by_feature = sample.T[values].clip(ranges[0, :, None], ranges[1, :, None])
+    _, knots[values], heights[values] = _curves(by_feature, ranges, knots.shape[1])
     return coding._replace(knots=knots, heights=heights)
 
 

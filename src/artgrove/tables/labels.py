@@ -101,7 +101,7 @@ def extend_labels(known: np.ndarray, y: Any, rows: int) -> tuple[np.ndarray, Lon
     labels = as_vector(y, rows)
     if labels.dtype == known.dtype != object:
         codes = known.searchsorted(labels)
-        if (known.take(codes, mode="clip") == labels).all():
+        if not np.count_nonzero(known.take(codes, mode="clip") != labels):
             return known, codes
     arriving, codes = read_labels(labels, rows)
     classes = merge_classes(known, arriving)

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from artgrove.kernels.arrays import Doubles
-from artgrove.kernels.features import column_ranges, first_beyond
+from artgrove.kernels.features import first_beyond
 from artgrove.tables import cells as source
 from artgrove.tables.cells import Cells, Kind
 from artgrove.tables.record import Record
@@ -97,8 +97,12 @@ class Schema(Record):
             )
         if width > MAX_COLUMNS:
             raise ValueError(f"X has {width:,} columns, and the limit is {MAX_COLUMNS:,}.")
-        columns = tuple(map(Column, names or (f"x{place}" for place in range(width))))
-        return cls(columns, names is not None).extend(table)
+        named, names = names is not None, names or [f"x{place}" for place in range(width)]
+        matrix = source.plain_numbers(table)
+        if matrix is None or len(matrix) == 0 or np.isnan(matrix[0].max()):
+            return cls(tuple(map(Column, names)), named).extend(table)
+        schema = cls(tuple(Column(name, "number") for name in names), named)
+        return schema, schema._finite(matrix)
 
     def extend(self, X: Any, owner: str = "the model") -> tuple["Schema", Doubles]:
         """The matrix, and the schema with any new levels: the same object if there are none."""
@@ -107,11 +111,6 @@ class Schema(Record):
             raise ValueError(f"X has 0 rows (shape={table.shape}), so there is nothing to learn.")
         if self._numeric and (matrix := source.plain_numbers(table)) is not None:
             return self, self._finite(matrix)
-        if self._blank and (matrix := source.plain_numbers(table)) is not None:
-            filled = np.isfinite(column_ranges(self._finite(matrix))[0])
-            pairs = zip(self.names, filled, strict=True)
-            columns = tuple(Column(name, "number" if seen else "empty") for name, seen in pairs)
-            return Schema(columns, self.named), matrix
         parts = source.columns_of(table, self.names)
         columns = tuple(map(Column.extend, self.columns, parts))
         same = all(new is old for new, old in zip(columns, self.columns, strict=True))
@@ -150,10 +149,6 @@ class Schema(Record):
     @cached_property
     def _numeric(self) -> bool:
         return all(column.kind in ("number", "boolean") for column in self.columns)
-
-    @property
-    def _blank(self) -> bool:
-        return all(column.kind == "empty" for column in self.columns)
 
     def _aligned(self, X: Any, owner: str) -> Any:
         table = source.as_table(X)
