@@ -1,6 +1,6 @@
 """The base of every estimator: the classic preset, raw input, and one object for fitted state."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
 from operator import attrgetter
 from typing import Any, ClassVar, Self
@@ -12,6 +12,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils._param_validation import Interval
 
 from artgrove.kernels.arrays import Doubles
+from artgrove.tables.files.options import Origin
 from artgrove.tables.schema import Schema
 
 COUNT = Interval(Integral, 1, None, closed="left")
@@ -29,6 +30,7 @@ class State:
     """
 
     schema: Schema
+    origin: Origin | None = field(default=None, kw_only=True)  # if it was learned from a file
 
     def check(self) -> None:
         """Raise ValueError unless kernels can safely use this state, which came from a file."""

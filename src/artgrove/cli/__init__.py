@@ -1,0 +1,50 @@
+"""The `artgrove` command.
+
+Commands import NumPy, polars and the estimators inside their functions, so that help is quick.
+"""
+
+import inspect
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+import typer
+
+from artgrove.cli import console
+from artgrove.cli.options import with_reading_options
+
+# Each is a function in the module of the same name.
+COMMANDS = ("train", "predict", "update", "evaluate")
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    try:
+        _application()(arguments, prog_name="artgrove")
+    except BrokenPipeError:  # the reader of a pipe, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        console.fail(f"{place}{error.strerror or error}")
+    except MemoryError:
+        console.fail("There is not enough memory for this table and model.")
+    except ValueError as error:
+        console.fail(str(error))
+
+
+def _application() -> typer.Typer:
+    # Rich's layout of the help would take longer to import than all the rest.
+    application = typer.Typer(
+        help="Learn from a table, predict, and go on learning.",
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        add_completion=False,
+        no_args_is_help=True,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in COMMANDS:
+        command = getattr(import_module(f"artgrove.cli.{name}"), name)
+        summary = inspect.cleandoc(command.__doc__).splitlines()[0]
+        application.command(short_help=summary)(with_reading_options(command))
+    return application

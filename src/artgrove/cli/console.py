@@ -1,0 +1,54 @@
+"""All that commands print. Results go to standard output, and the rest to standard error."""
+
+import json
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn, TextIO
+
+# Control characters, and the marks that reverse the direction of text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: object) -> str:
+    """One line that cannot steer a terminal, whatever the user's file held."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(text))
+
+
+def _write(lines: Iterable[str], stream: TextIO) -> None:
+    text = "".join(f"{printable(line)}\n" for line in lines)
+    encoding = stream.encoding or "utf-8"
+    stream.write(text.encode(encoding, "backslashreplace").decode(encoding))
+    stream.flush()
+
+
+def say(*lines: str) -> None:
+    _write(lines, sys.stdout)
+
+
+def note(*lines: str) -> None:
+    _write(lines, sys.stderr)
+
+
+def fail(message: str) -> NoReturn:
+    note(f"Error: {message}")
+    sys.exit(1)
+
+
+def result(values: dict[str, Any], lines: Iterable[str], as_json: bool) -> None:
+    """A command's result, for a program or for a person."""
+    say(*(json.dumps(values, indent=2, allow_nan=False).splitlines() if as_json else lines))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:
+    """Lines with the first column to the left, and the others to the right."""
+    from rich.cells import cell_len
+
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*cells, strict=True)]
+    lines = []
+    for row in cells:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(row, widths, strict=True)]
+        rest = (gap + cell for gap, cell in zip(gaps[1:], row[1:], strict=True))
+        lines.append("  ".join([row[0] + gaps[0], *rest]))
+    return lines

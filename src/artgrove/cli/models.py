@@ -1,0 +1,61 @@
+"""The models that `--model` names, and model files as the commands use them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import artgrove
+from artgrove.cli import console
+
+if TYPE_CHECKING:
+    from artgrove.tables.files.options import Origin
+
+# For each name, the estimator that serves each task. A task's default is the first that serves it.
+MODELS = {
+    "artmap": {"classification": "FuzzyARTMAPClassifier"},
+}
+
+
+def choose_model(name: str | None, task: str) -> str:
+    serving = [candidate for candidate, estimators in MODELS.items() if task in estimators]
+    if name is not None and name not in serving:
+        raise ValueError(f"For {task}, --model is one of {', '.join(serving)}; not {name!r}.")
+    return name or serving[0]
+
+
+def new_model(name: str, task: str, seed: int) -> Any:
+    return _on_all_cores(getattr(artgrove, MODELS[name][task])(random_state=seed))
+
+
+def load_model(path: Path) -> Any:
+    return _on_all_cores(artgrove.load(path))
+
+
+def save_model(model: Any, origin: "Origin", path: Path) -> None:
+    model.state_.origin = origin
+    artgrove.save(model, path)
+
+
+def _on_all_cores(model: Any) -> Any:
+    if model.get_params(deep=False).get("n_jobs", 1) is None:
+        model.set_params(n_jobs=-1)
+    return model
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Wait until no other command is writing this model file, and keep the others waiting."""
+    from filelock import FileLock, Timeout
+
+    model = path.resolve()
+    lock = FileLock(model.with_name(f".{model.name}.lock"))
+    try:
+        lock.acquire(blocking=False)
+    except Timeout:
+        console.note(f"Waiting for another command to finish with {path}.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()

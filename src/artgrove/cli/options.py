@@ -1,0 +1,68 @@
+"""Arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from artgrove.tables.files.options import DateOrder, Decimal, Lookalikes, ReadOptions
+
+DATA_HELP = "A CSV, TSV, gzip, Parquet or xlsx file, or - for standard input."
+Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Target = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="The column to predict, if not the one that the model learned."),
+]
+Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
+
+
+def _option(kind: Any, metavar: str | None, help: str, **limits: Any) -> Any:
+    return Annotated[kind, Option(metavar=metavar, help=help, show_default=False, **limits)]
+
+
+_READING = {
+    "categorical": _option(list[str], "COLUMNS", "Columns whose numbers are codes, as a,b,c."),
+    "ignore": _option(list[str], "COLUMNS", "Columns to set aside."),
+    "keep": _option(list[str], "COLUMNS", "Columns to use although they look like IDs."),
+    "missing": _option(list[str], "TEXT", "Text that stands for a missing cell. Repeatable."),
+    "separator": _option(str | None, "CHAR", "One character, 'tab' or 'space'."),
+    "encoding": _option(str | None, "NAME", "Such as cp1252 or utf-16, if the text is not UTF-8."),
+    "sheet": _option(str | None, "NAME", "The sheet of a workbook, if not the first."),
+    "header_row": _option(int | None, "N", "The row that holds the column names.", min=1),
+    "no_header": Annotated[bool, Option("--no-header", help="Name the columns column_1 and on.")],
+    "units_rows": _option(int, "N", "Rows to skip below the header.", min=0),
+    "footer_rows": _option(int | None, "N", "Rows to skip at the end, such as totals.", min=0),
+    "decimal": _option(Decimal | None, None, "The decimal mark, where 1,234 could be either."),
+    "dates": _option(DateOrder | None, None, "How to read 01/02/2024."),
+    "lookalikes": _option(Lookalikes | None, None, "Whether 'Yes' and 'yes' are one value."),
+}
+
+
+def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Put an option for each field of `ReadOptions` in place of the parameter `reading`."""
+    own = dict(inspect.signature(command).parameters)
+    if own.pop("reading", None) is None:
+        return command
+    shared = [
+        inspect.Parameter(
+            field.name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=field.default,
+            annotation=_READING[field.name],
+        )
+        for field in fields(ReadOptions)
+    ]
+
+    @wraps(command)
+    def run(**values: Any) -> None:
+        reading = ReadOptions(**{name: values.pop(name) for name in _READING})
+        command(reading=reading, **values)
+
+    run.__signature__ = inspect.Signature([*own.values(), *shared])  # type: ignore[attr-defined]
+    return run

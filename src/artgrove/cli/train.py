@@ -1,0 +1,90 @@
+"""`artgrove train`"""
+
+from itertools import count
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from artgrove.cli import console
+from artgrove.cli.files import check_output, tell_reading
+from artgrove.cli.models import MODELS, choose_model, new_model, save_model, sole_writer
+from artgrove.cli.options import DATA_HELP, Json, Seed
+from artgrove.tables.files.options import ReadOptions
+
+
+def train(
+    data: Annotated[Path | None, Argument(metavar="DATA", help=DATA_HELP)] = None,
+    *,
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
+    example: Annotated[
+        str | None, Option(metavar="NAME", help="A built-in table in place of DATA: letter.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help=f"One of {', '.join(MODELS)}.")
+    ] = None,
+    out: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="The model file. By default a new one, named after DATA."),
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    reading: ReadOptions,
+) -> None:
+    """Learn a table and save the model.
+
+    Scores on a fifth of the rows, held out, beside a baseline. Then learns from all rows.
+    """
+    data, target, credit = _source(data, target, example)
+    out = out or _unused_name(data)
+    check_output(out, data)
+
+    from artgrove.cli.bars import progress_bars
+    from artgrove.cli.learning import learn_whole, read_rows
+    from artgrove.cli.tasks import task_for_table
+    from artgrove.tables.files.reader import TableFile
+
+    with progress_bars(), sole_writer(out):
+        table = TableFile(data, reading, target)
+        task = task_for_table(table)
+        name = choose_model(model, task.name)
+        estimator = new_model(name, task.name, seed)
+        rows = read_rows(table, task)
+        tell_reading(table)
+        trained = learn_whole(estimator, rows, task, seed)
+        save_model(trained.model, table.origin, out)
+
+    values = {"model": name, "task": task.name, "target": table.target, "rows": table.rows}
+    values |= {"out": str(out), "held_out": trained.score and trained.score.values()}
+    lines = [f"Data: {credit}.", ""] if credit else []
+    if trained.score:
+        lines += [f"Score on {len(trained.held_out.y):,} held-out rows", *trained.score.lines()]
+    else:
+        lines += ["The rows are too few to hold any out, so there is no score."]
+    lines += ["", f"Saved {out}: {name}, trained on all {table.rows:,} rows."]
+    console.result(values | {"credit": credit, "table": table.account()}, lines, as_json)
+
+
+def _source(
+    data: Path | None, target: str | None, example: str | None
+) -> tuple[Path, str, str | None]:
+    """The file, its target column, and whom to credit."""
+    if data is not None and example is None:
+        if target is None:
+            raise ValueError(f"Name the column of {data} to predict, with --target COLUMN.")
+        return data, target, None
+    if data is not None or example is None:
+        raise ValueError("Give either a DATA file and its --target, or --example letter.")
+    from artgrove.datasets.examples import EXAMPLES
+
+    if example not in EXAMPLES:
+        raise ValueError(f"--example is one of {', '.join(EXAMPLES)}; not {example!r}.")
+    path, own_target, credit = EXAMPLES[example]
+    return path, target or own_target, credit
+
+
+def _unused_name(data: Path) -> Path:
+    """A model that is already there may hold updates that no file can bring back."""
+    stem = Path(data.name.removesuffix(".gz")).stem.strip("-") or "model"
+    names = (Path(f"{stem}{f'-{copy}' if copy > 1 else ''}.artgrove") for copy in count(1))
+    return next(name for name in names if not name.exists())
