@@ -4,10 +4,10 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from artgrove import FuzzyART, FuzzyARTMAPClassifier
+from artgrove import FuzzyART, FuzzyARTMAPClassifier, StepwiseSelector
 
 CLASSIFIERS = [FuzzyARTMAPClassifier(), FuzzyARTMAPClassifier.classic()]
-OTHERS = [FuzzyART()]
+OTHERS = [FuzzyART(), StepwiseSelector(cv=3)]
 MODELS = CLASSIFIERS + OTHERS
 STREAMING = [model for model in MODELS if hasattr(model, "partial_fit")]
 

@@ -6,16 +6,18 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from artgrove.art.classifier import FuzzyARTMAPClassifier
     from artgrove.art.clusterer import FuzzyART
+    from artgrove.selection.selector import StepwiseSelector
     from artgrove.store.file import load, save
 
 # Imported on first use, so that `artgrove --help` does not wait for NumPy, Numba or scikit-learn.
 _HOMES = {
     "FuzzyART": "art.clusterer",
     "FuzzyARTMAPClassifier": "art.classifier",
+    "StepwiseSelector": "selection.selector",
     "load": "store.file",
     "save": "store.file",
 }
-__all__ = ["FuzzyART", "FuzzyARTMAPClassifier", "load", "save"]
+__all__ = ["FuzzyART", "FuzzyARTMAPClassifier", "StepwiseSelector", "load", "save"]
 
 
 def __getattr__(name: str) -> Any:

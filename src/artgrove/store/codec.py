@@ -18,7 +18,7 @@ from artgrove.base.estimator import Estimator
 from artgrove.kernels.arrays import Doubles
 from artgrove.tables.checks import require
 
-KINDS = ("FuzzyART", "FuzzyARTMAPClassifier")
+KINDS = ("FuzzyART", "FuzzyARTMAPClassifier", "StepwiseSelector")
 
 
 @cache

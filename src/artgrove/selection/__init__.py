@@ -1,0 +1,1 @@
+"""Stepwise feature selection."""

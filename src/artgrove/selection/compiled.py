@@ -1,0 +1,103 @@
+"""Scores for subsets from one call of compiled code, the same that `fit` and `predict` give."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from artgrove.art.classifier import (
+    DOUBT,
+    FIRST_REVIEW,
+    FuzzyARTMAPClassifier,
+    first_losses,
+    lessons,
+)
+from artgrove.art.module import Rows
+from artgrove.kernels.arrays import Doubles, Flags, Longs
+from artgrove.kernels.boxes import empty_boxes
+from artgrove.kernels.features import encode, interpolate_rows
+from artgrove.kernels.learning import empty_map
+from artgrove.kernels.subsets import Fold, Recipe, score_subsets
+from artgrove.selection.judge import COUNTED_SCORES, credits, take_rows
+from artgrove.tables.coding import spread_sample, unscale
+from artgrove.tables.relevance import learn_weights
+
+
+class _Prepared(NamedTuple):
+    fold: Fold
+    recipe: Recipe
+    column: Longs  # of each feature
+    classes: int
+    sample: tuple[Doubles, Longs] | None  # the rows that feature weights are learned from
+
+
+def can_compile(estimator: Any, scoring: Any) -> bool:
+    return (
+        type(estimator) is FuzzyARTMAPClassifier  # a subclass may learn in another way
+        and scoring in (*COUNTED_SCORES, "overlap")
+        and isinstance(estimator.feature_weights, str | None)
+        and not (estimator.shuffle and estimator.max_epochs != 1)
+    )
+
+
+@dataclass
+class CompiledJudge:
+    """Scales each split once: a column's features do not depend on the other columns."""
+
+    model: FuzzyARTMAPClassifier
+    scoring: str
+
+    def prepare(self, X: Any, y: np.ndarray, train: Longs, test: Longs) -> _Prepared:
+        model = self.model
+        batch = model._batch(None, take_rows(X, train), y[train], None, None)
+        network = model._new_network(batch.schema, batch.matrix, len(batch.classes))
+        coding, sample = network.coding, None
+        if model.feature_weights == "auto" and len(train) >= FIRST_REVIEW:
+            picked = batch.take(spread_sample(len(train)))
+            in_units = unscale(coding, encode(coding, picked.matrix)[0])
+            sample = interpolate_rows(coding.knots, coding.heights, in_units), picked.labels
+        order, parts, fading = self._schedule(len(train))
+        matrix = np.vstack([batch.matrix[order], batch.schema.read(take_rows(X, test))])
+        places = batch.classes.searchsorted(y[test])
+        truth = np.where(batch.classes.take(places, mode="clip") == y[test], places, -1)
+        fold = Fold(
+            rows=encode(coding, matrix)[0],
+            labels=np.concatenate([batch.labels[order], truth]),
+            credit=credits(self.scoring, y[test]),
+            lessons=parts,
+            fading=fading,
+            losses=first_losses(),
+        )
+        winners = int(model.n_winners)
+        doubt, overlap = DOUBT * (winners > 1), self.scoring == "overlap"
+        recipe = Recipe(*model._tuning(), int(model.max_epochs), winners, doubt, overlap)
+        return _Prepared(fold, recipe, coding.column, len(batch.classes), sample)
+
+    def score(self, prepared: _Prepared, subsets: Flags) -> Doubles:
+        fold, recipe, column, classes, sample = prepared
+        members = subsets.take(column, axis=1)
+        weights = members.astype(np.float64)
+        if sample is not None:
+            for weight, member in zip(weights, members, strict=True):
+                weight[member] = learn_weights(sample[0].compress(member, axis=1), sample[1])
+        room = min(len(fold.rows) - len(fold.credit), recipe.rule.budget)
+        space = empty_boxes(room, len(column))
+        return score_subsets(fold, recipe, space, empty_map(space, classes), weights)
+
+    def _schedule(self, rows: int) -> tuple[Longs, Longs, Doubles]:
+        """The order in which `fit` would present the rows, and where it would try its votes."""
+        order: list[Longs] = []
+        places, parts, fading = np.arange(rows), [], []
+
+        def note(chunk: Rows) -> int:
+            seen = sum(map(len, order))
+            order.append(places[chunk])
+            for start, tried, stop, fade in lessons(seen, len(order[-1])):
+                parts.append((seen + start, seen + tried, seen + stop))
+                fading.append(fade)
+            return 0
+
+        self.model._train(note, rows, 1, self.model.shuffle)
+        if self.model.n_winners == 1:
+            parts, fading = [(0, 0, rows)], [1.0]
+        return np.concatenate(order), np.array(parts, np.int64), np.array(fading)

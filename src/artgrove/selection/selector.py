@@ -1,0 +1,247 @@
+"""Stepwise feature selection for any classifier."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.feature_selection import SelectorMixin
+from sklearn.metrics import get_scorer_names
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
+
+from artgrove.art.classifier import FuzzyARTMAPClassifier
+from artgrove.base import progress
+from artgrove.base.estimator import COUNT, JOBS, Estimator, State
+from artgrove.kernels.arrays import Doubles, Flags, Longs
+from artgrove.kernels.features import encode
+from artgrove.selection import search
+from artgrove.selection.choice import evaluation_for, scoring_for
+from artgrove.selection.evaluation import Evaluation, Trial, mean_scores
+from artgrove.selection.splits import Split, Splitter, given_splits, read_groups
+from artgrove.tables import cells
+from artgrove.tables.checks import require
+from artgrove.tables.coding import learn_coding, spread_sample
+from artgrove.tables.labels import read_labels
+from artgrove.tables.relevance import learn_weights
+from artgrove.tables.schema import Schema
+
+_WIDE = 64  # columns beyond which a step of one takes too long
+_WIDE_STEP = 0.125
+
+
+@dataclass
+class SelectorState(State):
+    subsets: Flags  # (steps, columns): the path, from all columns down
+    scores: Doubles  # NaN if the rows were too few to judge anything
+    noise: Doubles
+    chosen: int
+
+    def check(self) -> None:
+        steps = self.scores.size
+        require(self.scores.shape == self.noise.shape == (steps,), "path")
+        require(self.subsets.shape == (steps, len(self.schema.columns)), "path")
+        require(0 <= self.chosen < steps and self.subsets.any(axis=1).all(), "chosen subset")
+
+
+class StepwiseSelector(SelectorMixin, Estimator):
+    """Start from all columns, and keep dropping two and adding one back, each by best score.
+
+    Parameters
+    ----------
+    estimator
+        Any classifier. None is `FuzzyARTMAPClassifier.classic()`.
+    evaluator : "resample", "holdout", "cv" or "overlap"
+        Many random splits, one split, cross-validation, or how little the boxes of different
+        classes overlap.
+    cv
+        The number of random splits (30) or folds (5), "loo" to leave one row or group out, a
+        scikit-learn splitter, or pairs of training and test rows.
+    scoring
+        A scikit-learn scorer or its name. None is the classifier's own score.
+    max_features
+        The most columns to keep.
+    tolerance
+        The smallest subset within this many standard errors of the best score is chosen.
+    test_size, max_rows
+        A random split draws at most `max_rows` rows, and tests on this share of them.
+    step : "auto", or a share of up to 0.25
+        Each step sheds this share of the columns that are left, and at least one. "auto" is 0 for
+        tables of up to 64 columns, and 0.125 for wider ones.
+    n_jobs
+        Threads for our own network, and joblib's workers for any other classifier.
+
+    >>> X = np.random.default_rng(0).random((100, 5))
+    >>> StepwiseSelector(random_state=0).fit(X, X[:, 3] > 0.5).get_feature_names_out().tolist()
+    ['x3']
+    """
+
+    _classic: ClassVar[dict[str, Any]] = {"test_size": 0.5, "max_rows": None, "step": 0.0}
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "estimator": [HasMethods(["fit", "predict"]), None],
+        "evaluator": [StrOptions({"holdout", "resample", "cv", "overlap"})],
+        "cv": [COUNT, str, HasMethods(["split"]), Iterable, None],
+        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
+        "max_features": [COUNT, None],
+        "tolerance": [Interval(Real, 0, None, closed="left")],
+        "test_size": [Interval(Real, 0, 1, closed="neither")],
+        "max_rows": [Interval(Integral, 2, None, closed="left"), None],
+        "step": [StrOptions({"auto"}), Interval(Real, 0, 0.25, closed="both")],
+        "n_jobs": JOBS,
+        "random_state": ["random_state"],
+    }
+    state_: SelectorState
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        evaluator: str = "resample",
+        cv: Any = None,
+        scoring: Any = None,
+        max_features: int | None = None,
+        tolerance: float = 0.5,
+        test_size: float = 1 / 3,
+        max_rows: int | None = 1000,
+        step: float | str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.evaluator = evaluator
+        self.cv = cv
+        self.scoring = scoring
+        self.max_features = max_features
+        self.tolerance = tolerance
+        self.test_size = test_size
+        self.max_rows = max_rows
+        self.step = step
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
+        """Search. Rows that share a value in `groups` are never on both sides of a split."""
+        self._validate_params()
+        table = cells.as_table(X)
+        schema, matrix = Schema.learn(table)
+        classes, labels = read_labels(y, len(matrix))
+        generator = self._generator()
+        estimator = self._seeded_estimator(int(generator.integers(2**31)))
+        scoring = scoring_for(estimator, self.scoring, self.evaluator)
+        splits = self._splits(table, labels, groups, generator)
+        if len(classes) < 2 or not splits:
+            self.state_ = self._unjudged(schema)
+            return self
+        trial = Trial(table, classes[labels], splits, self.n_jobs)
+        evaluation = evaluation_for(estimator, scoring, trial)
+        self.state_ = self._search(evaluation, schema, _relevance(schema, matrix, labels))
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """The chosen columns, as they are, in the same kind of frame or array."""
+        table = self._fitted().schema._aligned(X, type(self).__name__)
+        return cells.select(table, self.get_support(indices=True).tolist())
+
+    @property
+    def path_(self) -> dict[str, Any]:
+        """The columns of a table with a row for each subset on the path, the largest first.
+
+        The search chose these subsets for their scores, so the scores overstate them.
+        """
+        state = self._fitted()
+        names = np.array(state.schema.names, dtype=object)
+        return {
+            "n_features": state.subsets.sum(axis=1),
+            "score": state.scores.copy(),
+            "noise": state.noise.copy(),
+            "chosen": np.arange(len(state.scores)) == state.chosen,
+            "features": [names[subset].tolist() for subset in state.subsets],
+        }
+
+    def _get_support_mask(self) -> Flags:
+        state = self._fitted()
+        return state.subsets[state.chosen].copy()
+
+    def _unjudged(self, schema: Schema) -> SelectorState:
+        """With no evidence against any column, all of them stay."""
+        columns = len(schema.columns)
+        if (self.max_features or columns) < columns:
+            raise ValueError(
+                f"max_features={self.max_features} asks for a choice among {columns} columns, but "
+                "there is nothing to choose by: y has one class only, or no row can be tested."
+            )
+        scores, noise = np.full(1, np.nan), np.full(1, np.nan)
+        return SelectorState(schema, np.ones((1, columns), bool), scores, noise, 0)
+
+    def _seeded_estimator(self, seed: int) -> Any:
+        """Every candidate gets the same random numbers, as it gets the same splits."""
+        given = self.estimator
+        estimator = FuzzyARTMAPClassifier.classic() if given is None else clone(given)
+        unseeded = [
+            name
+            for name, value in estimator.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]
+        return estimator.set_params(**dict.fromkeys(unseeded, seed))
+
+    def _splits(
+        self, table: Any, labels: Longs, groups: Any, generator: np.random.Generator
+    ) -> list[Split]:
+        cv = self.cv
+        codes = None if groups is None else read_groups(groups, len(labels))
+        if cv is None or isinstance(cv, Integral | str):
+            splitter = Splitter(labels, codes, generator)
+            splits = splitter.draw(self.evaluator, cv, self.test_size, self.max_rows)
+        else:
+            pairs = cv.split(table, labels, groups) if hasattr(cv, "split") else cv
+            splits = given_splits(pairs, len(labels), codes)
+        return splits[:1] if self.evaluator == "holdout" else splits
+
+    def _search(self, evaluation: Evaluation, schema: Schema, relevance: Doubles) -> SelectorState:
+        columns, splits = len(schema.columns), evaluation.splits
+        limit = self.max_features or columns
+        step = _WIDE_STEP * (columns > _WIDE) if self.step == "auto" else float(self.step)
+        sizes = search.planned_sizes(columns, step, limit)
+        with progress.track("Selecting", search.candidate_count(sizes) * len(splits)) as advance:
+
+            def evaluate(subsets: Flags) -> Doubles:
+                scores = evaluation.scores(subsets, advance)
+                _require_finite(scores, subsets, schema)
+                return mean_scores(scores)
+
+            subsets = np.array(list(search.stepwise(evaluate, sizes, relevance)))
+        by_split = evaluation.scores(subsets)
+        _require_finite(by_split, subsets, schema)
+        scores = mean_scores(by_split)
+        noise = search.standard_errors(by_split, [split.test for split in splits])
+        chosen = search.smallest_within(scores, self.tolerance * noise, np.array(sizes) <= limit)
+        return SelectorState(schema, subsets, scores, noise, chosen)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _require_finite(scores: Doubles, subsets: Flags, schema: Schema) -> None:
+    if not np.isfinite(scores).all():
+        subset, split = np.argwhere(~np.isfinite(scores))[0]
+        names = [repr(schema.names[place]) for place in np.flatnonzero(subsets[subset])]
+        raise ValueError(
+            f"scoring gave {'NaN' if np.isnan(scores[subset, split]) else 'infinity'} on split "
+            f"{split + 1} for the columns {', '.join(names[:5])}{' and more' * (len(names) > 5)}, "
+            "so subsets cannot be compared. Does each split have the classes that it needs?"
+        )
+
+
+def _relevance(schema: Schema, matrix: Doubles, labels: Longs) -> Doubles:
+    """How much each column's best feature says about the label."""
+    picked = spread_sample(len(matrix))
+    coding = learn_coding(schema, matrix, quantiles=True)
+    rows = encode(coding, matrix[picked])[0][:, : len(coding.column)]
+    relevance = np.zeros(len(schema.columns))
+    np.maximum.at(relevance, coding.column, learn_weights(rows, labels[picked]))
+    return relevance
