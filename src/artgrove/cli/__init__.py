@@ -15,7 +15,7 @@ from artgrove.cli import console
 from artgrove.cli.options import with_reading_options
 
 # Each is a function in the module of the same name.
-COMMANDS = ("train", "predict", "update", "evaluate")
+COMMANDS = ("train", "predict", "update", "evaluate", "select")
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -2,7 +2,7 @@
 
 from itertools import count
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -10,6 +10,7 @@ from artgrove.cli import console
 from artgrove.cli.files import check_output, tell_reading
 from artgrove.cli.models import MODELS, choose_model, new_model, save_model, sole_writer
 from artgrove.cli.options import DATA_HELP, Json, Seed
+from artgrove.cli.select import narrowed
 from artgrove.tables.files.options import ReadOptions
 
 
@@ -27,6 +28,9 @@ def train(
         Path | None,
         Option(metavar="FILE", help="The model file. By default a new one, named after DATA."),
     ] = None,
+    select: Annotated[
+        bool, Option("--select", help="Use only the columns that `artgrove select` keeps.")
+    ] = False,
     seed: Seed = 0,
     as_json: Json = False,
     reading: ReadOptions,
@@ -51,12 +55,17 @@ def train(
         estimator = new_model(name, task.name, seed)
         rows = read_rows(table, task)
         tell_reading(table)
+        rows = narrowed(rows, task, seed) if select else rows
         trained = learn_whole(estimator, rows, task, seed)
         save_model(trained.model, table.origin, out)
 
-    values = {"model": name, "task": task.name, "target": table.target, "rows": table.rows}
-    values |= {"out": str(out), "held_out": trained.score and trained.score.values()}
+    values: dict[str, Any] = {"model": name, "task": task.name, "target": table.target}
+    values |= {"rows": table.rows, "out": str(out)}
+    values |= {"held_out": trained.score and trained.score.values()}
     lines = [f"Data: {credit}.", ""] if credit else []
+    if select:
+        values["selected"] = kept = rows.X.columns
+        lines += [f"Kept {len(kept):,} columns: {', '.join(kept)}", ""]
     if trained.score:
         lines += [f"Score on {len(trained.held_out.y):,} held-out rows", *trained.score.lines()]
     else:

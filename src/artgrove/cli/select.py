@@ -1,0 +1,89 @@
+"""`artgrove select`"""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+from typer import Option
+
+import artgrove
+from artgrove.cli import console
+from artgrove.cli.files import tell_reading
+from artgrove.cli.models import MODELS, choose_model, new_model
+from artgrove.cli.options import Data, Json, Seed
+from artgrove.tables.files.options import ReadOptions
+
+if TYPE_CHECKING:
+    from artgrove.cli.learning import Rows
+    from artgrove.cli.tasks import Task
+
+
+def select(
+    data: Data,
+    *,
+    target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
+    evaluator: Annotated[
+        Literal["resample", "holdout", "cv", "overlap"], Option(help="How to judge a subset.")
+    ] = "resample",
+    max_features: Annotated[
+        int | None, Option(min=1, metavar="N", help="The most columns to keep.")
+    ] = None,
+    model: Annotated[
+        str | None, Option(metavar="NAME", help=f"What to score with: {', '.join(MODELS)}.")
+    ] = None,
+    seed: Seed = 0,
+    as_json: Json = False,
+    reading: ReadOptions,
+) -> None:
+    """Find the few columns that tell the classes apart.
+
+    Searches on four fifths of the rows. Scores on the other fifth, which the search never sees.
+    """
+    from artgrove.cli.bars import progress_bars
+    from artgrove.cli.learning import HELD_OUT, read_rows
+    from artgrove.cli.tasks import task_for_table
+    from artgrove.tables.files.reader import TableFile
+
+    with progress_bars():
+        table = TableFile(data, reading, target)
+        task = task_for_table(table)
+        name = choose_model(model, task.name)
+        rows = read_rows(table, task)
+        tell_reading(table)
+        held = task.held_out(rows.y, HELD_OUT, seed)
+        if not held.any():
+            raise ValueError(f"{table.name} has too few rows to hold any out for a score.")
+        chosen = narrowed(rows, task, seed, evaluator=evaluator, max_features=max_features)
+        scores = {}
+        for which, part in {"all": rows, "selected": chosen}.items():
+            score = task.score(rows.y[~held])
+            score.add(new_model(name, task.name, seed).fit(*part.where(~held)), *part.where(held))
+            scores[which] = score.values()
+
+    kept = chosen.X.columns
+    dropped = rows.X.drop(kept).columns
+    results = [
+        (f"all {rows.X.width:,} columns", scores["all"]["accuracy"]),
+        (f"the {len(kept):,} kept", scores["selected"]["accuracy"]),
+        ("the majority class", scores["all"]["baseline"]),
+    ]
+    lines = [
+        f"Kept {len(kept):,} of {rows.X.width:,} columns",
+        *(f"  {column}" for column in kept),
+        "",
+        f"Score of {name} on {held.sum():,} held-out rows that the search never saw",
+        *console.table(("from", "accuracy"), [(what, f"{share:.1%}") for what, share in results]),
+    ]
+    values = {"model": name, "target": table.target, "selected": kept, "dropped": dropped}
+    console.result(values | {"held_out": scores, "table": table.account()}, lines, as_json)
+
+
+def narrowed(rows: "Rows", task: "Task", seed: int, **parameters: Any) -> "Rows":
+    """The columns that a search chooses without seeing the rows that this seed holds out."""
+    from artgrove.cli.learning import HELD_OUT
+
+    if task.name != "classification":
+        raise ValueError(f"Selecting columns needs a target of classes, but this is {task.name}.")
+    searched = rows.where(~task.held_out(rows.y, HELD_OUT, seed))
+    selector = artgrove.StepwiseSelector(n_jobs=-1, random_state=seed, **parameters).fit(*searched)
+    if len(selector.path_["score"]) < min(rows.X.width, 2):
+        raise ValueError("Selecting columns needs two classes, and two rows of one of them.")
+    return rows._replace(X=selector.transform(rows.X))
