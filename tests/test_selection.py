@@ -87,9 +87,9 @@ def test_a_wide_table_takes_long_steps_with_progress_and_stops_at_max_features()
     with progress.listening(listener):
         fitted = selector(cv=4, max_features=33).fit(wide, y)
     sizes = fitted.path_["n_features"].tolist()
-    assert sizes[:3] == [80, 70, 62] and 33 in sizes and sizes[-1] == 1
+    assert sizes[:3] == [80, 64, 52] and 33 in sizes and sizes[-1] == 1
     assert fitted.get_support()[[1, 3]].all() and fitted.get_support().sum() < 6
-    assert totals == [sum(steps)]
+    assert len(totals) == 2 and sum(totals) == sum(steps)
 
 
 @pytest.mark.parametrize("estimator", [FuzzyARTMAPClassifier.classic(), GaussianNB()], ids=repr)
@@ -101,6 +101,16 @@ def test_the_path_holds_cross_validated_scores(estimator, scoring):
     for names, score in zip(path["features"], path["score"], strict=True):
         scores = cross_val_score(estimator, frame[names], y, cv=folds, scoring=scoring)
         assert score == pytest.approx(scores.mean())
+
+
+def test_a_scout_finds_the_path_and_the_estimator_chooses_from_it():
+    scout, folds = FuzzyARTMAPClassifier.classic(), KFold(2)
+    frame = pd.DataFrame(X, columns=list("abcde"))
+    path = selector(GaussianNB(), scout=scout, cv=folds, tolerance=0).fit(frame, y).path_
+    assert path["features"] == selector(scout, cv=folds).fit(frame, y).path_["features"]
+    own = [cross_val_score(GaussianNB(), frame[s], y, cv=folds).mean() for s in path["features"]]
+    assert_allclose(path["score"], own)
+    assert_allclose(path["score"][path["chosen"]], max(own))
 
 
 def test_a_generator_of_splits_equals_a_list():

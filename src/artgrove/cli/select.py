@@ -83,7 +83,11 @@ def narrowed(rows: "Rows", task: "Task", seed: int, **parameters: Any) -> "Rows"
     if task.name != "classification":
         raise ValueError(f"Selecting columns needs a target of classes, but this is {task.name}.")
     searched = rows.where(~task.held_out(rows.y, HELD_OUT, seed))
-    selector = artgrove.StepwiseSelector(n_jobs=-1, random_state=seed, **parameters).fit(*searched)
+    # The classic network is quick, but left to choose it drops columns that better models use.
+    network = artgrove.FuzzyARTMAPClassifier
+    selector = artgrove.StepwiseSelector(
+        network(), scout=network.classic(), n_jobs=-1, random_state=seed, **parameters
+    ).fit(*searched)
     if len(selector.path_["score"]) < min(rows.X.width, 2):
         raise ValueError("Selecting columns needs two classes, and two rows of one of them.")
     return rows._replace(X=selector.transform(rows.X))

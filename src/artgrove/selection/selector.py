@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import clone
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags
@@ -18,7 +17,7 @@ from artgrove.base.estimator import COUNT, JOBS, Estimator, State
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.features import encode
 from artgrove.selection import search
-from artgrove.selection.choice import evaluation_for, scoring_for
+from artgrove.selection.choice import evaluation_for, scoring_for, seeded
 from artgrove.selection.evaluation import Evaluation, Trial, mean_scores
 from artgrove.selection.splits import Split, Splitter, given_splits, read_groups
 from artgrove.tables import cells
@@ -29,7 +28,7 @@ from artgrove.tables.relevance import learn_weights
 from artgrove.tables.schema import Schema
 
 _WIDE = 64  # columns beyond which a step of one takes too long
-_WIDE_STEP = 0.125
+_WIDE_STEP = 0.2
 
 
 @dataclass
@@ -53,6 +52,8 @@ class StepwiseSelector(SelectorMixin, Estimator):
     ----------
     estimator
         Any classifier. None is `FuzzyARTMAPClassifier.classic()`.
+    scout
+        A quicker classifier that finds the path, so that `estimator` only chooses from it.
     evaluator : "resample", "holdout", "cv" or "overlap"
         Many random splits, one split, cross-validation, or how little the boxes of different
         classes overlap.
@@ -69,7 +70,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         A random split draws at most `max_rows` rows, and tests on this share of them.
     step : "auto", or a share of up to 0.25
         Each step sheds this share of the columns that are left, and at least one. "auto" is 0 for
-        tables of up to 64 columns, and 0.125 for wider ones.
+        tables of up to 64 columns, and 0.2 for wider ones.
     n_jobs
         Threads for our own network, and joblib's workers for any other classifier.
 
@@ -81,6 +82,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
     _classic: ClassVar[dict[str, Any]] = {"test_size": 0.5, "max_rows": None, "step": 0.0}
     _parameter_constraints: ClassVar[dict[str, Any]] = {
         "estimator": [HasMethods(["fit", "predict"]), None],
+        "scout": [HasMethods(["fit", "predict"]), None],
         "evaluator": [StrOptions({"holdout", "resample", "cv", "overlap"})],
         "cv": [COUNT, str, HasMethods(["split"]), Iterable, None],
         "scoring": [StrOptions(set(get_scorer_names())), callable, None],
@@ -98,6 +100,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         self,
         estimator: Any = None,
         *,
+        scout: Any = None,
         evaluator: str = "resample",
         cv: Any = None,
         scoring: Any = None,
@@ -110,6 +113,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         random_state: Any = None,
     ) -> None:
         self.estimator = estimator
+        self.scout = scout
         self.evaluator = evaluator
         self.cv = cv
         self.scoring = scoring
@@ -128,15 +132,18 @@ class StepwiseSelector(SelectorMixin, Estimator):
         schema, matrix = Schema.learn(table)
         classes, labels = read_labels(y, len(matrix))
         generator = self._generator()
-        estimator = self._seeded_estimator(int(generator.integers(2**31)))
-        scoring = scoring_for(estimator, self.scoring, self.evaluator)
+        seed = int(generator.integers(2**31))
+        estimator = FuzzyARTMAPClassifier.classic() if self.estimator is None else self.estimator
+        models = [seeded(model, seed) for model in (self.scout, estimator) if model is not None]
+        scorings = [scoring_for(model, self.scoring, self.evaluator) for model in models]
         splits = self._splits(table, labels, groups, generator)
         if len(classes) < 2 or not splits:
             self.state_ = self._unjudged(schema)
             return self
         trial = Trial(table, classes[labels], splits, self.n_jobs)
-        evaluation = evaluation_for(estimator, scoring, trial)
-        self.state_ = self._search(evaluation, schema, _relevance(schema, matrix, labels))
+        judges = [evaluation_for(*pair, trial) for pair in zip(models, scorings, strict=True)]
+        subsets = self._walk(judges[0], schema, _relevance(schema, matrix, labels))
+        self.state_ = self._choose(judges[-1], schema, subsets)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -175,17 +182,6 @@ class StepwiseSelector(SelectorMixin, Estimator):
         scores, noise = np.full(1, np.nan), np.full(1, np.nan)
         return SelectorState(schema, np.ones((1, columns), bool), scores, noise, 0)
 
-    def _seeded_estimator(self, seed: int) -> Any:
-        """Every candidate gets the same random numbers, as it gets the same splits."""
-        given = self.estimator
-        estimator = FuzzyARTMAPClassifier.classic() if given is None else clone(given)
-        unseeded = [
-            name
-            for name, value in estimator.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        return estimator.set_params(**dict.fromkeys(unseeded, seed))
-
     def _splits(
         self, table: Any, labels: Longs, groups: Any, generator: np.random.Generator
     ) -> list[Split]:
@@ -199,24 +195,26 @@ class StepwiseSelector(SelectorMixin, Estimator):
             splits = given_splits(pairs, len(labels), codes)
         return splits[:1] if self.evaluator == "holdout" else splits
 
-    def _search(self, evaluation: Evaluation, schema: Schema, relevance: Doubles) -> SelectorState:
-        columns, splits = len(schema.columns), evaluation.splits
-        limit = self.max_features or columns
+    def _walk(self, evaluation: Evaluation, schema: Schema, relevance: Doubles) -> Flags:
+        """The subsets on the path."""
+        columns = len(schema.columns)
         step = _WIDE_STEP * (columns > _WIDE) if self.step == "auto" else float(self.step)
-        sizes = search.planned_sizes(columns, step, limit)
-        with progress.track("Selecting", search.candidate_count(sizes) * len(splits)) as advance:
+        sizes = search.planned_sizes(columns, step, self.max_features or columns)
+        total = search.candidate_count(sizes) * len(evaluation.splits)
+        with progress.track("Selecting", total) as advance:
 
             def evaluate(subsets: Flags) -> Doubles:
-                scores = evaluation.scores(subsets, advance)
-                _require_finite(scores, subsets, schema)
-                return mean_scores(scores)
+                return mean_scores(_finite(evaluation.scores(subsets, advance), subsets, schema))
 
-            subsets = np.array(list(search.stepwise(evaluate, sizes, relevance)))
-        by_split = evaluation.scores(subsets)
-        _require_finite(by_split, subsets, schema)
+            return np.array(list(search.stepwise(evaluate, sizes, relevance)))
+
+    def _choose(self, evaluation: Evaluation, schema: Schema, subsets: Flags) -> SelectorState:
+        with progress.track("Choosing", len(subsets) * len(evaluation.splits)) as advance:
+            by_split = _finite(evaluation.scores(subsets, advance), subsets, schema)
         scores = mean_scores(by_split)
-        noise = search.standard_errors(by_split, [split.test for split in splits])
-        chosen = search.smallest_within(scores, self.tolerance * noise, np.array(sizes) <= limit)
+        noise = search.standard_errors(by_split, [split.test for split in evaluation.splits])
+        allowed = subsets.sum(axis=1) <= (self.max_features or subsets.shape[1])
+        chosen = search.smallest_within(scores, self.tolerance * noise, allowed)
         return SelectorState(schema, subsets, scores, noise, chosen)
 
     def __sklearn_tags__(self) -> Tags:
@@ -226,7 +224,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         return tags
 
 
-def _require_finite(scores: Doubles, subsets: Flags, schema: Schema) -> None:
+def _finite(scores: Doubles, subsets: Flags, schema: Schema) -> Doubles:
     if not np.isfinite(scores).all():
         subset, split = np.argwhere(~np.isfinite(scores))[0]
         names = [repr(schema.names[place]) for place in np.flatnonzero(subsets[subset])]
@@ -235,6 +233,7 @@ def _require_finite(scores: Doubles, subsets: Flags, schema: Schema) -> None:
             f"{split + 1} for the columns {', '.join(names[:5])}{' and more' * (len(names) > 5)}, "
             "so subsets cannot be compared. Does each split have the classes that it needs?"
         )
+    return scores
 
 
 def _relevance(schema: Schema, matrix: Doubles, labels: Longs) -> Doubles:
