@@ -10,6 +10,15 @@ from artgrove.tables.files.options import Origin, ReadOptions
 if TYPE_CHECKING:
     from artgrove.tables.files.reader import TableFile
 
+_KINDS = {
+    "number": "numbers",
+    "category": "categories",
+    "boolean": "booleans",
+    "date": "dates",
+    "empty": "empty",
+}
+_REMARKS = 4
+
 
 def open_for(
     model: Any, path: Path, reading: ReadOptions, target: str | None = None
@@ -18,7 +27,8 @@ def open_for(
     from artgrove.tables.files.reader import Known, TableFile
 
     state = model.state_
-    return TableFile(path, reading, target, Known(state.schema, state.origin or Origin()))
+    known = Known(state.schema, state.origin or Origin(), getattr(model, "classes_", None))
+    return TableFile(path, reading, target, known)
 
 
 def target_of(model: Any, given: str | None) -> str:
@@ -42,5 +52,32 @@ def check_output(out: Path, *inputs: Path) -> None:
 
 
 def tell_reading(table: "TableFile") -> None:
-    """Say how the table was read."""
-    console.note(f"Read {table.name}: {table.rows:,} rows")
+    """Say how the table was read, in one short block."""
+    from artgrove.tables.files.grid import listed
+
+    account = table.account()
+    manner = [account["format"]]
+    if account["header_row"]:
+        manner.append(f"header in row {account['header_row']}")
+    if account["decimal"] == "comma":
+        manner.append("decimal commas")
+    if account["dates"]:
+        manner.append(f"dates {account['dates']}")
+    rows = f"{account['rows']:,}"
+    if account["rows_without_target"]:
+        rows += f", and {account['rows_without_target']:,} left out that have no {table.target}"
+    entries = [("rows", rows), ("target", table.target)]
+    units = {name: f"{name} (in {symbol})" for name, symbol in account["units"].items()}
+    for kind, title in _KINDS.items():
+        names = [units.get(name, name) for name, own in account["columns"].items() if own == kind]
+        entries.append((title, listed(names)))
+    entries += [
+        ("missing", listed(f"{name} ({cells:,})" for name, cells in account["missing"].items())),
+        ("set aside", listed(f"{name} ({why})" for name, why in account["set_aside"].items())),
+    ]
+    remarks = account["remarks"]
+    entries += [("note", remark) for remark in remarks[:_REMARKS]]
+    if len(remarks) > _REMARKS:
+        entries.append(("note", f"and {len(remarks) - _REMARKS:,} more, which --json lists"))
+    lines = (f"  {title:<10} {text}" for title, text in entries if text)
+    console.note(f"Read {table.name}: {', '.join(manner)}", *lines)

@@ -28,6 +28,7 @@ def _option(kind: Any, metavar: str | None, help: str, **limits: Any) -> Any:
 
 _READING = {
     "categorical": _option(list[str], "COLUMNS", "Columns whose numbers are codes, as a,b,c."),
+    "numeric": _option(list[str], "COLUMNS", "Columns that are numbers, even with leading zeros."),
     "ignore": _option(list[str], "COLUMNS", "Columns to set aside."),
     "keep": _option(list[str], "COLUMNS", "Columns to use although they look like IDs."),
     "missing": _option(list[str], "TEXT", "Text that stands for a missing cell. Repeatable."),

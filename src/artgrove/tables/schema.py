@@ -133,10 +133,10 @@ class Schema(Record):
         exact = {name: place for place, name in enumerate(names)}
         loose: dict[str, list[int]] = {}
         for name in exact.keys() - set(self.names):
-            loose.setdefault(_folded(name), []).append(exact[name])
+            loose.setdefault(folded(name), []).append(exact[name])
         places, absent = [], []
         for name in self.names:
-            matches = [exact[name]] if name in exact else loose.pop(_folded(name), [])
+            matches = [exact[name]] if name in exact else loose.pop(folded(name), [])
             places += matches
             absent += [repr(name)] * (len(matches) != 1)
         if absent:
@@ -174,5 +174,5 @@ class Schema(Record):
         return matrix
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip().casefold()

@@ -14,6 +14,7 @@ class ReadOptions:
     """None leaves a matter to the reader, which stops where the file does not settle it."""
 
     categorical: Sequence[str] = ()
+    numeric: Sequence[str] = ()
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()
     missing: Sequence[str] = ()
@@ -42,6 +43,7 @@ class Origin:
     target: str | None = None
     missing: tuple[str, ...] = ()
     units: tuple[Unit, ...] = ()
+    separator: str = ""
     decimal: Decimal | None = None
     dates: DateOrder | None = None
     lookalikes: Lookalikes | None = None
