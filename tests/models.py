@@ -4,11 +4,23 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from artgrove import FuzzyART, FuzzyARTMAPClassifier, StepwiseSelector
+from artgrove import (
+    FuzzyART,
+    FuzzyARTMAPClassifier,
+    FuzzyARTMAPRegressor,
+    PASSRegressor,
+    StepwiseSelector,
+)
 
 CLASSIFIERS = [FuzzyARTMAPClassifier(), FuzzyARTMAPClassifier.classic()]
 OTHERS = [FuzzyART(), StepwiseSelector(cv=3)]
-MODELS = CLASSIFIERS + OTHERS
+REGRESSORS = [
+    PASSRegressor(),
+    PASSRegressor.classic(width=0.5),
+    FuzzyARTMAPRegressor(width=0.5),
+    FuzzyARTMAPRegressor.classic(),
+]
+MODELS = CLASSIFIERS + REGRESSORS + OTHERS
 STREAMING = [model for model in MODELS if hasattr(model, "partial_fit")]
 
 

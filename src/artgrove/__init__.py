@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from artgrove.art.classifier import FuzzyARTMAPClassifier
     from artgrove.art.clusterer import FuzzyART
+    from artgrove.art.regressor import FuzzyARTMAPRegressor
+    from artgrove.classifier_system.regressor import PASSRegressor
     from artgrove.selection.selector import StepwiseSelector
     from artgrove.store.file import load, save
 
@@ -13,11 +15,21 @@ if TYPE_CHECKING:
 _HOMES = {
     "FuzzyART": "art.clusterer",
     "FuzzyARTMAPClassifier": "art.classifier",
+    "FuzzyARTMAPRegressor": "art.regressor",
+    "PASSRegressor": "classifier_system.regressor",
     "StepwiseSelector": "selection.selector",
     "load": "store.file",
     "save": "store.file",
 }
-__all__ = ["FuzzyART", "FuzzyARTMAPClassifier", "StepwiseSelector", "load", "save"]
+__all__ = [
+    "FuzzyART",
+    "FuzzyARTMAPClassifier",
+    "FuzzyARTMAPRegressor",
+    "PASSRegressor",
+    "StepwiseSelector",
+    "load",
+    "save",
+]
 
 
 def __getattr__(name: str) -> Any:

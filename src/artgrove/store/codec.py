@@ -18,7 +18,13 @@ from artgrove.base.estimator import Estimator
 from artgrove.kernels.arrays import Doubles
 from artgrove.tables.checks import require
 
-KINDS = ("FuzzyART", "FuzzyARTMAPClassifier", "StepwiseSelector")
+KINDS = (
+    "FuzzyART",
+    "FuzzyARTMAPClassifier",
+    "FuzzyARTMAPRegressor",
+    "PASSRegressor",
+    "StepwiseSelector",
+)
 
 
 @cache

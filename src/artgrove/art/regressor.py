@@ -1,0 +1,289 @@
+"""Fuzzy ARTMAP with two modules, as Muruzábal and Muñoz (1994) used it, and as they proposed."""
+
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import cache
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from scipy.special import ndtr
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from artgrove.art.module import ArtModule
+from artgrove.art.network import Network
+from artgrove.art.regressor_voters import TARGET, Panel, Setting, Voter, output_rule
+from artgrove.base import progress
+from artgrove.base.estimator import COUNT
+from artgrove.base.outcomes import Grid, normal_scores
+from artgrove.base.regressor import IntervalRegressor, RegressorState, Rows
+from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.features import Coding, encode
+from artgrove.kernels.learning import Rule
+from artgrove.tables.coding import learn_coding
+from artgrove.tables.relevance import learn_weights
+from artgrove.tables.schema import Schema
+
+_CELLS = 80
+_WEIGHT_CLASSES = 4  # quantile classes of the target that feature weights are learned on
+_JITTER = 0.3  # of each voter's log feature weights, so that voters err differently
+_TUNING_ROWS = 2000
+_TUNING_FOLDS, _TUNING_VOTERS = 3, 2
+_VIGILANCES = (0.0, 0.7, 0.9)
+_OUTPUT_VIGILANCES = (0.75, 0.6, 0.88)
+_BUDGETS = (4, 1, 2, 8, 16)  # times the square root of the number of rows
+_UNIT = Interval(Real, 0, 1, closed="both")
+_SHARED = ("alpha", "beta", "choice", "scaling", "max_epochs", "shuffle")
+
+
+@dataclass
+class ArtmapRegressorState(RegressorState):
+    model: Panel
+
+
+class FuzzyARTMAPRegressor(IntervalRegressor):
+    """Boxes of inputs (module A) mapped to stretches of the target (module B).
+
+    Parameters
+    ----------
+    width
+        The length of every interval, in the target's units.
+    coverage
+        The share of new rows that intervals should hold. It is 0.9 if `width` is not given.
+    vigilance
+        Module A's baseline ρa. A row that no category matches so well gets "don't know".
+        "auto" picks it, and the number of categories, on held-out rows, and always answers.
+    output_vigilance
+        Module B's ρb. "width" bounds its categories by the intervals' width, and "auto" picks it.
+    alpha, beta, choice, scaling, max_epochs, shuffle
+        Of module A, as in `FuzzyARTMAPClassifier`. A `beta` below 1 is slow recoding.
+    feature_weights : "auto" or None
+    max_categories
+        The most that one module A may have.
+    n_winners
+        Categories of each network whose beliefs are combined.
+    n_voters
+        Networks, each with its own order of the rows.
+    beliefs : "counts" or "map"
+        A category predicts the outcomes of the rows that it wins, or its category of module B.
+    max_samples
+        Training rows kept in the model, to go on learning.
+
+    >>> X = np.arange(200.0)[:, None]
+    >>> model = FuzzyARTMAPRegressor(width=40, random_state=0).fit(X, 2 * X[:, 0])
+    >>> ((low, high),) = model.predict_interval([[50]])
+    >>> bool(low < 100 < high)
+    True
+    """
+
+    _classic: ClassVar[dict[str, Any]] = {
+        "vigilance": 0.1,
+        "output_vigilance": "width",
+        "alpha": 0.075,
+        "beta": 0.075,
+        "choice": "weber",
+        "scaling": "linear",
+        "feature_weights": None,
+        "max_categories": 50,
+        "max_epochs": 20,
+        "shuffle": False,
+        "n_winners": 1,
+        "n_voters": 1,
+        "beliefs": "map",
+    }
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        **IntervalRegressor._parameter_constraints,
+        **{name: ArtModule._parameter_constraints[name] for name in _SHARED},
+        "vigilance": [_UNIT, StrOptions({"auto"})],
+        "output_vigilance": [_UNIT, StrOptions({"auto", "width"})],
+        "feature_weights": [StrOptions({"auto"}), None],
+        "max_categories": [COUNT],
+        "n_winners": [COUNT],
+        "n_voters": [COUNT],
+        "beliefs": [StrOptions({"counts", "map"})],
+    }
+    _state = ArtmapRegressorState
+    state_: ArtmapRegressorState
+
+    def __init__(
+        self,
+        width: float | None = None,
+        coverage: float | None = None,
+        *,
+        vigilance: float | str = "auto",
+        output_vigilance: float | str = "auto",
+        alpha: float = 0.3,
+        beta: float = 1.0,
+        choice: str = "difference",
+        scaling: str = "blend",
+        feature_weights: str | None = "auto",
+        max_categories: int = 1000,
+        max_epochs: int = 1,
+        shuffle: bool = True,
+        n_winners: int = 4,
+        n_voters: int = 12,
+        beliefs: str = "counts",
+        max_samples: int = 20_000,
+        random_state: Any = None,
+    ) -> None:
+        self.width = width
+        self.coverage = coverage
+        self.vigilance = vigilance
+        self.output_vigilance = output_vigilance
+        self.alpha = alpha
+        self.beta = beta
+        self.choice = choice
+        self.scaling = scaling
+        self.feature_weights = feature_weights
+        self.max_categories = max_categories
+        self.max_epochs = max_epochs
+        self.shuffle = shuffle
+        self.n_winners = n_winners
+        self.n_voters = n_voters
+        self.beliefs = beliefs
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    @property
+    def n_categories_(self) -> int:
+        """Of module A, over all voters."""
+        return len(self._fitted().model.beliefs)
+
+    @property
+    def vigilance_(self) -> float:
+        return self._fitted().model.voters[0].inputs.rule.vigilance
+
+    @property
+    def output_vigilance_(self) -> float:
+        return self._fitted().model.voters[0].outputs.rule.vigilance
+
+    def _learn(self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator) -> Panel:
+        coding = learn_coding(schema, rows.matrix, quantiles=self.scaling == "blend")
+        linear = self.scaling == "linear" or self.output_vigilance == "width"
+        target = learn_coding(TARGET, rows.y[:, None], quantiles=not linear)
+        if self.feature_weights:
+            classes = (ndtr(normal_scores(sample.y, rng)) * _WEIGHT_CLASSES).astype(np.int64)
+            features = encode(coding, sample.matrix)[0][:, : len(coding.column)]
+            coding = coding._replace(weight=learn_weights(features, classes))
+        setting = self._tuned(coding, target, rows, rng)
+        return self._panel(
+            coding, target, setting, self.n_voters, rows, Grid.learn(rows.y, _CELLS), rng
+        )
+
+    def _panel(
+        self,
+        coding: Coding,
+        target: Coding,
+        setting: Setting,
+        n_voters: int,
+        rows: Rows,
+        grid: Grid,
+        rng: np.random.Generator,
+    ) -> Panel:
+        rule = Rule(setting.vigilance, float(self.beta), False, False, False, setting.budget)
+        voters = []
+        with progress.track("Learning", n_voters) as advance:
+            for _ in range(n_voters):
+                own = coding
+                if self.feature_weights and n_voters > 1:
+                    weight = coding.weight * np.exp(_JITTER * rng.normal(size=len(coding.weight)))
+                    own = coding._replace(weight=weight / weight.max())
+                inputs = Network.empty(own, self.choice == "weber", float(self.alpha), rule, 0)
+                voters.append(Voter.empty(inputs, target, setting.output_vigilance))
+                for _ in range(self.max_epochs):
+                    ordered = rows.take(rng.permutation(len(rows.y))) if self.shuffle else rows
+                    if not voters[-1].learn(ordered):
+                        break
+                advance(1)
+        beliefs = np.zeros((sum(len(voter.inputs.label) for voter in voters), len(grid.edges) - 1))
+        vigilant = self.vigilance != "auto"
+        panel = Panel(grid, voters, int(self.n_winners), vigilant, 0.0, beliefs, beliefs[:, 0])
+        self._believe(panel, rows, rng)
+        return panel
+
+    def _believe(self, panel: Panel, rows: Rows, rng: np.random.Generator) -> None:
+        if self.beliefs == "map":
+            panel.read_map()
+        else:
+            panel.count(rows.matrix, panel.grid.draw_cells(rows.y, rng))
+
+    def _output_vigilance(self, y: Doubles, extent: float) -> float:
+        if self.output_vigilance == "width":
+            return max(1 - self._rule_width(y) / extent, 0.0) if extent else 0.0
+        return float(self.output_vigilance)
+
+    def _tuned(
+        self, coding: Coding, target: Coding, rows: Rows, rng: np.random.Generator
+    ) -> Setting:
+        """Try each open choice in turn on small panels, and keep the best on held-out rows."""
+        automatic = self.vigilance == "auto"
+        options: list[tuple[float, ...]] = [
+            _BUDGETS if automatic else (np.inf,),
+            _VIGILANCES if automatic else (float(self.vigilance),),
+            _OUTPUT_VIGILANCES
+            if self.output_vigilance == "auto"
+            else (self._output_vigilance(rows.y, float(np.ptp(rows.y))),),
+        ]
+        best = tuple(values[0] for values in options)
+
+        def setting(choice: tuple[float, ...], count: int) -> Setting:
+            budget = min(choice[0] * count**0.5, self.max_categories)
+            return Setting(choice[1], choice[2], int(budget))
+
+        if len(rows.y) >= 10 * _TUNING_FOLDS and max(map(len, options)) > 1:
+            some = rows.take(rng.permutation(len(rows.y))[:_TUNING_ROWS])
+            grid, seed = Grid.learn(some.y, _CELLS // 4), rng.integers(2**62)
+            cells, folds = grid.draw_cells(some.y, rng), np.arange(len(some.y)) % _TUNING_FOLDS
+
+            @cache
+            def loss(choice: tuple[float, ...]) -> float:
+                same, total = np.random.default_rng(seed), 0.0
+                for fold in range(_TUNING_FOLDS):
+                    others = some.take(folds != fold)
+                    trial = setting(choice, len(others.y))
+                    panel = self._panel(coding, target, trial, _TUNING_VOTERS, others, grid, same)
+                    total += _ranked_loss(
+                        grid, panel.cdf(some.matrix[folds == fold]), cells[folds == fold]
+                    )
+                return total
+
+            with progress.listening(None):
+                for place, values in enumerate(options):
+                    best = min(((*best[:place], v, *best[place + 1 :]) for v in values), key=loss)
+        return setting(best, len(rows.y))
+
+    def _continue(
+        self, state: ArtmapRegressorState, rows: Rows, review: bool, rng: np.random.Generator
+    ) -> Panel:
+        """Networks learn on line. What sets itself is set anew, from the sample, at each review."""
+        sample, counted = state.sample, self.beliefs == "counts"
+        automatic = "auto" in (self.vigilance, self.output_vigilance, self.feature_weights)
+        if review and automatic:
+            return self._learn(state.schema, sample, sample, rng)
+        panel = deepcopy(state.model)
+        before = [len(voter.inputs.label) for voter in panel.voters]
+        panel.grid = panel.grid.widened(rows.y)
+        for voter in panel.voters:
+            voter.inputs.adapt(state.schema, rows.matrix, state.schema is not self.state_.schema)
+            voter.outputs.adapt(TARGET, rows.y[:, None], new_levels=False)
+            if self.output_vigilance != "auto":
+                vigilance = self._output_vigilance(
+                    sample.y, float(np.ptp(voter.outputs.coding.knots))
+                )
+                voter.outputs.retune(True, voter.outputs.alpha, output_rule(vigilance))
+            voter.learn(rows)
+        added = [len(voter.inputs.label) for voter in panel.voters] - np.array(before)
+        panel.beliefs = np.insert(panel.beliefs, np.cumsum(before).repeat(added), 0, axis=0)
+        if review or counted != bool(panel.bandwidth):
+            panel.grid, rows = Grid.learn(sample.y, _CELLS).widened(panel.grid.edges), sample
+            panel.bandwidth = 0.0
+            panel.beliefs = np.zeros((len(panel.beliefs), len(panel.grid.edges) - 1))
+        self._believe(panel, rows, rng)
+        return panel
+
+
+def _ranked_loss(grid: Grid, cdf: Doubles, cells: np.ndarray) -> float:
+    """The ranked probability score, on the scale of the target's ranks."""
+    passed = np.arange(1, cdf.shape[1]) > cells[:, None]
+    stated = np.where(np.isnan(cdf), grid.marginal, cdf)[:, 1:]
+    return float((((stated - passed) ** 2) @ np.diff(grid.marginal)).sum())

@@ -1,0 +1,1 @@
+"""PASS, the classifier system of Muruzábal and Muñoz (1994)."""

@@ -1,0 +1,101 @@
+"""Condense rules to disjoint patterns, each with its own distribution of outcomes."""
+
+from itertools import permutations
+
+import numpy as np
+
+from artgrove.classifier_system.search import Finding, Sample, climbed, distinct, match
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.conditions import ANY
+from artgrove.kernels.evidence import OUTCOME, group_evidence
+from artgrove.kernels.packing import pack
+
+_ROUNDS = 8
+_LEAST_SEEDS = 10
+_COARSE = 6  # bins
+_POOL = 400
+_RULE_COST = 1.0  # nats, beyond those of its conditions
+_WORK = 2e7  # cells that the seeds of one round may read at each step
+
+
+def find_patterns(
+    sample: Sample, y: Doubles, starts: Longs, kind: int, limit: int, rival: float
+) -> Finding:
+    """Alternate between climbing to more candidates and choosing the best disjoint set of them.
+
+    With the JOINT kind a pattern also earns evidence for concentrating the inputs, which pins
+    down conditions that the outcomes alone would leave open. The search gives up when another
+    round like the last would still leave it behind the evidence of a `rival`.
+    """
+    # One condition on a coarse column says little about a pattern, so each needs its own climb.
+    scores, coarse = sample.scores, int((sample.binning.sizes <= _COARSE).sum())
+    seeds = _LEAST_SEEDS + int(min(2 * coarse, _WORK / sample.bins.size))
+    starts = starts[: 2 * seeds]
+    whole = np.array([len(scores), scores.sum(), scores @ scores, 1.0])
+    unexplained = group_evidence(whole[0], whole[1], whole[2], 1.0, kind)
+    everything = sample.search(kind, scores, np.zeros(len(scores), np.bool_))
+    found = [climbed(everything, starts, False), climbed(everything, sample.seeds(seeds), True)]
+    pool, costs, chosen = starts[:0], np.empty(0), np.empty(0, np.bool_)
+    evidence = 0.0
+    for _ in range(_ROUNDS):
+        spare = np.flatnonzero(~chosen)[: _POOL // 2]
+        found = [(pool[chosen], costs[chosen]), *found, (pool[spare], costs[spare])]
+        pool, costs = map(np.concatenate, zip(*found, strict=True))
+        kept = distinct(pool)[:_POOL]
+        pool, costs, chosen = pool[kept], costs[kept], kept < chosen.sum()
+        matched = match(sample.bins, pool)
+        members = matched.astype(np.float32)
+        sums = np.array([_sums(scores[rows], y[rows]) for rows in matched]).reshape(-1, 4)
+        # Of a region and its complement, the pattern is the one with the tighter outcomes.
+        prior = -np.log((sums[:, 3] / np.ptp(y)).clip(0.1)) + np.log(max(y.std() / np.ptp(y), 0.1))
+        groups = np.column_stack([sums[:, :3], sample.volumes(pool), prior - costs - _RULE_COST])
+        before = evidence
+        evidence = pack(groups, members @ members.T > 0, whole, kind, limit, chosen) - unexplained
+        finding = _about_outcomes(pool[chosen], groups[chosen], whole, evidence)
+        gain = evidence - before
+        if gain < 0.01 or finding.evidence + min(gain, finding.evidence) < rival:
+            break
+        claimed, room = matched[chosen].any(axis=0), max(1 - groups[chosen, 3].sum(), 1e-3)
+        found = [climbed(everything, _recuts(sample, pool[chosen]), False, steps=0)]
+        if not claimed.all():
+            rest = sample.search(kind, scores, claimed, room)
+            found += [climbed(rest, sample.seeds(seeds), True)]
+        for place in np.flatnonzero(chosen):
+            freed = sample.search(kind, scores, claimed & ~matched[place], room + groups[place, 3])
+            found += [climbed(freed, pool[[place]], descend) for descend in (False, True)]
+    return finding
+
+
+def _recuts(sample: Sample, masks: Longs) -> Longs:
+    """Candidates that move the border between two patterns, which no climb of one would do.
+
+    Where one column alone keeps a pair apart, the first may drop that condition, and the second
+    give way on any column that the first has a condition on.
+    """
+    found = [masks[:0]]
+    for first, second in permutations(masks, 2):
+        apart = np.flatnonzero(first & second == 0)
+        if len(apart) == 1:
+            yielding = np.flatnonzero((second & ~first != 0) & (first & second != 0))
+            recut = np.array([first, *[second] * len(yielding)])
+            recut[0, apart] = ANY
+            recut[np.arange(1, len(recut)), yielding] &= ~first[yielding]
+            found.append(recut)
+    return sample.rng.permutation(sample.trimmed(np.concatenate(found)))[: _POOL // 2]
+
+
+def _sums(scores: Doubles, y: Doubles) -> tuple[float, float, float, float]:
+    return len(scores), scores.sum(), float(scores @ scores), y.std() if len(y) else 0.0
+
+
+def _about_outcomes(masks: Longs, groups: Doubles, whole: Doubles, evidence: float) -> Finding:
+    """Keep only what says something about outcomes: inputs may cluster for reasons of their own."""
+
+    def outcomes(group: Doubles) -> float:
+        return group_evidence(group[0], group[1], group[2], 1.0, OUTCOME)
+
+    rest = whole - groups[:, :4].sum(axis=0)
+    own = np.array([outcomes(group) for group in groups])
+    apart = own + outcomes(rest) - [outcomes(rest + group[:4]) for group in groups]
+    evidence = min(evidence, own.sum() + outcomes(rest) - outcomes(whole))
+    return Finding(masks[(apart > 0) | (rest[0] == 0)], evidence, additive=False)

@@ -1,0 +1,267 @@
+"""PASS as a scikit-learn regressor."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import Tags
+from sklearn.utils._param_validation import StrOptions
+
+from artgrove.base.estimator import COUNT
+from artgrove.base.outcomes import Grid, normal_scores
+from artgrove.base.regressor import IntervalRegressor, RegressorState, Rows, next_seed
+from artgrove.classifier_system import rule_set as rule_sets
+from artgrove.classifier_system.binning import Binning
+from artgrove.classifier_system.rule_set import RuleSet
+from artgrove.classifier_system.rules import Rule, conditions_of
+from artgrove.classifier_system.search import match
+from artgrove.classifier_system.system import System, settled_phase, slots_for
+from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.population import Economy
+from artgrove.tables.checks import require, within
+from artgrove.tables.schema import Schema
+from artgrove.tables.targets import read_targets
+
+_TEST_BLOCK = 4096
+
+
+@dataclass
+class PassModel:
+    system: System
+    rules: RuleSet
+    condensed: bool
+
+    @property
+    def grid(self) -> Grid:
+        return self.rules.grid
+
+    def cdf(self, matrix: Doubles) -> Doubles:
+        return self.rules.cdf(self.system.binning.assign(matrix))
+
+    def check(self, schema: Schema) -> None:
+        self.system.check(len(schema.columns))
+        self.rules.check(len(schema.columns))
+        binning = self.system.binning
+        for column, ordered, marks in zip(
+            schema.columns, binning.ordered, binning.marks, strict=True
+        ):
+            require(ordered or within(marks[marks < np.inf], 0, len(column.levels) - 1), "bins")
+        require(
+            self.condensed or len(self.rules.masks) == self.system.population.alive.sum(), "rules"
+        )
+
+
+@dataclass
+class PassState(RegressorState):
+    model: PassModel
+
+
+class PASSRegressor(IntervalRegressor):
+    """Rules of the form "under these conditions the outcome usually lands in this range".
+
+    Parameters
+    ----------
+    width
+        The length of every interval, in the target's units.
+    coverage
+        The share of new rows that intervals should hold. It is 0.9 if `width` is not given.
+    max_rules
+        μ, the soft bound on the population, and the most rules that condensing may keep.
+    schedule : "adaptive" or "two-phase"
+        Whether activity and winners follow the learning curve, or drop halfway as in the paper.
+    epochs
+        Passes of the population over the rows given to `fit`. Later batches get one.
+    condense
+        Predict with the few rules that the evidence supports, not with the whole population.
+    constants
+        Changes to the paper's constants, by name: bid_rate (κ), bid_specificity (γ), bid_power
+        (φ), auction_specificity (ψ), tax, reward (R0), penalty (π) and initial_strength.
+    max_samples
+        Training rows kept in the model, to search for rules and to go on learning.
+
+    >>> from artgrove.datasets import PatternSource
+    >>> X, y = PatternSource([(0.4, "01#1##", 8, 1)]).sample(500, random_state=0)
+    >>> model = PASSRegressor(width=0.3, random_state=0).fit(X, y)
+    >>> [rule.schema for rule in model.rules_]
+    ['01#1##']
+    """
+
+    _classic: ClassVar[dict[str, Any]] = {"schedule": "two-phase", "epochs": 4, "condense": False}
+    _parameter_constraints: ClassVar[dict[str, Any]] = IntervalRegressor._parameter_constraints | {
+        "max_rules": [COUNT],
+        "schedule": [StrOptions({"adaptive", "two-phase"})],
+        "epochs": [COUNT],
+        "condense": ["boolean"],
+        "constants": [dict, None],
+    }
+    _state = PassState
+    state_: PassState
+
+    def __init__(
+        self,
+        width: float | None = None,
+        coverage: float | None = None,
+        *,
+        max_rules: int = 50,
+        schedule: str = "adaptive",
+        epochs: int = 16,
+        condense: bool = True,
+        constants: dict[str, float] | None = None,
+        max_samples: int = 20_000,
+        random_state: Any = None,
+    ) -> None:
+        self.width = width
+        self.coverage = coverage
+        self.max_rules = max_rules
+        self.schedule = schedule
+        self.epochs = epochs
+        self.condense = condense
+        self.constants = constants
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    @property
+    def rules_(self) -> list[Rule]:
+        """The rules found, none in pure noise. Effects come largest first, patterns commonest."""
+        rules = self._described()[:-1]
+        if not self.state_.model.condensed:
+            return rules
+        return sorted(
+            rules, key=lambda r: (-(r.shift**2) * r.support * (1 - r.support), -r.support)
+        )
+
+    @property
+    def default_rule_(self) -> Rule | None:
+        """What rows get that match no rule, or None if that is "don't know"."""
+        return self._described()[-1] if self._fitted().model.condensed else None
+
+    @property
+    def learning_curve_(self) -> Doubles:
+        """Under the adaptive schedule, for each 1,000 trials: winners right, and the next ω."""
+        return self._fitted().model.system.curve.copy()
+
+    def predict_and_reinforce(self, X: Any, y: Any) -> Doubles:
+        """The paper's test mode: an interval for each row in turn, from a random auction.
+
+        The row's target then pays the winners, so this changes strengths. It makes no rule.
+        """
+        matrix, state = self._read(X), self.state_
+        if state.model.condensed:
+            raise ValueError("Test mode runs on the whole population: fit with condense=False.")
+        targets, rng = read_targets(y, len(matrix)), np.random.default_rng(state.seed)
+        system, slots = state.model.system.copy(), rule_sets.by_bid(state.model.system)
+        bins, ends = system.binning.assign(matrix), np.empty((len(matrix), 2))
+        phase = settled_phase(self.max_rules)._replace(activity=0.0)
+        for start in range(0, len(matrix), _TEST_BLOCK):
+            order = np.arange(start, min(start + _TEST_BLOCK, len(matrix)))
+            votes = np.zeros((len(order), len(system.population.alive)))
+            system.run(phase, bins, targets, order, next_seed(rng), votes)
+            ends[order] = state.interval(state.model.rules.mix(votes[:, [*slots, -1]]))
+        model = PassModel(system, rule_sets.whole_population(system, state.model.grid), False)
+        self.state_ = replace(state, model=model, seed=next_seed(rng))
+        return ends
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.regressor_tags.poor_score = not self.condense  # a few passes over a few rows
+        return tags
+
+    def _economy(self) -> Economy:
+        given = self.constants or {}
+        for name, value in given.items():
+            if name not in Economy._fields:
+                raise ValueError(
+                    f"constants has {name!r}: choose from {', '.join(Economy._fields)}."
+                )
+            most = 1e6 if name in ("reward", "initial_strength") else 1
+            most = 10 if name.endswith(("specificity", "power")) else most
+            if not isinstance(value, Real) or not 0 <= float(value) <= most:
+                raise ValueError(f"constants[{name!r}] must be from 0 to {most:g}, not {value!r}.")
+        return Economy(**{name: float(value) for name, value in given.items()})
+
+    def _learn(
+        self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator
+    ) -> PassModel:
+        binning, width = Binning.learn(schema, sample.matrix), self._rule_width(sample.y)
+        system = System.empty(binning, int(self.max_rules), self._economy(), width, rows.y)
+        self._train(system, rows, self.epochs, rng)
+        return self._model(system, rows, sample, None, rng)
+
+    def _continue(
+        self, state: PassState, rows: Rows, review: bool, rng: np.random.Generator
+    ) -> PassModel:
+        model, sample = state.model, state.sample
+        if len(model.system.population.alive) != slots_for(self.max_rules):
+            raise ValueError("max_rules cannot change once the model has learned. Call fit.")
+        system, rules = model.system.copy(), model.rules
+        system.economy, system.width = self._economy(), self._rule_width(sample.y)
+        system.least = min(system.least, float(rows.y.min()))
+        system.greatest = max(system.greatest, float(rows.y.max()))
+        if review:
+            system.rebin(Binning.learn(state.schema, sample.matrix))
+            rules = replace(
+                rules, masks=system.binning.translate(rules.masks, model.system.binning)
+            )
+        self._train(system, rows, 1, rng)
+        if self.condense and model.condensed and not review:
+            rules = rule_sets.estimate(system.binning, sample, rules.masks, rules.additive, rng)
+            return PassModel(system, rules, condensed=True)
+        return self._model(system, sample, sample, rules, rng)
+
+    def _train(self, system: System, rows: Rows, epochs: int, rng: np.random.Generator) -> None:
+        bins, adaptive = system.binning.assign(rows.matrix), self.schedule == "adaptive"
+        system.train(bins, rows.y, int(epochs), int(self.max_rules), adaptive, rng)
+
+    def _model(
+        self,
+        system: System,
+        rows: Rows,
+        sample: Rows,
+        earlier: RuleSet | None,
+        rng: np.random.Generator,
+    ) -> PassModel:
+        if not self.condense:
+            rules = rule_sets.whole_population(system, Grid.learn(rows.y))
+            return PassModel(system, rules, condensed=False)
+        starts = system.population.masks[rule_sets.by_bid(system)]
+        if earlier:
+            starts = np.concatenate([earlier.masks, starts])
+        found = rule_sets.condense(system.binning, sample, starts, int(self.max_rules), rng)
+        rules = rule_sets.estimate(system.binning, rows, found.masks, found.additive, rng)
+        return PassModel(system, rules, condensed=True)
+
+    def _described(self) -> list[Rule]:
+        """Every rule, and last the one for rows that match none."""
+        state = self._fitted()
+        (matrix, y), system, rules = state.sample, state.model.system, state.model.rules
+        matched = match(system.binning.assign(matrix), rules.masks)
+        members, grid, outcomes = (
+            np.vstack([matched, ~matched.any(axis=0)]),
+            rules.grid,
+            rules.outcomes,
+        )
+        if rules.additive:  # its own outcomes are only what all the shifts leave unexplained
+            grid = Grid.learn(y)
+            outcomes = rule_sets.outcomes_of(
+                grid, members, normal_scores(y, np.random.default_rng(0))
+            )
+        if not state.model.condensed:
+            centres = system.population.centre[[*rule_sets.by_bid(system), -1]]
+            ends = centres[:, None] + [-system.width / 2, system.width / 2]
+        else:
+            ends = state.nominal_interval(grid, outcomes)
+        premises = [
+            conditions_of(masks, state.schema, system.binning, matrix) for masks in rules.masks
+        ]
+        premises.append(((), "#" * matrix.shape[1]))
+        described = []
+        for place, (low, high) in enumerate(ends.tolist()):
+            met = y[members[place]]
+            hit_rate = float(((low <= met) & (met <= high)).sum() / max(len(met), 1))
+            strength, shift = float(rules.strength[place]), float(rules.shifts[place])
+            premise, support = premises[place], len(met) / len(y)
+            described.append(
+                Rule(*premise, (low, high), len(met), support, hit_rate, strength, shift)
+            )
+        return described
