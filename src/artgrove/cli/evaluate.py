@@ -1,7 +1,7 @@
 """`artgrove evaluate`"""
 
 from artgrove.cli import console
-from artgrove.cli.files import open_for, target_of, tell_reading
+from artgrove.cli.files import counted, open_for, target_of, tell_reading
 from artgrove.cli.models import load_model
 from artgrove.cli.options import Data, Json, ModelFile, Target
 from artgrove.tables.files.options import ReadOptions
@@ -24,7 +24,7 @@ def evaluate(
     score = task.score()
     with progress_bars():
         table = open_for(model, data, reading, target_of(model, target))
-        for part in table:
+        for part in counted(table, "Scoring rows"):
             score.add(model, part.X, task.targets(table, part, model))
     tell_reading(table)
     lines = [f"Score on {table.rows:,} rows", *score.lines()]

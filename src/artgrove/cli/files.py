@@ -1,14 +1,16 @@
 """The files that a command reads and writes."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from artgrove.base import progress
 from artgrove.cli import console
 from artgrove.tables.files.options import Origin, ReadOptions
 
 if TYPE_CHECKING:
-    from artgrove.tables.files.reader import TableFile
+    from artgrove.tables.files.reader import Part, TableFile
 
 _KINDS = {
     "number": "numbers",
@@ -31,6 +33,14 @@ def open_for(
     return TableFile(path, reading, target, known)
 
 
+def counted(table: "TableFile", description: str) -> Iterator["Part"]:
+    """The table's parts, with a count of the rows done for the progress bar."""
+    with progress.track(description, None) as advance:
+        for part in table:
+            yield part
+            advance(len(part.X))
+
+
 def target_of(model: Any, given: str | None) -> str:
     target = given or (model.state_.origin or Origin()).target
     if target is None:
@@ -49,6 +59,14 @@ def check_output(out: Path, *inputs: Path) -> None:
     if (out.is_file() or not out.exists()) and not os.access(folder, os.W_OK):
         problem = "is read-only" if folder.is_dir() else "does not exist"
         raise ValueError(f"Cannot write {out}: the folder {folder} {problem}.")
+
+
+def check_model_output(out: Path, data: Path) -> None:
+    check_output(out, data)
+    if out.suffix.lower() in (".csv", ".tsv", ".gz", ".parquet", ".xlsx"):
+        raise ValueError(f"{out} is named like a table, but --out is for the model file.")
+    if out.exists() and not out.is_file():
+        raise ValueError(f"{out} is not an ordinary file, which a model has to be.")
 
 
 def tell_reading(table: "TableFile") -> None:

@@ -1,10 +1,13 @@
 """How `train` learns from a table and scores itself."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+from sklearn.base import clone
 
+from artgrove.cli.files import counted
 from artgrove.cli.tasks import Score, Task
 from artgrove.tables.files.reader import TableFile
 
@@ -27,15 +30,21 @@ class Trained(NamedTuple):
     scored_model: Any  # as it was before it learned `held_out`
 
 
+def each_part(table: TableFile, task: Task) -> Iterator[Rows]:
+    return (Rows(part.X, task.targets(table, part)) for part in counted(table, "Reading rows"))
+
+
 def read_rows(table: TableFile, task: Task) -> Rows:
     """The whole table, in memory."""
-    frames, targets = zip(*((part.X, task.targets(table, part)) for part in table), strict=True)
+    return joined(each_part(table, task))
+
+
+def joined(parts: Iterable[Rows]) -> Rows:
+    frames, targets = zip(*parts, strict=True)
     return Rows(pl.concat(frames, how="vertical_relaxed"), np.concatenate(targets))
 
 
 def learn_whole(model: Any, rows: Rows, task: Task, seed: int) -> Trained:
-    from sklearn.base import clone
-
     held = task.held_out(rows.y, HELD_OUT, seed)
     score = trial = None
     if held.any():

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from artgrove.cli import console
-from artgrove.cli.files import check_output, open_for, tell_reading
+from artgrove.cli.files import check_output, counted, open_for, tell_reading
 from artgrove.cli.models import load_model
 from artgrove.cli.options import Data, ModelFile
 from artgrove.tables.files.options import ReadOptions
@@ -32,7 +32,7 @@ def predict(model_file: ModelFile, data: Data, *, out: Out = None, reading: Read
     task = task_of_model(model)
     with progress_bars(), table_writer(out) as write:
         table = open_for(model, data, reading)
-        for part in table:
+        for part in counted(table, "Predicting rows"):
             write(part, task.answers(model, part.X))
     tell_reading(table)
     if out is not None:

@@ -1,5 +1,6 @@
 """`artgrove train`"""
 
+from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
@@ -7,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from artgrove.cli import console
-from artgrove.cli.files import check_output, tell_reading
+from artgrove.cli.files import check_model_output, tell_reading
 from artgrove.cli.models import MODELS, choose_model, new_model, save_model, sole_writer
 from artgrove.cli.options import DATA_HELP, Json, Seed
 from artgrove.cli.select import narrowed
@@ -41,22 +42,29 @@ def train(
     """
     data, target, credit = _source(data, target, example)
     out = out or _unused_name(data)
-    check_output(out, data)
+    check_model_output(out, data)
 
     from artgrove.cli.bars import progress_bars
-    from artgrove.cli.learning import learn_whole, read_rows
+    from artgrove.cli.checkpoints import Checkpoints
+    from artgrove.cli.large import learn_in_batches, training_rows
+    from artgrove.cli.learning import learn_whole
     from artgrove.cli.tasks import task_for_table
     from artgrove.tables.files.reader import TableFile
 
-    with progress_bars(), sole_writer(out):
+    with progress_bars(), sole_writer(out), ExitStack() as cleanup:
         table = TableFile(data, reading, target)
         task = task_for_table(table)
         name = choose_model(model, task.name)
         estimator = new_model(name, task.name, seed)
-        rows = read_rows(table, task)
+        rows, batches = cleanup.enter_context(training_rows(table, task, seed, out))
         tell_reading(table)
         rows = narrowed(rows, task, seed) if select else rows
-        trained = learn_whole(estimator, rows, task, seed)
+        if batches is None:
+            trained = learn_whole(estimator, rows, task, seed)
+        else:
+            settings = (name, estimator.get_params(), reading, table.target, rows.X.columns)
+            checkpoints = cleanup.enter_context(Checkpoints(out, [data], settings))
+            trained = learn_in_batches(estimator, rows, batches, task, checkpoints)
         save_model(trained.model, table.origin, out)
 
     values: dict[str, Any] = {"model": name, "task": task.name, "target": table.target}

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from artgrove.cli import console
-from artgrove.cli.files import check_output, open_for, target_of, tell_reading
+from artgrove.cli.files import check_model_output, counted, open_for, target_of, tell_reading
 from artgrove.cli.models import load_model, save_model, sole_writer
 from artgrove.cli.options import Data, Json, ModelFile, Target
 from artgrove.tables.files.options import ReadOptions
@@ -28,17 +28,23 @@ def update(
     The model file changes only once every row has been learned.
     """
     from artgrove.cli.bars import progress_bars
+    from artgrove.cli.checkpoints import Checkpoints
     from artgrove.cli.tasks import task_of_model
 
     out = out or model_file
-    check_output(out, data)
+    check_model_output(out, data)
     with progress_bars(), sole_writer(out):
         model = load_model(model_file)
         task, before = task_of_model(model), _classes(model)
         table = open_for(model, data, reading, target_of(model, target))
-        for part in table:
-            model.partial_fit(part.X, task.targets(table, part, model))
-        save_model(model, table.origin, out)
+        settings = (model.get_params(), reading, table.target)
+        with Checkpoints(out, [model_file, data], settings) as checkpoints:
+            model, done = checkpoints.resume(model)
+            for count, part in enumerate(counted(table, "Learning rows"), 1):
+                y = task.targets(table, part, model)
+                if count > done:
+                    checkpoints.reached(model.partial_fit(part.X, y), count)
+            save_model(model, table.origin, out)
     tell_reading(table)
 
     new = sorted(_classes(model) - before)

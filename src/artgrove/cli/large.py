@@ -1,0 +1,80 @@
+"""How `train` learns a table that is too large for memory: shuffled on disk, then in batches."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from itertools import chain
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import Any
+
+import polars as pl
+
+from artgrove.base import progress
+from artgrove.cli.checkpoints import Checkpoints
+from artgrove.cli.learning import HELD_OUT, Rows, Trained, each_part, joined
+from artgrove.cli.tasks import Task
+from artgrove.tables.files.reader import TableFile
+from artgrove.tables.files.shuffle import Shuffle
+
+WHOLE_CELLS = 24_000_000  # a table of no more goes to `fit` whole
+BATCH_CELLS = 8_000_000
+
+
+class Batches:
+    """A large table's rows, as batches that are each an even sample of it."""
+
+    def __init__(self, parts: Iterator[Rows], shuffle: Shuffle) -> None:
+        self._shuffle, self.rows = shuffle, 0
+        for X, y in parts:
+            self._target = max(X.columns, key=len) + "_"  # no column's name
+            shuffle.add(X.hstack([pl.Series(self._target, y.tolist() if y.dtype == object else y)]))
+            self.rows += len(X)
+        self.count = min(len(shuffle), -(-self.rows * X.width // BATCH_CELLS))
+
+    def __getitem__(self, place: int) -> Rows:
+        frame = self._shuffle.batch(place, self.count)
+        return Rows(frame[:, :-1], frame.get_column(self._target).to_numpy())
+
+
+@contextmanager
+def training_rows(
+    table: TableFile, task: Task, seed: int, out: Path
+) -> Iterator[tuple[Rows, Batches | None]]:
+    """All rows, or else the first of a large table's batches. Either way, every row is checked."""
+    parts, small = each_part(table, task), []
+    for part in parts:
+        small.append(part)
+        if table.rows * part.X.width > WHOLE_CELLS:
+            break
+    else:
+        rows, small = joined(small), []
+        yield rows, None
+        return
+    # Beside the model, because the folder for temporary files is often held in memory.
+    with TemporaryFile(dir=out.resolve().parent) as file:
+        earlier = (small.pop(0) for _ in range(len(small)))
+        batches = Batches(chain(earlier, parts), Shuffle(file, seed))
+        del part
+        yield batches[0], batches
+
+
+def learn_in_batches(
+    model: Any, first: Rows, batches: Batches, task: Task, checkpoints: Checkpoints
+) -> Trained:
+    """The rows held out of the first batch are scored on, and learned, after all others."""
+    held = task.held_out(first.y, HELD_OUT, model.random_state)
+    model, done = checkpoints.resume(model)
+    with progress.track("Learning batches", batches.count) as advance:
+        advance(done)
+        for place in range(done, batches.count):
+            if place == 0:
+                model.fit(*first.where(~held))
+            else:
+                X, y = batches[place]
+                model.partial_fit(pl.DataFrame([*map(X.get_column, first.X.columns)]), y)
+            checkpoints.reached(model, place + 1)
+            advance(1)
+    held_out, score, trial = first.where(held), task.score(first.y[~held]), deepcopy(model)
+    score.add(trial, *held_out)
+    return Trained(model.partial_fit(*held_out), score, first, held_out, trial)
