@@ -34,7 +34,7 @@ _READING = {
     "missing": _option(list[str], "TEXT", "Text that stands for a missing cell. Repeatable."),
     "separator": _option(str | None, "CHAR", "One character, 'tab' or 'space'."),
     "encoding": _option(str | None, "NAME", "Such as cp1252 or utf-16, if the text is not UTF-8."),
-    "sheet": _option(str | None, "NAME", "The sheet of a workbook, if not the first."),
+    "sheet": _option(str | None, "NAME", "The sheet of a workbook."),
     "header_row": _option(int | None, "N", "The row that holds the column names.", min=1),
     "no_header": Annotated[bool, Option("--no-header", help="Name the columns column_1 and on.")],
     "units_rows": _option(int, "N", "Rows to skip below the header.", min=0),

@@ -115,7 +115,7 @@ def _from_array(array: np.ndarray, name: str) -> Cells:
         codes = [places.setdefault(item, len(places)) for item in items]
     except TypeError:  # a list or a dict in a cell counts as its text
         return _from_array(np.array([_hashable(item) for item in items], dtype=object), name)
-    return _from_objects(np.array(codes), list(places), name)
+    return _from_objects(np.array(codes, np.intp), list(places), name)
 
 
 def _hashable(item: Any) -> Any:

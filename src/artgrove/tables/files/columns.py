@@ -116,9 +116,10 @@ class ColumnReader:
             return False
         word_cells = present.filter(present.is_in(words.implode()))
         share, whole = len(word_cells) / len(present), (counted == counted.round()).all()
-        # A scale such as 1, 2, 3, "4 or more" has few steps, and its words come back.
+        # A scale such as 1, 2, 3, "4 or more" has few steps, and its wordy ones come back.
         recurring = (word_cells.unique_counts() >= max(3, len(present) / 50)).all()
-        if not (whole and len(distinct) <= _FEW_VALUES and recurring):
+        steps = len(distinct) <= _FEW_VALUES and words.str.contains("^[<>≤≥= ]*[0-9]").all()
+        if not (whole and steps and recurring):
             if share <= 0.1 or (len(word_cells) <= 2 and share < 0.5):
                 return True
             if len(counted) >= max(3, len(words) * (4 if whole else 1)):

@@ -57,6 +57,6 @@ def evident_mark(cells: pl.Series) -> tuple[Decimal | None, pl.Series]:
     marked = cells.filter(cells.str.contains("[.,]")).str.strip_chars()
     digits = split_units(marked)[0]
     point, comma = (read_digits(digits, mark).is_not_null() for mark in ("point", "comma"))
-    points, commas = (point & ~comma).sum(), (comma & ~point).sum()
+    points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
     mark: Decimal | None = None if points + commas == 0 else "comma" if commas > points else "point"
     return mark, marked.filter(point & comma)

@@ -62,11 +62,13 @@ class TableFile:
         self._answering = known is not None and target is None  # every row then needs an answer
         self._left_out: Counter[str] = Counter()
         self._missing: Counter[str] = Counter()
+        self._labels: Levels | None = None
+        self._markers_are_labels: bool | None = None  # whether NA is a class
         self._files, self._sums = ExitStack(), Sums()
         weakref.finalize(self, self._files.close)
         with self._naming_the_file():
-            self._source = open_source(path, options, self._files)
             expected = [*(known.schema.names if known else ()), *([target] if target else ())]
+            self._source = open_source(path, options, expected, self._files)
             self._header = find_header(self._source.head, options, expected)
             frames = self._source.frames(self._header.end, len(self._header.names))
             batches = trimmed(frames, self._header, options.footer_rows or 0, self._keeps_empty)
@@ -182,8 +184,6 @@ class TableFile:
                 Column(self.target or self._earlier.target or ""),
             ]
         )
-        self._labels: Levels | None = None
-        self._markers_are_labels: bool | None = None
 
     def _parts(self, batches: Iterator[tuple[pl.DataFrame, bool]]) -> Iterator[Part]:
         for batch, last in batches:

@@ -3,8 +3,9 @@
 import gzip
 import io
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,15 @@ import polars as pl
 from artgrove.tables.files.delimited import Delimited
 from artgrove.tables.files.grid import HEAD_ROWS, Record, Source, listed, numbered, positions
 from artgrove.tables.files.options import ReadOptions
+from artgrove.tables.schema import folded
 
 STANDARD_INPUT = Path("-")
 BATCH_CELLS = 2**22
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:
-    """`files` takes whatever has to be closed."""
+def open_source(path: Path, options: ReadOptions, expected: list[str], files: ExitStack) -> Source:
+    """`expected` are column names to look for, and `files` takes whatever has to be closed."""
     if path.is_dir():
         parts = sorted(path.rglob("*.parquet"))
         if not parts:
@@ -39,7 +41,7 @@ def open_source(path: Path, options: ReadOptions, files: ExitStack) -> Source:
     if start.startswith(_PARQUET) and not start[:8].decode("latin-1").isprintable():
         return Parquet(path if on_disk else io.BytesIO(stream.read()))
     if start.startswith(_WORKBOOKS):
-        return Workbook(stream.read(), options)
+        return Workbook(stream.read(), options, expected)
     return Delimited(stream, options)
 
 
@@ -62,19 +64,16 @@ class Parquet:
 class Workbook:
     separator = ""
 
-    def __init__(self, content: bytes, options: ReadOptions) -> None:
+    def __init__(self, content: bytes, options: ReadOptions, expected: list[str]) -> None:
         import fastexcel
 
         try:
             book = fastexcel.read_excel(content)
             if options.sheet is not None and options.sheet not in book.sheet_names:
                 raise ValueError(f"--sheet is one of {listed(book.sheet_names)}.")
-            for name in book.sheet_names if options.sheet is None else [options.sheet]:
-                sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
-                if sheet.width and (sheet.visible == "visible" or options.sheet):
-                    break
-            text = sheet.to_polars()
-            floats = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="float").to_polars()
+            load = partial(book.load_sheet, header_row=None, skip_rows=0)
+            name = options.sheet or _likeliest_sheet(book.sheet_names, load, expected)
+            text, floats = (load(name, dtypes=kind).to_polars() for kind in ("string", "float"))
         except fastexcel.FastExcelError:
             raise ValueError("This is not a workbook, or it is damaged or locked.") from None
         self._cells = pl.DataFrame(list(map(_exact, positions(text.width), text, floats)))
@@ -86,6 +85,18 @@ class Workbook:
     def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
         rows = np.arange(after, len(self._cells)) + 1
         yield numbered(self._cells[after:], rows, width)
+
+
+def _likeliest_sheet(names: list[str], load: Callable[..., Any], expected: list[str]) -> str:
+    """The first that can be seen, is not empty and has an expected name."""
+
+    def rank(name: str) -> tuple[bool, bool]:
+        sheet = load(name, n_rows=HEAD_ROWS, dtypes="string")
+        cells = {folded(cell) for row in sheet.to_polars().rows() for cell in row if cell}
+        shown = sheet.visible == "visible" and bool(cells)
+        return shown, not cells.isdisjoint(map(folded, expected))
+
+    return max(names, key=rank) if len(names) > 1 else names[0]
 
 
 def _exact(name: str, text: pl.Series, floats: pl.Series) -> pl.Series:

@@ -1,0 +1,110 @@
+"""Seeded fuzz of the reader: what was written comes back, and damage ends in a clear error."""
+
+import csv
+import io
+import random
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+from test_file_forms import CLEAN, SAME
+
+from artgrove.tables.files import delimited
+from artgrove.tables.files.options import ReadOptions
+from artgrove.tables.files.reader import Known, TableFile
+from artgrove.tables.files.writer import table_writer
+from artgrove.tables.schema import Schema
+
+PIECES = [
+    *'",;\t| \n\r\0.-=é',
+    "",
+    "NA",
+    "Total",
+    "1,5",
+    "1.234",
+    "1e999",
+    "007",
+    "01/02/03",
+    "kind",
+]
+PIECES += ["9" * 30, "$", "%", "^a$", "*", "\ufeff", '""', "\n\n", "2024-13-01", "12:30", "TRUE"]
+OPTIONS = [{}] * 8 + [
+    {"no_header": True},
+    {"header_row": 2},
+    {"units_rows": 2},
+    {"footer_rows": 3},
+    {"separator": "space"},
+    {"decimal": "comma"},
+    {"dates": "month-first"},
+    {"categorical": ["price,built"]},
+    {"numeric": ["code"]},
+    {"missing": ["1", "None"]},
+    {"lookalikes": "merge"},
+]
+
+
+def damaged(chance):
+    lines = chance.choice(list(SAME.values())).splitlines(keepends=True)
+    text = "".join(lines[: chance.choice([1, 2, 3, 8, 30, 200])])
+    for _ in range(chance.choice([0, 1, 1, 2, 6])):
+        place = chance.randrange(min(len(text), chance.choice([60, 10**6])) + 1)
+        text = text[:place] + chance.choice(PIECES) + text[place + chance.choice([0, 0, 1, 9]) :]
+    return text
+
+
+def read_damaged(seed, folder, known):
+    """Whether the file was read. Anything but a result or a clear error fails."""
+    chance, path = random.Random(seed), folder / "table.csv"
+    path.write_bytes(damaged(chance).encode())
+    options = ReadOptions(**chance.choice(OPTIONS))
+    target, model = chance.choice([("kind", None), ("kind", known), (None, known), ("price", None)])
+    try:
+        table = TableFile(path, options, target, model)
+        with table_writer(folder / "out.csv") as write:
+            for part in table:
+                if target:
+                    y = table.numbers(part) if table.numeric_target else table.labels(part)
+                    assert len(y) == len(part.X)
+                matrix = model.schema.read(part.X) if model else Schema.learn(part.X)[1]
+                assert not np.isinf(matrix).any()
+                write(part, {"prediction": np.zeros(len(matrix))})
+    except ValueError as error:
+        # Our own sentences, and not some library's message or a polars error passed on.
+        assert re.match(rf"{re.escape(str(path))}: [A-Z-].*\.$", str(error), re.DOTALL), seed
+        assert "The file cannot be read" not in str(error), seed
+        return False
+    assert len(pl.read_csv(folder / "out.csv", infer_schema=False)) == table.account()["rows"]
+    return True
+
+
+def clean_model(folder):
+    CLEAN.write_parquet(folder / "clean")
+    table = TableFile(folder / "clean", ReadOptions(), "kind")
+    return Known(Schema.learn(table.first.X)[0], table.origin)
+
+
+def test_a_damaged_file_gives_rows_or_a_clear_error(tmp_path):
+    known = clean_model(tmp_path)
+    read = sum(read_damaged(seed, tmp_path, known) for seed in range(200))
+    assert 30 < read < 170
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_cells_come_back_as_written_wherever_the_batches_end(seed, tmp_path, monkeypatch):
+    chance = random.Random(seed)
+    monkeypatch.setattr(delimited, "BLOCK", chance.choice([40, 200, 10**6]))
+    odd = chance.sample(['"', ",", ";", "\t", "\n", " ", "é", '""', ', "', "\n\n"], 3)
+
+    def cell():
+        return chance.choice(["", "a", "b", f"a{chance.choice(odd)}b", f"c{chance.choice(odd)}"])
+
+    rows = [[cell(), f"k{chance.randrange(3)}", cell()] for _ in range(160)]
+    text, quoting = io.StringIO(), chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    writer = csv.writer(text, delimiter=chance.choice(",;\t"), quoting=quoting)
+    writer.writerows([["left", "kind", "right"], *rows])
+    (tmp_path / "table").write_bytes(text.getvalue().encode())
+    parts = list(TableFile(tmp_path / "table", ReadOptions(), "kind"))
+    assert [list(row) for part in parts for row in part.cells.fill_null("").rows()] == rows
+    lines = np.cumsum([2] + [1 + "".join(row).count("\n") for row in rows[:-1]])
+    assert [row for part in parts for row in part.rows] == lines.tolist()
