@@ -8,16 +8,26 @@ from artgrove import (
     FuzzyART,
     FuzzyARTMAPClassifier,
     FuzzyARTMAPRegressor,
+    GroveClassifier,
+    HierarchyClassifier,
+    HierarchyClusterer,
     PASSRegressor,
     StepwiseSelector,
 )
 
-CLASSIFIERS = [FuzzyARTMAPClassifier(), FuzzyARTMAPClassifier.classic()]
-OTHERS = [FuzzyART(), StepwiseSelector(cv=3)]
+CLASSIFIERS = [
+    FuzzyARTMAPClassifier(),
+    FuzzyARTMAPClassifier.classic(),
+    GroveClassifier(12),
+    GroveClassifier.classic(),
+    HierarchyClassifier(),
+    HierarchyClassifier.classic(strategy="tune_and_descend"),
+]
+OTHERS = [FuzzyART(), HierarchyClusterer(), StepwiseSelector(cv=3)]
 REGRESSORS = [
     PASSRegressor(),
     PASSRegressor.classic(width=0.5),
-    FuzzyARTMAPRegressor(width=0.5),
+    FuzzyARTMAPRegressor(width=0.5, n_voters=2),
     FuzzyARTMAPRegressor.classic(),
 ]
 MODELS = CLASSIFIERS + REGRESSORS + OTHERS

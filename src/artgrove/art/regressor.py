@@ -166,9 +166,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
             features = encode(coding, sample.matrix)[0][:, : len(coding.column)]
             coding = coding._replace(weight=learn_weights(features, classes))
         setting = self._tuned(coding, target, rows, rng)
-        return self._panel(
-            coding, target, setting, self.n_voters, rows, Grid.learn(rows.y, _CELLS), rng
-        )
+        return self._panel(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)
 
     def _panel(
         self,
@@ -200,6 +198,10 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         panel = Panel(grid, voters, int(self.n_winners), vigilant, 0.0, beliefs, beliefs[:, 0])
         self._believe(panel, rows, rng)
         return panel
+
+    def _grid(self, y: Doubles) -> Grid:
+        grid = Grid.learn(y, _CELLS)
+        return grid.refined() if self.beliefs == "map" else grid
 
     def _believe(self, panel: Panel, rows: Rows, rng: np.random.Generator) -> None:
         if self.beliefs == "map":
@@ -274,8 +276,8 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
             voter.learn(rows)
         added = [len(voter.inputs.label) for voter in panel.voters] - np.array(before)
         panel.beliefs = np.insert(panel.beliefs, np.cumsum(before).repeat(added), 0, axis=0)
-        if review or counted != bool(panel.bandwidth):
-            panel.grid, rows = Grid.learn(sample.y, _CELLS).widened(panel.grid.edges), sample
+        if review or not (counted and panel.bandwidth):
+            panel.grid, rows = self._grid(np.r_[sample.y, panel.grid.edges[[0, -1]]]), sample
             panel.bandwidth = 0.0
             panel.beliefs = np.zeros((len(panel.beliefs), len(panel.grid.edges) - 1))
         self._believe(panel, rows, rng)

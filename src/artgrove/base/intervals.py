@@ -10,7 +10,8 @@ from artgrove.base.outcomes import Grid
 from artgrove.kernels.arrays import Doubles, Longs
 
 _LOW_SHARES = np.array([0.5, 0.35, 0.65, 0.2, 0.8, 0.08, 0.92, 0.005, 0.995])
-_NEIGHBOURS = np.array([1.0, 2.0, 3.0, 2.0, 1.0])
+_CENTRING = 1e-3  # the probability that a bounded interval may give up to be central
+_REACH = 0.03  # of the window that densities are averaged over, as a share of the target's range
 
 
 def _between(
@@ -26,7 +27,7 @@ def mean(grid: Grid, cdf: Doubles) -> Doubles:
 
 def quantiles(grid: Grid, cdf: Doubles, levels: Doubles) -> Doubles:
     """Each row's quantiles at its own row of levels."""
-    cell = (cdf[:, None, 1:-1] < levels[:, :, None]).sum(axis=2, dtype=np.uint8).astype(np.intp)
+    cell = (cdf[:, None, 1:-1] < levels[:, :, None]).sum(axis=2, dtype=np.uint16).astype(np.intp)
     below, above = (np.take_along_axis(cdf, at, axis=1) for at in (cell, cell + 1))
     part = ((levels - below) / np.maximum(above - below, 1e-300)).clip(0, 1)
     return grid.edges[cell] + part * (grid.edges[cell + 1] - grid.edges[cell])
@@ -44,7 +45,7 @@ def bounded_interval(grid: Grid, cdf: Doubles, width: float) -> Doubles:
     lows, highs = np.r_[starts, stops - width], np.r_[starts + width, stops]
     held = _between(cdf, *grid.locate(highs, True)) - _between(cdf, *grid.locate(lows, False))
     off_centre = abs(lows + width / 2 - mean(grid, cdf)[:, None]) / (greatest - least)
-    best = (held - 1e-6 * off_centre).argmax(axis=1)
+    best = (held - _CENTRING * off_centre).argmax(axis=1)
     return np.column_stack([lows[best], highs[best]])
 
 
@@ -64,15 +65,13 @@ def covering_interval(grid: Grid, cdf: Doubles, coverage: float, miss: float) ->
 
 
 def _densest_first(grid: Grid, cdf: Doubles) -> tuple[Longs, Doubles]:
-    """Cells by density, averaged over neighbours so that supports do not crumble, and masses."""
-    mass, reach = np.diff(cdf, axis=1), len(_NEIGHBOURS) // 2
-
-    def blurred(values: Doubles) -> Doubles:
-        padded, cells = np.pad(values, [(0, 0), (reach, reach)]), values.shape[1]
-        return np.sum([w * padded[:, k : k + cells] for k, w in enumerate(_NEIGHBOURS)], axis=0)
-
-    widths = np.diff(grid.edges)[None] / ((grid.edges[-1] - grid.edges[0]) or 1.0)
-    density = np.where(widths > 0, blurred(mass) / (blurred(widths) + 1e-12), mass / 1e-12)
+    """Cells by density, and their masses. A window about each keeps supports from crumbling."""
+    edges, mass = grid.edges, np.diff(cdf, axis=1)
+    reach = _REACH * np.ptp(np.interp([0.01, 0.99], grid.marginal, edges))
+    lows, highs = (edges[:-1] - reach).clip(min=edges[0]), (edges[1:] + reach).clip(max=edges[-1])
+    held = _between(cdf, *grid.locate(highs, True)) - _between(cdf, *grid.locate(lows, False))
+    tied = np.diff(edges) == 0  # such a cell takes no room, and so comes first
+    density = np.where(tied, mass * 1e300, held / np.where(tied, 1, highs - lows))
     order = np.argsort(-density, axis=1, kind="stable")
     return order, np.take_along_axis(mass, order, axis=1)
 

@@ -18,7 +18,7 @@ class Grid:
     """Cells between quantiles of the target, finer in the tails. A tied value has empty cells."""
 
     edges: Doubles
-    scores: Doubles  # each edge's quantile on the standard normal scale, in equal steps
+    scores: Doubles  # each edge's quantile on the standard normal scale
 
     @classmethod
     def learn(cls, y: Doubles, most_cells: int = 160) -> "Grid":
@@ -41,6 +41,14 @@ class Grid:
             for cell, part in (self.locate(y, False), self.locate(y, True))
         )
         return self.marginal[1:-1].searchsorted(first + rng.random(len(y)) * (last - first))
+
+    def refined(self, parts: int = 100) -> "Grid":
+        """The grid with no cell wider than the range over `parts`, to hold given intervals well."""
+        widths = np.diff(self.edges) / ((self.edges[-1] - self.edges[0]) or 1.0)
+        pieces = np.ceil(widths * parts).astype(np.int64).clip(1)
+        old, new = np.r_[0, pieces.cumsum()], np.arange(pieces.sum() + 1)
+        inner = ndtri(np.interp(new[1:-1], old, self.marginal))
+        return Grid(np.interp(new, old, self.edges), np.r_[inner[0] - 1, inner, inner[-1] + 1])
 
     def widened(self, y: Doubles) -> "Grid":
         """The same grid, with its outer cells stretched to hold these targets."""

@@ -222,7 +222,7 @@ class PASSRegressor(IntervalRegressor):
         rng: np.random.Generator,
     ) -> PassModel:
         if not self.condense:
-            rules = rule_sets.whole_population(system, Grid.learn(rows.y))
+            rules = rule_sets.whole_population(system, Grid.learn(rows.y, 60).refined())
             return PassModel(system, rules, condensed=False)
         starts = system.population.masks[rule_sets.by_bid(system)]
         if earlier:

@@ -103,9 +103,9 @@ class Rule:
 
     def __str__(self) -> str:
         opening = f"if {self.premise} then" if self.conditions else self.premise
-        return (
-            f"{opening} {self.outcome} (support {self.support:.1%}, hit rate {self.hit_rate:.1%})"
-        )
+        effect = ", raises" if self.shift > 0 else ", lowers" if self.shift < 0 else ""
+        counts = f"support {self.support:.1%}, hit rate {self.hit_rate:.1%}"
+        return f"{opening} {self.outcome} ({counts}{effect})"
 
 
 def conditions_of(
@@ -126,7 +126,8 @@ def conditions_of(
             )
         else:
             negated = bool(accepted[-2])
-            levels = tuple(column.levels[int(code)] for code in marks[accepted[:-2] != negated])
+            codes = marks[accepted[:-2] != negated]
+            levels = tuple(sorted(column.levels[int(code)] for code in codes))
             condition = Condition(
                 column.name, "category", levels=levels, negated=negated, missing=missing
             )

@@ -173,7 +173,7 @@ _TASKS: dict[str, list[tuple[float, str, float, float]]] = {
         (0.2, "1########1##", 1, 5),
         (0.2, "1####1###0##", 5, 1),
     ],
-    "mixed": [(0.12, s, 1, 3) for s in _LOW] + [(0.12, s, 30, 10) for s in _HIGH],
+    "mixed": [*((0.12, s, 1, 3) for s in _LOW), *((0.12, s, 30, 10) for s in _HIGH)],
 }
 
 

@@ -26,7 +26,7 @@ LEAST_STRENGTH = 1e-6  # so that an idle classifier can still bid, and nothing u
 # Rates at an activity of 1. The first three are the chances for a full exception list.
 _EXPLAIN, _SPECIALISE, _MOVE = 0.3, 0.2, 0.1
 _BREED = 0.05  # for each trial
-_CROWDING = 0.02  # the chance of a death in a trial, for each classifier above the bound
+_CROWDING = 0.05  # the chance of a death in a trial, for each classifier above the bound
 
 
 class Phase(NamedTuple):

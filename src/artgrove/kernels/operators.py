@@ -17,7 +17,7 @@ _MAX_CONDITIONS = 8  # rows of a wide table share many bins by chance
 def _densest(population: Population, slot: int, width: float) -> tuple[int, int, float]:
     """The most exceptions that one interval can hold: a bit for each, their number and mean."""
     targets = population.exception_targets[slot]
-    best_members, most, mean = 0, 0, 0.0
+    best_members, most, mean = np.int64(0), 0, 0.0
     for low in targets:
         members, count, total = 0, 0, 0.0
         for entry in range(EXCEPTIONS):
@@ -29,19 +29,20 @@ def _densest(population: Population, slot: int, width: float) -> tuple[int, int,
     return best_members, most, mean
 
 
-@inline
-def _occupied(population: Population, slot: int, column: int, members: int) -> tuple[int, int, int]:
-    """The bins that some exceptions have in one column: as a mask, the first and the last."""
-    mask, first, last = 0, 63, 0
+@routine
+def _shared(population: Population, space: Space, slot: int, column: int, members: int) -> int:
+    """The condition that some exceptions share in one column: one level, or a narrow range."""
+    first, last, missing = 63, 0, space.sizes[column] - 1
     for entry in range(EXCEPTIONS):
         if members >> entry & 1:
             bin_number = np.int64(population.exception_bins[slot, entry, column])
-            mask, first, last = (
-                mask | 1 << bin_number,
-                min(first, bin_number),
-                max(last, bin_number),
-            )
-    return mask, first, last
+            first, last = min(first, bin_number), max(last, bin_number)
+    if not space.ordered[column] or last == missing:
+        return 1 << first if first == last else ANY
+    if 4 * (last - first) >= missing or missing == 1:
+        return ANY
+    margin = missing // 6  # a few rows understate the range that they come from
+    return span(max(first - margin, 0), min(last + margin, missing - 1))
 
 
 @routine
@@ -50,16 +51,12 @@ def explain(population: Population, work: Workspace, space: Space, slot: int) ->
     members, _, centre = _densest(population, slot, space.width)
     named = 0
     for column in range(len(space.sizes)):
-        mask, first, last = _occupied(population, slot, column, members)
-        missing = space.sizes[column] - 1
-        if space.ordered[column] and last < missing:
-            margin = missing // 6  # a few rows understate the range that they come from
-            mask = span(max(first - margin, 0), min(last + margin, missing - 1))
-            mask = mask if 4 * (last - first) < missing and missing > 1 else ANY
-        elif first != last:
-            mask = ANY
-        work.child[column] = mask
-        named += mask != ANY
+        work.child[column] = _shared(population, space, slot, column, members)
+        named += work.child[column] != ANY
+    if named == 0:  # they share nothing, so take one condition from one of them
+        column = below(work.chance, len(space.sizes))
+        work.child[column] = _shared(population, space, slot, column, members & -members)
+        return centre
     spare = named - _MAX_CONDITIONS
     for column in range(len(space.sizes)):
         if work.child[column] != ANY:

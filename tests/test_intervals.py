@@ -1,0 +1,148 @@
+"""What both regressors promise of their intervals, and the read-outs that they share."""
+
+import pickle
+
+import numpy as np
+import pytest
+from models import REGRESSORS, name_of, seeded
+from numpy.testing import assert_allclose, assert_array_equal
+
+from artgrove import FuzzyARTMAPRegressor, PASSRegressor
+from artgrove.base import intervals
+from artgrove.base.outcomes import Grid, accumulate
+
+every_regressor = pytest.mark.parametrize("model", REGRESSORS, ids=name_of)
+both_defaults = pytest.mark.parametrize("kind", [PASSRegressor, FuzzyARTMAPRegressor])
+
+
+def skewed(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((rows, 3))
+    return X, np.exp(3 * X[:, 0] + rng.normal(size=rows) * (0.1 + X[:, 1] / 2))
+
+
+def inside(ends, y):
+    return (ends[:, 0] <= y) & (y <= ends[:, 1])
+
+
+def distributions(tied=False):
+    rng = np.random.default_rng(0)
+    y = rng.gamma(2, size=100)
+    grid = Grid.learn(y.round() if tied else y)
+    return grid, accumulate(rng.random((200, len(grid.edges) - 1)) ** 4), rng
+
+
+def test_a_bounded_interval_holds_as_much_as_any_other():
+    grid, cdf, _ = distributions()
+    lows = np.linspace(grid.edges[0], grid.edges[-1], 3000)
+    for row, ends in zip(cdf, intervals.bounded_interval(grid, cdf, 1.5), strict=True):
+        others = np.interp(lows + 1.5, grid.edges, row) - np.interp(lows, grid.edges, row)
+        assert np.diff(np.interp(ends, grid.edges, row)) >= others.max() - 1e-3
+        assert np.diff(ends) == pytest.approx(1.5)
+
+
+@pytest.mark.parametrize("tied", [False, True])
+def test_a_rows_score_says_at_which_misses_its_interval_holds_it(tied):
+    grid, cdf, rng = distributions(tied)
+    y = rng.gamma(2, size=200).round(0 if tied else 9)
+    largest = intervals.largest_misses(grid, cdf, y, 0.9)[:, 0]
+    for miss in (0.02, 0.1, 0.5):
+        assert_array_equal(
+            inside(intervals.covering_interval(grid, cdf, 0.9, miss), y), largest >= miss
+        )
+
+
+def test_the_conformal_rank():
+    assert intervals.calibrated_miss(np.arange(19, 0, -1) / 100, 0.9) == 0.02
+    assert intervals.calibrated_miss(np.full(8, 0.5), 0.9) == 0
+
+
+@both_defaults
+@pytest.mark.parametrize("batches", [1, 10])
+def test_coverage_holds_on_new_rows(kind, batches):
+    model, (X, y) = kind(coverage=0.8, random_state=0), skewed(1200)
+    for rows in np.split(np.arange(1200), batches):
+        model.partial_fit(X[rows], y[rows])
+    X, y = skewed(3000, seed=1)
+    ends = model.predict_interval(X)
+    assert 0.76 < inside(ends, y).mean() < 0.86
+    assert np.diff(ends).mean() < 0.6 * np.ptp(np.quantile(y, [0.1, 0.9]))
+    held = [
+        inside(parts, target).any()
+        for parts, target in zip(model.predict_support(X), y, strict=True)
+    ]
+    assert 0.76 < np.mean(held) < 0.86
+
+
+@both_defaults
+def test_the_targets_units_do_not_matter(kind):
+    X, y = skewed(200)
+    plain = kind(width=4, random_state=0).fit(X, y).predict_interval(X)
+    moved = kind(width=4 * 1024, random_state=0).fit(X, y * 1024 - 1e9).predict_interval(X)
+    assert_allclose((moved + 1e9) / 1024, plain, atol=1e-3)
+
+
+@every_regressor
+@pytest.mark.parametrize("rows", [1, 40])
+def test_a_constant_target(model, rows):
+    X = skewed(rows)[0]
+    model = seeded(model).fit(X, np.full(rows, -7.5))
+    assert (model.predict(X) == -7.5).all()
+    ends = model.predict_interval(X)
+    assert_array_equal(inside(ends, -7.5), ~np.isnan(ends[:, 0]))
+    assert rows == 1 or inside(ends, -7.5).any()
+
+
+@both_defaults
+def test_a_stream_of_single_rows_follows_a_growing_target(kind):
+    model = kind(width=10, random_state=0)
+    for step in range(60):
+        model.partial_fit([[step % 2]], [1000.0 * (step % 2) + step % 3])
+    assert inside(model.predict_interval([[0], [1]]), np.array([1, 1001])).all()
+
+
+@every_regressor
+def test_one_seed_gives_one_model_in_any_order(model):
+    X, y = skewed(100)
+    first, other, second = seeded(model), seeded(model, 1), seeded(model)
+    for one in (second, other, first):
+        one.fit(X, y)
+    assert_array_equal(first.predict_interval(X), second.predict_interval(X))
+
+
+@both_defaults
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [(np.nan, "missing"), (None, "missing"), (-np.inf, "infinite"), ("x", "'x'")],
+)
+def test_a_bad_target_is_named_and_changes_nothing(kind, bad, message):
+    model = kind(width=1, random_state=0).fit(*skewed(20))
+    before = pickle.dumps(model)
+    for learn in (model.fit, model.partial_fit):
+        with pytest.raises(ValueError, match=f"y .*{message}.* row 2"):
+            learn(np.ones((2, 3)), [1.0, bad])
+    assert pickle.dumps(model) == before
+
+
+@both_defaults
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"width": 1, "coverage": 0.9}, "not both"),
+        ({"width": 0}, "width"),
+        ({"coverage": 90}, "coverage"),
+    ],
+)
+def test_bad_settings_are_named(kind, settings, message):
+    with pytest.raises(ValueError, match=message):
+        kind(**settings).fit(*skewed(20))
+
+
+def test_the_sample_stays_bounded_and_even():
+    model = PASSRegressor.classic(width=1, max_samples=300, random_state=0)
+    for y in np.split(np.arange(3000.0), 10):
+        model.partial_fit(y[:, None], y)
+    matrix, y = model.state_.sample
+    assert_array_equal(matrix[:, 0], y)
+    assert len(set(y)) == 300
+    assert_allclose(np.quantile(y, [0.25, 0.5, 0.75]), [750, 1500, 2250], atol=250)
