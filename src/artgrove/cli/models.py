@@ -13,7 +13,8 @@ if TYPE_CHECKING:
 
 # For each name, the estimator that serves each task. A task's default is the first that serves it.
 MODELS = {
-    "artmap": {"classification": "FuzzyARTMAPClassifier"},
+    "pass": {"regression": "PASSRegressor"},
+    "artmap": {"classification": "FuzzyARTMAPClassifier", "regression": "FuzzyARTMAPRegressor"},
 }
 
 

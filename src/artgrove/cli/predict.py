@@ -20,7 +20,7 @@ Out = Annotated[
 def predict(model_file: ModelFile, data: Data, *, out: Out = None, reading: ReadOptions) -> None:
     """Add a prediction to each row of a table.
 
-    Writes the table's own columns, then `prediction` and `confidence`.
+    Writes the table's own columns, then `prediction`, and `confidence` or `low` and `high`.
     """
     from artgrove.cli.bars import progress_bars
     from artgrove.cli.tasks import task_of_model

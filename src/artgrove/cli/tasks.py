@@ -4,9 +4,10 @@ from typing import Any, Protocol
 
 import numpy as np
 import polars as pl
-from sklearn.base import is_classifier
+from sklearn.base import is_classifier, is_regressor
 
 from artgrove.cli.classification import Classification
+from artgrove.cli.regression import Regression, target_nature
 from artgrove.tables.files.reader import Part, TableFile
 
 
@@ -36,11 +37,15 @@ class Task(Protocol):
         """The columns that `predict` adds."""
 
 
-def task_for_table(table: TableFile) -> Task:
-    return Classification()
+def task_for_table(table: TableFile, name: str | None = None) -> Task:
+    """The task of that name, or else the one that the target suggests."""
+    regression = name == "regression" if name else target_nature(table)[0]
+    return Regression() if regression else Classification()
 
 
 def task_of_model(model: Any) -> Task:
     if is_classifier(model):
         return Classification()
+    if is_regressor(model):
+        return Regression()
     raise ValueError(f"This command needs a model with a target, not a {type(model).__name__}.")

@@ -3,7 +3,7 @@
 from contextlib import ExitStack
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
@@ -29,6 +29,16 @@ def train(
         Path | None,
         Option(metavar="FILE", help="The model file. By default a new one, named after DATA."),
     ] = None,
+    task_name: Annotated[
+        Literal["classification", "regression"] | None,
+        Option("--task", help="By default, inferred from the target."),
+    ] = None,
+    width: Annotated[
+        float | None, Option(metavar="X", help="Give intervals this wide, in the target's units.")
+    ] = None,
+    coverage: Annotated[
+        float | None, Option(metavar="P", help="Give intervals that hold this share of rows: 0.9.")
+    ] = None,
     select: Annotated[
         bool, Option("--select", help="Use only the columns that `artgrove select` keeps.")
     ] = False,
@@ -43,19 +53,23 @@ def train(
     data, target, credit = _source(data, target, example)
     out = out or _unused_name(data)
     check_model_output(out, data)
+    goal = _goal(width, coverage, task_name)
+    task_name = task_name or ("regression" if goal or model == "pass" else None)
 
     from artgrove.cli.bars import progress_bars
     from artgrove.cli.checkpoints import Checkpoints
     from artgrove.cli.large import learn_in_batches, training_rows
     from artgrove.cli.learning import learn_whole
+    from artgrove.cli.regression import rule_report, target_nature
     from artgrove.cli.tasks import task_for_table
     from artgrove.tables.files.reader import TableFile
 
     with progress_bars(), sole_writer(out), ExitStack() as cleanup:
         table = TableFile(data, reading, target)
-        task = task_for_table(table)
+        task = task_for_table(table, task_name)
+        nature = None if task_name else target_nature(table)[1]
         name = choose_model(model, task.name)
-        estimator = new_model(name, task.name, seed)
+        estimator = new_model(name, task.name, seed).set_params(**goal)
         rows, batches = cleanup.enter_context(training_rows(table, task, seed, out))
         tell_reading(table)
         rows = narrowed(rows, task, seed) if select else rows
@@ -71,6 +85,11 @@ def train(
     values |= {"rows": table.rows, "out": str(out)}
     values |= {"held_out": trained.score and trained.score.values()}
     lines = [f"Data: {credit}.", ""] if credit else []
+    if nature:
+        lines += [f"Task: {task.name}, as {table.target!r} {nature}. --task overrides that.", ""]
+    if name == "pass":
+        values["rules"], listed = rule_report(trained.model)
+        lines += [*listed, ""]
     if select:
         values["selected"] = kept = rows.X.columns
         lines += [f"Kept {len(kept):,} columns: {', '.join(kept)}", ""]
@@ -80,6 +99,19 @@ def train(
         lines += ["The rows are too few to hold any out, so there is no score."]
     lines += ["", f"Saved {out}: {name}, trained on all {table.rows:,} rows."]
     console.result(values | {"credit": credit, "table": table.account()}, lines, as_json)
+
+
+def _goal(width: float | None, coverage: float | None, task: str | None) -> dict[str, float]:
+    """What the user asks of a regressor's intervals."""
+    if width is not None and coverage is not None:
+        raise ValueError("Give --width or --coverage, not both: each decides the other.")
+    if width is not None and not 0 < width < float("inf"):
+        raise ValueError(f"--width must be a number above 0, not {width:g}.")
+    if coverage is not None and not 0 < coverage < 1:
+        raise ValueError(f"--coverage must be between 0 and 1, such as 0.9; not {coverage:g}.")
+    if (width or coverage) and task == "classification":
+        raise ValueError("--width and --coverage are for a numeric target, not for classes.")
+    return {"width": width} if width else {"coverage": coverage} if coverage else {}
 
 
 def _source(
