@@ -31,6 +31,7 @@ def update(
     from artgrove.cli.checkpoints import Checkpoints
     from artgrove.cli.tasks import task_of_model
 
+    model_file.stat()  # fails before a lock is made for a model that is not there
     out = out or model_file
     check_model_output(out, data)
     with progress_bars(), sole_writer(out):

@@ -1,17 +1,20 @@
 """A file's frames as batches of data rows: no empty rows, no footer, and none of another width."""
 
 from collections.abc import Iterator
+from typing import Literal
 
 import polars as pl
 
 from artgrove.tables.files.grid import HEAD_ROWS, filled_rows
 from artgrove.tables.files.header import Header
 
+KeptEmpty = Literal["none", "inner", "all"]  # "inner" rows have a row of data below them
+
 
 def trimmed(
-    frames: Iterator[pl.DataFrame], header: Header, footer: int, keep_empty: bool
+    frames: Iterator[pl.DataFrame], header: Header, footer: int, keep_empty: KeptEmpty
 ) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """Each batch, and whether it is the last. `keep_empty` keeps empty rows amid the others."""
+    """Each batch, and whether it is the last."""
     held = next(frames)
     first = True
     for frame in frames:
@@ -24,7 +27,7 @@ def trimmed(
                 yield _checked(joined[:cut], header, keep_empty), False
                 joined = joined[cut:]
         held, first = joined, False
-    end = len(held) if header.end == 0 and not footer and keep_empty else _end(held, footer)
+    end = len(held) if keep_empty == "all" and not footer else _end(held, footer)
     yield _checked(held[:end], header, keep_empty), True
 
 
@@ -34,7 +37,7 @@ def _end(frame: pl.DataFrame, spare: int) -> int:
     return int(filled[-spare - 1]) + 1 if len(filled) > spare else 0
 
 
-def _checked(frame: pl.DataFrame, header: Header, keep_empty: bool) -> pl.DataFrame:
+def _checked(frame: pl.DataFrame, header: Header, keep_empty: KeptEmpty) -> pl.DataFrame:
     filled, width = filled_rows(frame), len(header.names)
     least = max((place for place, name in enumerate(header.names, 1) if name), default=width)
     counts = frame["cells"].to_numpy()[filled]
@@ -50,4 +53,4 @@ def _checked(frame: pl.DataFrame, header: Header, keep_empty: bool) -> pl.DataFr
             f"Row {row:,} has {cells:,} cell{'s' * (cells != 1)}, but {above} has {width:,}. "
             f"{advice} If that is not the header, pass --header-row N or --separator."
         )
-    return frame if keep_empty or len(filled) == len(frame) else frame[filled]
+    return frame if keep_empty != "none" or len(filled) == len(frame) else frame[filled]

@@ -9,6 +9,7 @@ from artgrove.tables.files import numbers
 from artgrove.tables.files.dates import date_shaped, read_dates
 from artgrove.tables.files.grid import CellError, blanked, stripped
 from artgrove.tables.files.levels import TRUTHS, Levels
+from artgrove.tables.files.options import Decimal
 from artgrove.tables.files.spelling import Spelling
 from artgrove.tables.schema import Column
 
@@ -173,6 +174,17 @@ def _missing_numbers(spelling: Spelling) -> list[float]:
     return codes.drop_nulls().to_list()
 
 
+def _bare_numbers(cells: pl.Series, mark: Decimal) -> np.ndarray:
+    """NaN for a missing cell, and infinity for one that needs a closer look."""
+    found = numbers.plain_numbers(cells, mark)
+    floats = found.to_numpy(writable=True)
+    if len(odd := (found.is_null() & cells.is_not_null()).arg_true()):
+        text = without_markers(stripped(cells.gather(odd)))
+        again = numbers.plain_numbers(text, mark).fill_null(np.inf)
+        floats[odd.to_numpy()] = blanked(again, text.is_null()).to_numpy()
+    return floats
+
+
 def read_plain(
     readers: Sequence[ColumnReader], columns: Sequence[pl.Series], spelling: Spelling
 ) -> dict[str, np.ndarray]:
@@ -191,17 +203,11 @@ def read_plain(
         if not pairs or spelling.in_doubt or len(pairs[0][1]) == 0:
             continue
         cells, shape = pl.concat(column for _, column in pairs), (len(pairs), -1)
-        floats = cells if typed else numbers.plain_numbers(cells, spelling.decimal or "point")
-        odd = floats.is_null() & cells.is_not_null()
-        if not typed and odd.any():
-            cells = without_markers(stripped(cells))
-            floats = numbers.plain_numbers(cells, spelling.decimal or "point")
-            odd = floats.is_null() & cells.is_not_null()
-        matrix = floats.to_numpy().reshape(shape)
+        floats = cells.to_numpy() if typed else _bare_numbers(cells, spelling.decimal or "point")
+        matrix = floats.reshape(shape)
         if codes := _missing_numbers(spelling):
             matrix = np.where(np.isin(matrix, codes), np.nan, matrix)
-        largest = np.fmax.reduce(abs(matrix), axis=1)
-        plain = ~odd.to_numpy().reshape(shape).any(axis=1) & (largest <= numbers.LARGEST)
+        plain = np.fmax.reduce(abs(matrix), axis=1) <= numbers.LARGEST
         undecided = np.array([reader.kind == "empty" for reader, _ in pairs])
         if not typed and undecided.any():
             padded = cells.str.contains(_ZERO_PADDED).fill_null(False).to_numpy().reshape(shape)

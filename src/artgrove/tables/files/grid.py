@@ -80,5 +80,7 @@ def filled_rows(frame: pl.DataFrame) -> np.ndarray:
     for place in range(frame.width - 2):
         if len(blank) == 0:
             break
-        blank = blank[stripped(frame.to_series(place).gather(blank)).is_null().to_numpy()]
+        cells = frame.to_series(place).gather(blank)
+        cells = stripped(cells) if cells.dtype == pl.String else cells
+        blank = blank[cells.is_null().to_numpy()]
     return np.delete(np.arange(len(frame)), blank)

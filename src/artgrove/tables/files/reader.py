@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from artgrove.tables.files import numbers
-from artgrove.tables.files.batches import trimmed
+from artgrove.tables.files.batches import KeptEmpty, trimmed
 from artgrove.tables.files.columns import ColumnReader, read_plain, without_markers
 from artgrove.tables.files.grid import CellError, blanked, stripped
 from artgrove.tables.files.header import find_header
@@ -159,9 +159,11 @@ class TableFile:
         }
 
     @property
-    def _keeps_empty(self) -> bool:
-        """A row of bare separators may be a record with every cell missing."""
-        return self._header.end == 0 or (self._answering and bool(self._source.separator))
+    def _keeps_empty(self) -> KeptEmpty:
+        """In Parquet every row is a record. In text a row of bare separators may be one."""
+        if self._source.head[0].row == 0:
+            return "all"
+        return "inner" if self._answering and self._source.separator else "none"
 
     def _lay_out(self, frame: pl.DataFrame, target: str | None) -> None:
         layout = self._layout = Layout(self._header, frame.width - 2, self._options)

@@ -13,6 +13,7 @@ _ID_NAME = re.compile(
     r"(?i:(.*[\W_])?(id|uuid|guid)|id[\W_].*|index|idx|row[\W_]?(id|n\w*)?|no\.?|nr\.?|#)"
     r"|Unnamed: 0|.*[a-z](Id|ID)|"
 )
+_NUMBER_LIKE = re.compile(r"[-+\d.,eE]+")
 _TOTALS = r"^(?i:(?:grand |sub)?totals?|sum|summe|gesamt|average|mean):?$"
 _FEWEST_ROWS = 10  # below which any column may be all distinct by chance
 
@@ -41,12 +42,12 @@ def id_reason(name: str, cells: pl.Series) -> str | None:
 
 def _starts_like_id(cells: pl.Series) -> bool:
     """A quick look, which spares a wide table a full count of each column."""
-    top = [str(cell).strip() for cell in cells.head(_FEWEST_ROWS).to_list()]
+    top = [str(cell).strip().removesuffix(".0") for cell in cells.head(_FEWEST_ROWS).to_list()]
     if len(set(top)) < len(top) - 1:
         return False
     if top[-1].isdecimal() and top[-2].isdecimal() and len(top[-1] + top[-2]) < 40:
         return int(top[-1]) - int(top[-2]) == 1 or any(re.match(r"0\d", cell) for cell in top)
-    return re.fullmatch(r"[-+\d.,eE]+", top[-1]) is None
+    return sum(_NUMBER_LIKE.fullmatch(cell) is None for cell in top) > len(top) / 2
 
 
 def says_total(columns: list[pl.Series]) -> bool:

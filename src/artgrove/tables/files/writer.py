@@ -43,18 +43,25 @@ def table_writer(path: Path | None) -> Iterator[Callable[[Part, dict[str, Any]],
         else:
             sink, typed = _text(file, "\t" if ".tsv" in suffixes else ",", suffix == ".gz"), False
         with sink as write:
-            yield lambda part, added: write(_joined(part, added, typed))
+            yield lambda part, added: write(_joined(part, added, typed, file.isatty()))
 
 
-def _joined(part: Part, added: dict[str, Any], typed: bool) -> pl.DataFrame:
+def _joined(part: Part, added: dict[str, Any], typed: bool, terminal: bool) -> pl.DataFrame:
     """The added columns keep their names, so an earlier `prediction` becomes prediction_2."""
-    columns = part.cells.get_columns()
-    for place, values in zip(part.places, part.X, strict=True):
-        if typed and columns[place].dtype == pl.String and values.dtype != pl.String:
-            columns[place] = values
-    names = distinct_names([*added, *part.cells.columns])[len(added) :]
-    own = [column.alias(name) for column, name in zip(columns, names, strict=True)]
-    return pl.DataFrame([*own, *pl.DataFrame(added, nan_to_null=True)])
+    columns = [*part.cells.get_columns(), *pl.DataFrame(added, nan_to_null=True)]
+    dtypes = part.cells.dtypes
+    parsed = {
+        place: values
+        for place, values in zip(part.places, part.X.get_columns(), strict=True)
+        if values.dtype not in (pl.String, pl.Null)
+    }
+    if typed:
+        replaced = {place: parsed[place] for place in parsed if dtypes[place] == pl.String}
+    else:  # what was read as a number or a date is no formula
+        rest = [place for place in range(len(columns)) if terminal or place not in parsed]
+        replaced = dict(zip(rest, _inert([_flat(columns[p]) for p in rest], terminal), strict=True))
+    names = distinct_names([*added, *part.cells.columns])[len(added) :] + list(added)
+    return pl.DataFrame([replaced.get(p, columns[p]).alias(name) for p, name in enumerate(names)])
 
 
 def _flat(column: pl.Series) -> pl.Series:
@@ -95,8 +102,7 @@ def _text(file: BinaryIO, separator: str, compressed: bool) -> Iterator[Sink]:
                 names = _inert([pl.Series(frame.columns)], terminal)[0]
                 stream.write(as_text(pl.DataFrame([names.to_list()], orient="row")).encode())
             started = True
-            cells = pl.DataFrame(_inert([_flat(column) for column in frame], terminal))
-            stream.write(as_text(cells).encode())
+            stream.write(as_text(frame).encode())
             stream.flush()
 
         yield write
@@ -113,9 +119,12 @@ def _parquet(file: BinaryIO, path: Path) -> Iterator[Sink]:
             pieces.append(Path(folder, f"{len(pieces)}.parquet"))
             frame.write_parquet(pieces[-1], compression="lz4")
 
-        yield write
-        scans = [pl.scan_parquet(piece, glob=False) for piece in pieces]
-        pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+        try:
+            yield write
+            scans = [pl.scan_parquet(piece, glob=False) for piece in pieces]
+            pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+        except pl.exceptions.PolarsError as error:  # which is how it reports a full disk
+            raise OSError(f"Cannot write {path}: {error}") from None
 
 
 @contextmanager
@@ -155,8 +164,11 @@ def _workbook(file: BinaryIO) -> Iterator[Sink]:
                     "holds. Write .csv or .parquet."
                 )
 
-    with book:
-        yield write
+    try:
+        with book:
+            yield write
+    except xlsxwriter.exceptions.XlsxFileError as error:
+        raise OSError(f"Cannot write the workbook: {error}") from None
 
 
 def _for_sheet(column: pl.Series) -> pl.Series:
