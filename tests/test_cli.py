@@ -146,6 +146,25 @@ def test_every_record_gets_an_answer():
     assert run("predict", "model", write("none.csv", "x,z\n")).out == "x,z,prediction,confidence\n"
 
 
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [("my town", ["Le Mans", "Le Puy"]), ("x", ["1,5", "2,5"]), ("*", "19"), ("^a$", "pq")],
+)
+def test_a_lone_column_of_any_name_is_read(name, cells):
+    train(write("ends.csv", f"{name};kind\n{cells[0]};a\n{cells[1]};b\n"))
+    asked = write("asked.csv", f"{name}\n{cells[1]}\n{cells[0]}\n")
+    assert run("predict", "model", asked).table()["prediction"].to_list() == ["b", "a"]
+
+
+def test_every_parquet_type_is_used_or_set_aside_and_written_back():
+    waits = pl.Series([0, 9_000_000], dtype=pl.Duration("us"))
+    table = pl.DataFrame({"wait": waits, "list": [[1], [2]], "raw": [b"a", b"\xff"]})
+    table.with_columns(kind=pl.Series([True, False])).write_parquet("data.parquet")
+    assert list(train("data.parquet", "--json").json()["table"]["set_aside"]) == ["list", "raw"]
+    answers = run("predict", "model", "data.parquet").table()
+    assert answers.select("list", "prediction").rows() == [("[1]", "true"), ("[2]", "false")]
+
+
 def test_each_output_format_holds_the_same_answers():
     train()
     for name in ("out.csv", "out.tsv.gz", "out.parquet", "out.XLSX"):

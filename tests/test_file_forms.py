@@ -198,6 +198,15 @@ def test_a_file_without_a_header_needs_a_flag(path):
     assert read(path, BODY, "column_7", no_header=True).rows() == CLEAN.rows()
 
 
+def test_years_can_name_columns(path):
+    assert read(path, "2019,2020,kind\n1,2,a\n5,6,b\n").columns == ["2019", "2020", "kind"]
+
+
+def test_addresses_do_not_pass_for_thousands(path):
+    content = "ip,x,kind\n192.168.100.101,1.234,a\n10.0.0.1,2.500,b\n10.0.0.2,2.500,b\n"
+    assert read(path, content).row(0) == ("192.168.100.101", 1.234, "a")
+
+
 def test_numbers_may_turn_fractional_late_and_a_column_may_start_empty(path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", 8000)
     body = "".join(f"{row % 7};;a\n" for row in range(5000))

@@ -8,7 +8,9 @@ import re
 import numpy as np
 import polars as pl
 import pytest
+from commands import attempt, run
 from test_file_forms import CLEAN, SAME
+from test_store import repack, spoil_manifest, unpack
 
 from artgrove.tables.files import delimited
 from artgrove.tables.files.options import ReadOptions
@@ -108,3 +110,19 @@ def test_cells_come_back_as_written_wherever_the_batches_end(seed, tmp_path, mon
     assert [list(row) for part in parts for row in part.cells.fill_null("").rows()] == rows
     lines = np.cumsum([2] + [1 + "".join(row).count("\n") for row in rows[:-1]])
     assert [row for part in parts for row in part.rows] == lines.tolist()
+
+
+def test_forged_parameters_and_reading_habits_give_answers_or_one_line(tmp_path):
+    data, model = tmp_path / "data.csv", tmp_path / "model"
+    data.write_bytes(SAME["currency after"].encode())
+    run("train", data, "--target", "kind", "--model", "artmap", "--missing", "-", "--out", model)
+    original, generator, statuses = model.read_bytes(), np.random.default_rng(0), []
+    for trial in range(45):
+        model.write_bytes(original)
+        manifest, arrays = unpack(model)
+        entry = manifest["model"]
+        parts = (entry["parameters"], entry["state"]["origin"], entry["state"]["schema"])
+        spoil_manifest(parts[trial % 3], generator)
+        repack(model, manifest, arrays)
+        statuses.append(attempt("evaluate", model, data).status)
+    assert set(statuses) == {0, 1}

@@ -12,6 +12,7 @@ import polars as pl
 
 from artgrove.tables.files.grid import HEAD_ROWS, Record, numbered, positions
 from artgrove.tables.files.options import ReadOptions
+from artgrove.tables.schema import folded
 
 BLOCK = 2**24  # characters in a batch
 MAX_LINE = 2**26
@@ -20,7 +21,7 @@ _CUT = "\x1f"  # put between the columns of aligned text
 
 
 class Delimited:
-    def __init__(self, stream: BinaryIO, options: ReadOptions) -> None:
+    def __init__(self, stream: BinaryIO, options: ReadOptions, expected: list[str]) -> None:
         try:
             self._text = io.TextIOWrapper(stream, options.encoding or "utf-8")
         except LookupError:
@@ -31,7 +32,7 @@ class Delimited:
         filled = [line for line in lines[(options.header_row or 1) - 1 :] if line.strip()]
         if filled and filled[0].count("\0") > len(filled[0]) // 3:
             raise UnicodeError
-        self._mark = _named(options.separator) or _likeliest(filled)
+        self._mark = _named(options.separator) or _likeliest(filled, expected)
         self.separator = SEPARATORS.get(self._mark, self._mark)
         self.format = f"{self.separator}-separated text"
         self._tidy: Callable[[str], str] | None = None
@@ -143,11 +144,15 @@ def _widths(lines: list[str], mark: str) -> list[int]:
     return [len(cells) for cells in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
 
 
-def _likeliest(lines: list[str]) -> str:
+def _likeliest(lines: list[str], expected: list[str]) -> str:
     """The mark that splits most lines into one number of cells.
 
     `csv.Sniffer` is misled by a title, and by decimal commas.
     """
+    if len(expected) == 1:  # a lone column may have spaces or decimal commas in every line
+        named = [line for line in lines if folded(expected[0]) in folded(line)]
+        if len(named) == 1 and folded(named[0]) == folded(expected[0]):
+            return ";" if any("," in line and '"' not in line for line in lines) else ","
     agreeing = {}
     for mark in "\t;|,":
         widths = _widths(lines, mark)

@@ -58,9 +58,10 @@ def distinct_names(names: list[str]) -> list[str]:
     """A column without a name is column_N, and a second `size` is size_2."""
     taken, copies, result = set(names), Counter[str](), []
     for place, given in enumerate(names, 1):
-        name = stem = given or f"column_{place}"
+        pattern = given.startswith("^") and given.endswith("$")  # to polars, a regular expression
+        name = stem = f"{given}_" if pattern else given or f"column_{place}"
         copies[stem] += 1
-        if copies[stem] > 1 or (not given and stem in taken):
+        if copies[stem] > 1 or (stem != given and stem in taken):
             while (name := f"{stem}_{max(copies[stem], 2)}") in taken:
                 copies[stem] += 1
         taken.add(name)
@@ -88,8 +89,12 @@ def _likeliest(rows: list[Record], expected: set[str]) -> int:
 
 
 def _looks_like_data(names: list[str], below: list[Record], expected: Collection[str]) -> bool:
-    if len(expected) > 1 and set(expected) <= set(names):
-        return False
+    if expected and set(expected) <= set(names):
+        name = next(iter(expected))
+        place = names.index(name)
+        column = [cell.strip() for record in below for cell in record.cells[place : place + 1]]
+        if len(expected) > 1 or not (name in column or _NUMBER.fullmatch(name)):
+            return False
     numbers = [float(name.replace(",", ".")) for name in names if _NUMBER.fullmatch(name)]
     # Years, wavelengths and positions do name columns, and they come in order.
     ordered = len(numbers) > 4 and numbers in (sorted(set(numbers)), sorted(set(numbers))[::-1])

@@ -17,6 +17,7 @@ _GROUPED = {
     "point": r"^[+-]?[1-9][0-9]{0,2}(?:,[0-9]{2})*(?:[,' ][0-9]{3})+(?:\.[0-9]*)?$",
     "comma": r"^[+-]?[1-9][0-9]{0,2}(?:[.' ][0-9]{3})+(?:,[0-9]*)?$",
 }
+_IP_ADDRESS = r"^(?:[0-9]{1,3}\.){3}[0-9]{1,3}$"
 _THOUSANDS = {"point": ",", "comma": "."}
 
 
@@ -55,6 +56,7 @@ def read_digits(digits: pl.Series, mark: Decimal) -> pl.Series:
 def evident_mark(cells: pl.Series) -> tuple[Decimal | None, pl.Series]:
     """The decimal mark that the cells prove, and those of them that would read either way."""
     marked = cells.filter(cells.str.contains("[.,]")).str.strip_chars()
+    marked = marked.filter(~marked.str.contains(_IP_ADDRESS))
     digits = split_units(marked)[0]
     point, comma = (read_digits(digits, mark).is_not_null() for mark in ("point", "comma"))
     points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())

@@ -42,7 +42,7 @@ def open_source(path: Path, options: ReadOptions, expected: list[str], files: Ex
         return Parquet(path if on_disk else io.BytesIO(stream.read()))
     if start.startswith(_WORKBOOKS):
         return Workbook(stream.read(), options, expected)
-    return Delimited(stream, options)
+    return Delimited(stream, options, expected)
 
 
 class Parquet:

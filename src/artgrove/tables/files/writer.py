@@ -53,10 +53,10 @@ def _joined(part: Part, added: dict[str, Any], typed: bool, terminal: bool) -> p
     parsed = {
         place: values
         for place, values in zip(part.places, part.X.get_columns(), strict=True)
-        if values.dtype not in (pl.String, pl.Null)
+        if dtypes[place] == pl.String and values.dtype not in (pl.String, pl.Null)
     }
     if typed:
-        replaced = {place: parsed[place] for place in parsed if dtypes[place] == pl.String}
+        replaced = parsed
     else:  # what was read as a number or a date is no formula
         rest = [place for place in range(len(columns)) if terminal or place not in parsed]
         replaced = dict(zip(rest, _inert([_flat(columns[p]) for p in rest], terminal), strict=True))
