@@ -24,7 +24,8 @@ class Grid:
     def learn(cls, y: Doubles, most_cells: int = 160) -> "Grid":
         reach = -ndtri(1 / (len(y) + 2))
         scores = np.linspace(-reach, reach, int(np.clip(4 * len(y) ** 0.5, 4, most_cells)) + 1)
-        return cls(np.maximum.accumulate(np.quantile(y, _levels(scores))), scores)
+        edges = np.interp(_levels(scores) * (len(y) - 1), np.arange(len(y)), np.sort(y))
+        return cls(np.maximum.accumulate(edges), scores)
 
     @property
     def marginal(self) -> Doubles:
@@ -46,9 +47,11 @@ class Grid:
         """The grid with no cell wider than the range over `parts`, to hold given intervals well."""
         widths = np.diff(self.edges) / ((self.edges[-1] - self.edges[0]) or 1.0)
         pieces = np.ceil(widths * parts).astype(np.int64).clip(1)
-        old, new = np.r_[0, pieces.cumsum()], np.arange(pieces.sum() + 1)
+        old, new = np.append(0, pieces.cumsum()), np.arange(pieces.sum() + 1)
         inner = ndtri(np.interp(new[1:-1], old, self.marginal))
-        return Grid(np.interp(new, old, self.edges), np.r_[inner[0] - 1, inner, inner[-1] + 1])
+        return Grid(
+            np.interp(new, old, self.edges), np.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
+        )
 
     def widened(self, y: Doubles) -> "Grid":
         """The same grid, with its outer cells stretched to hold these targets."""

@@ -193,6 +193,8 @@ class IntervalRegressor(RegressorMixin, Estimator):
             sample = sample.take(rng.permutation(len(sample.y))[:size])
         room = size - len(sample.y)
         kept = Rows(*map(np.concatenate, zip(sample, rows.take(slice(room)), strict=True)))
+        if room >= len(rows.y):
+            return kept
         late = np.arange(room, len(rows.y))
         places = rng.integers(seen + late + 1)
         for cells, arriving in zip(kept, rows.take(late[places < size]), strict=True):

@@ -1,5 +1,6 @@
 """Columns cut into the few bins that a rule's conditions choose from."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,12 +28,16 @@ class Binning:
     def learn(cls, schema: Schema, matrix: Doubles) -> "Binning":
         ordered = np.array([column.kind != "category" for column in schema.columns])
         marks = np.full((len(ordered), MAX_BINS), np.inf)
-        for column, cells in enumerate(matrix.T):
-            values, counts = np.unique(cells[~np.isnan(cells)], return_counts=True)
+        rising = np.sort(matrix.T)  # missing cells come last
+        last_of_value = ~np.isnan(rising) & (np.roll(rising, -1, axis=1) != rising)
+        last_of_value[:, -1] = ~np.isnan(rising[:, -1])
+        for column, cells in enumerate(rising):
+            (ends,) = last_of_value[column].nonzero()
             if ordered[column]:
-                found = _cuts(values, counts)
+                found = _cuts(cells[ends].tolist(), ends + 1)
             else:
-                found = np.sort(values[np.argsort(-counts, kind="stable")[:_OWN_LEVELS]])
+                commonest = np.argsort(-np.diff(ends, prepend=-1), kind="stable")[:_OWN_LEVELS]
+                found = sorted(cells[ends[commonest]].tolist())
             marks[column, : len(found)] = found
         return cls(ordered, marks)
 
@@ -68,13 +73,13 @@ class Binning:
         require((self.marks[:, 1:] >= self.marks[:, :-1]).all(), "bins")
 
 
-def _cuts(values: Doubles, counts: Longs) -> Doubles:
+def _cuts(values: list[float], ranks: Longs) -> list[float]:
     """Short numbers between neighbouring values, at about equal steps of rank."""
-    below = np.arange(len(values) - 1)
+    below: Iterable[int] = range(len(values) - 1)
     if len(values) > _NUMBER_BINS:
-        steps = np.arange(1, _NUMBER_BINS) * counts.sum() / _NUMBER_BINS
-        below = np.unique(counts.cumsum().searchsorted(steps).clip(max=len(values) - 2))
-    return np.array(list(map(_short_number, values[below].tolist(), values[below + 1].tolist())))
+        steps = np.arange(1, _NUMBER_BINS) * ranks[-1] / _NUMBER_BINS
+        below = np.unique(ranks.searchsorted(steps).clip(max=len(values) - 2)).tolist()
+    return [_short_number(values[place], values[place + 1]) for place in below]
 
 
 def _short_number(low: float, high: float) -> float:

@@ -7,12 +7,11 @@ import numpy as np
 from artgrove.classifier_system.search import Finding, Sample, climbed, distinct, match
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.conditions import ANY
-from artgrove.kernels.evidence import OUTCOME, group_evidence
+from artgrove.kernels.evidence import COARSE, OUTCOME, group_evidence
 from artgrove.kernels.packing import pack
 
 _ROUNDS = 8
 _LEAST_SEEDS = 10
-_COARSE = 6  # bins
 _POOL = 400
 _RULE_COST = 1.0  # nats, beyond those of its conditions
 _WORK = 2e7  # cells that the seeds of one round may read at each step
@@ -27,8 +26,8 @@ def find_patterns(
     down conditions that the outcomes alone would leave open. The search gives up when another
     round like the last would still leave it behind the evidence of a `rival`.
     """
-    # One condition on a coarse column says little about a pattern, so each needs its own climb.
-    scores, coarse = sample.scores, int((sample.binning.sizes <= _COARSE).sum())
+    # No first condition stands out among coarse columns, so each needs a climb of its own.
+    scores, coarse = sample.scores, int((sample.binning.sizes <= COARSE).sum())
     seeds = _LEAST_SEEDS + int(min(2 * coarse, _WORK / sample.bins.size))
     starts = starts[: 2 * seeds]
     whole = np.array([len(scores), scores.sum(), scores @ scores, 1.0])

@@ -13,7 +13,7 @@ from artgrove.classifier_system.search import Finding, Sample, match
 from artgrove.classifier_system.system import SETTLED_WINNERS, System
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.conditions import mix_outcomes
-from artgrove.kernels.evidence import JOINT, OUTCOME
+from artgrove.kernels.evidence import COARSE, JOINT, OUTCOME
 from artgrove.tables.checks import require, within
 
 _LEAST_EVIDENCE = 2.0  # nats for reporting any rule at all
@@ -89,7 +89,8 @@ def condense(
     starts = sample.trimmed(starts)
     effects = find_effects(sample, starts, limit)
     best = effects if effects.evidence > best.evidence else best
-    for kind in (OUTCOME, JOINT):
+    # Numbers cut at their quantiles say little about where inputs concentrate.
+    for kind in (OUTCOME, JOINT) if (binning.sizes <= COARSE).any() else (OUTCOME,):
         found = find_patterns(sample, rows.y, starts, kind, limit, best.evidence)
         starts = np.concatenate([found.masks, starts])
         best = found if found.evidence > best.evidence else best

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.kernels import simd
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.conditions import ANY, MAX_BINS, accepts, span
 from artgrove.kernels.jit import inline, kernel, routine
@@ -20,6 +21,7 @@ MEAN_PRIOR_ROWS = 1.0
 VARIANCE_PRIOR_ROWS = 4.0
 PRIOR_VARIANCE = 0.6
 
+COARSE = 6  # bins, up to which one condition on a column says little about a pattern
 _TRESPASS = 1.0  # nats for each row taken from another pattern
 _MAX_DEPTH = 12
 _TOLERANCE = 1e-6
@@ -60,7 +62,7 @@ def rest_evidence(rows: float, total: float, squares: float, volume: float, kind
     return group_evidence(rows, total, squares, max(volume, 1e-3), kind)
 
 
-@routine
+@inline
 def _split_evidence(rest: Doubles, kind: int, inside: Doubles) -> float:
     rows, total, squares = inside[_ROWS], inside[_SUM], inside[_SQUARES]
     others = rest[0] - rows
@@ -95,7 +97,7 @@ def _condition_cost(mask: int, size: int, ordered: bool, shares: Doubles) -> flo
 
 
 @routine
-def _tally(search: Search, rule: Longs, named: Longs, tallies: Doubles) -> None:
+def _tally(search: Search, rule: Longs, named: Longs, entry: Doubles, tallies: Doubles) -> None:
     """Sum, for each column and bin, the rows that meet the conditions on all other columns."""
     bins, n_columns = search.bins, len(rule)
     n_named, volume = 0, 1.0
@@ -125,12 +127,12 @@ def _tally(search: Search, rule: Longs, named: Longs, tallies: Doubles) -> None:
             continue
         claimed = np.float64(search.claimed[row])
         score = search.scores[row] * (1 - claimed)
+        entry[_ROWS], entry[_SUM] = 1 - claimed, score
+        entry[_SQUARES], entry[_CLAIMED] = score * score, claimed
+        fields = simd.load(entry, 0, _VOLUME)
         for column in range(missed, missed + 1 if misses else n_columns):
-            at, bin_number = np.uint64(column), bins[row, column]
-            tallies[at, bin_number, _ROWS] += 1 - claimed
-            tallies[at, bin_number, _SUM] += score
-            tallies[at, bin_number, _SQUARES] += score * score
-            tallies[at, bin_number, _CLAIMED] += claimed
+            at = (column * MAX_BINS + np.int64(bins[row, np.uint64(column)])) * 5
+            simd.store(tallies, at, simd.add(simd.load(tallies, at, _VOLUME), fields))
 
 
 @inline
@@ -216,8 +218,8 @@ def _takes_all(mask: int, size: int, shares: Doubles) -> bool:
 def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Doubles) -> None:
     """Change each rule, one condition at a time, while its evidence less its cost rises.
 
-    With `descend` a rule first takes on conditions as if they were free, because those of a
-    narrow pattern are often worth their cost only together. `costs` gets each rule's cost.
+    With `descend` a rule first takes on conditions on coarse columns as if they were free, because
+    they are often worth their cost only together. `costs` gets each rule's cost.
     """
     n_columns = rules.shape[1]
     tallies = np.empty((n_columns, MAX_BINS, 5))
@@ -239,7 +241,7 @@ def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Double
             costs[index] = cost
             if step == steps:
                 break
-            _tally(search, rule, named, tallies)
+            _tally(search, rule, named, inside, tallies)
             _sum_bins(tallies[0], search.sizes[0], rule[0], inside)
             present = max(_split_evidence(search.rest, search.kind, inside), -1e12)
             best_gain, best_column, best_mask = _TOLERANCE, -1, ANY
@@ -248,7 +250,8 @@ def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Double
                 if (free and old != ANY) or (old == ANY and depth >= _MAX_DEPTH):
                     continue
                 # A change must bring the evidence, less the new condition's cost, above `even`.
-                even = present - log(2.0) if free else present + log(n_columns / (depth + 1))
+                waived = free and size <= COARSE
+                even = present - log(2.0) if waived else present + log(n_columns / (depth + 1))
                 if old != ANY:
                     even = present - _condition_cost(
                         old, size, search.ordered[column], search.shares[column]
