@@ -179,8 +179,9 @@ def test_one_column_and_a_class_of_one_row(evaluator):
 
 
 @pytest.mark.parametrize("labels", [[0], [1, 1, 1], [0, 1, 2]], ids=str)
-def test_without_evidence_every_column_stays(labels):
-    fitted = selector().fit(X[: len(labels)], labels)
+@pytest.mark.parametrize("evaluator", ["resample", "cv"])
+def test_without_evidence_every_column_stays(labels, evaluator):
+    fitted = selector(evaluator=evaluator).fit(X[: len(labels)], labels)
     assert fitted.get_support().all() and np.isnan(fitted.path_["score"]).all()
     with pytest.raises(ValueError, match="nothing to choose by"):
         selector(max_features=2).fit(X[: len(labels)], labels)

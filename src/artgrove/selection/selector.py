@@ -137,7 +137,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         models = [seeded(model, seed) for model in (self.scout, estimator) if model is not None]
         scorings = [scoring_for(model, self.scoring, self.evaluator) for model in models]
         splits = self._splits(table, labels, groups, generator)
-        if len(classes) < 2 or not splits:
+        if not (1 < len(classes) < len(labels) and splits):
             self.state_ = self._unjudged(schema)
             return self
         trial = Trial(table, classes[labels], splits, self.n_jobs)
