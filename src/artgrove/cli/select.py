@@ -29,6 +29,10 @@ def select(
     model: Annotated[
         str | None, Option(metavar="NAME", help=f"What to score with: {', '.join(MODELS)}.")
     ] = None,
+    task_name: Annotated[
+        Literal["classification"] | None,
+        Option("--task", help="Read a target of many different numbers as classes."),
+    ] = None,
     seed: Seed = 0,
     as_json: Json = False,
     reading: ReadOptions,
@@ -44,7 +48,7 @@ def select(
 
     with progress_bars():
         table = TableFile(data, reading, target)
-        task = task_for_table(table)
+        task = task_for_table(table, task_name)
         name = choose_model(model, task.name)
         rows = read_rows(table, task)
         tell_reading(table)
@@ -81,7 +85,10 @@ def narrowed(rows: "Rows", task: "Task", seed: int, **parameters: Any) -> "Rows"
     from artgrove.cli.learning import HELD_OUT
 
     if task.name != "classification":
-        raise ValueError(f"Selecting columns needs a target of classes, but this is {task.name}.")
+        raise ValueError(
+            "Selecting columns needs a target of classes. If its numbers are codes for classes, "
+            "add --task classification."
+        )
     searched = rows.where(~task.held_out(rows.y, HELD_OUT, seed))
     # The classic network is quick, but left to choose it drops columns that better models use.
     network = artgrove.FuzzyARTMAPClassifier
