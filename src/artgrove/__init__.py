@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from artgrove.art.clusterer import FuzzyART
     from artgrove.art.regressor import FuzzyARTMAPRegressor
     from artgrove.classifier_system.regressor import PASSRegressor
+    from artgrove.grove import GroveClassifier
+    from artgrove.hierarchy.classifier import HierarchyClassifier
+    from artgrove.hierarchy.clusterer import HierarchyClusterer
     from artgrove.selection.selector import StepwiseSelector
     from artgrove.store.file import load, save
 
@@ -16,6 +19,9 @@ _HOMES = {
     "FuzzyART": "art.clusterer",
     "FuzzyARTMAPClassifier": "art.classifier",
     "FuzzyARTMAPRegressor": "art.regressor",
+    "GroveClassifier": "grove",
+    "HierarchyClassifier": "hierarchy.classifier",
+    "HierarchyClusterer": "hierarchy.clusterer",
     "PASSRegressor": "classifier_system.regressor",
     "StepwiseSelector": "selection.selector",
     "load": "store.file",
@@ -25,6 +31,9 @@ __all__ = [
     "FuzzyART",
     "FuzzyARTMAPClassifier",
     "FuzzyARTMAPRegressor",
+    "GroveClassifier",
+    "HierarchyClassifier",
+    "HierarchyClusterer",
     "PASSRegressor",
     "StepwiseSelector",
     "load",

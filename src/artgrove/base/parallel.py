@@ -6,11 +6,18 @@ from typing import TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
+from joblib.parallel import BACKENDS, get_active_backend
 
 from artgrove.base import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+def on_cluster() -> bool:
+    """Whether the caller has chosen a joblib back end that is not on this machine, as Dask's is."""
+    local = [BACKENDS[name] for name in ("loky", "threading", "sequential") if name in BACKENDS]
+    return type(get_active_backend()[0]) not in local
 
 
 def on_threads(

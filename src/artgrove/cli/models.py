@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 # For each name, the estimator that serves each task. A task's default is the first that serves it.
 MODELS = {
+    "grove": {"classification": "GroveClassifier"},
+    "hierarchy": {"classification": "HierarchyClassifier"},
     "pass": {"regression": "PASSRegressor"},
     "artmap": {"classification": "FuzzyARTMAPClassifier", "regression": "FuzzyARTMAPRegressor"},
 }

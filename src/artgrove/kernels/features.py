@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.kernels import simd
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import LANES
 from artgrove.kernels.jit import inline, kernel
@@ -11,6 +12,8 @@ from artgrove.kernels.jit import inline, kernel
 VALUE, MISSING, LEVEL, HASH = range(4)  # what a feature says of its column
 OWN_LEVELS = 48  # levels of a column that get a feature each
 HASH_BITS = 16  # features shared by all of its other levels
+_SEGMENTS = 32
+KNOTS = _SEGMENTS + 1  # of a scale that is not linear, which has 2
 
 
 class Coding(NamedTuple):
@@ -41,25 +44,27 @@ def raw_feature(role: int, argument: float, cell: float) -> float:
 @inline
 def interpolate(xs: Doubles, ys: Doubles, feature: int, x: float) -> float:
     """A feature's piecewise-linear function, constant beyond its ends."""
-    line, last = np.uint64(feature), xs.shape[1] - 1
-    below, count = 0, last
-    while count > 1:
-        half = count >> 1
-        below += half * (xs[line, np.uint64(below + half)] <= x)
-        count -= half
-    left, right = np.uint64(below), np.uint64(below + 1)
-    start, end = xs[line, left], xs[line, right]
-    share = max(x - start, 0.0) / (end - start) if x < end else 1.0
-    share = 0.0 if x < start else share
-    return ys[line, left] + share * (ys[line, right] - ys[line, left])
+    left = feature * xs.shape[1]
+    if xs.shape[1] == KNOTS:
+        knots = simd.load(xs, left, _SEGMENTS)
+        passed = simd.bits_at_most(knots, simd.splat(x, np.float64, _SEGMENTS))
+        left += simd.lowest_bit(~(passed >> 1))
+    start, low = xs.flat[left], ys.flat[left]
+    share = min(max(x - start, 0.0) / max(xs.flat[left + 1] - start, 5e-324), 1.0)
+    return low + share * (ys.flat[left + 1] - low)
 
 
 @inline
 def overshoot(knots: Doubles, feature: int, value: float) -> float:
-    """How far a value lies above (+) or below (−) a feature's range, in widths of that range."""
+    """How far a value lies above (+) or below (−) a feature's range, in widths of that range.
+
+    Any change in a feature that was constant counts as a whole width at least.
+    """
     least, greatest = knots[feature, 0], knots[feature, -1]
     beyond = value - min(max(value, least), greatest)
-    return beyond / (greatest - least if greatest > least else max(abs(least), 1.0))
+    if greatest > least:
+        return beyond / (greatest - least)
+    return np.sign(beyond) + beyond / max(abs(least), 1.0)
 
 
 @inline

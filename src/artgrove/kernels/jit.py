@@ -12,7 +12,7 @@ from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL_IMPORT = re.compile(r"^from artgrove\.kernels\.([\w.]+) import", re.MULTILINE)
+_KERNEL_IMPORT = re.compile(r"^from artgrove\.kernels(?:\.| import )([\w.]+)", re.MULTILINE)
 # fastmath stays off: reordered sums would break ties differently on different processors.
 _OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 

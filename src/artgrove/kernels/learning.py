@@ -50,6 +50,12 @@ def empty_map(boxes: Boxes, classes: int) -> Map:
 
 
 @inline
+def track_match(choice: Choice, grown: float, match_minus: bool) -> float:
+    """The size limit after a box that would have grown to `grown` had the wrong label."""
+    return grown + (_EPSILON if match_minus else -_EPSILON) * choice.extent
+
+
+@inline
 def _count(field: Map, box: int, label: int, weight: float) -> None:
     field.counts[box, label] += weight
     held = field.label[box]
@@ -123,7 +129,7 @@ def learn_into(
             else:
                 refused = winner if refused < 0 else refused
                 search.gaps[slot, winner] = BARRED
-                limit = grown + (_EPSILON if rule.match_minus else -_EPSILON) * choice.extent
+                limit = track_match(choice, grown, rule.match_minus)
         fresh = box < 0
         if fresh and boxes.used[0] < rule.budget:
             box = boxes.used[0]

@@ -5,10 +5,10 @@ import numpy as np
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Doubles, Floats, Longs
 from artgrove.kernels.chance import below
-from artgrove.kernels.jit import kernel
+from artgrove.kernels.jit import inline, kernel
 
 BINS = 8
-_LANES = 8
+_LANES = 32
 _REFERENCES = 256
 _ANCHORS = 32
 
@@ -23,6 +23,13 @@ def label_histograms(rows: Floats, labels: Longs, classes: int) -> Doubles:
     return counts
 
 
+@inline
+def _apart(references: Floats, feature: int, place: int, value: float) -> simd.Vector:
+    others = simd.load(references, feature * _REFERENCES + place, _LANES)
+    values = simd.splat(value, np.float32, _LANES)
+    return simd.maximum(simd.subtract(others, values), simd.subtract(values, others))
+
+
 @kernel
 def refine_weights(
     rows: Floats, labels: Longs, start: Doubles, state: Longs, steps: int, pull: float
@@ -34,15 +41,16 @@ def refine_weights(
     """
     count, features = rows.shape
     weights, shift = np.empty(features), np.zeros(features)
+    single = np.empty(features, np.float32)
     gradient, energy = np.zeros(features), np.zeros(features)
     references = np.empty((features, _REFERENCES), np.float32)
     picked = np.empty(_REFERENCES, np.int64)
-    distance, force = np.empty(_REFERENCES, np.float32), np.empty(_REFERENCES, np.float32)
+    nearness, force = np.empty(_REFERENCES, np.float32), np.empty(_REFERENCES, np.float32)
     for step in range(steps + 1):
         extent = 0.0
         for feature in range(features):
             weights[feature] = start[feature] * np.exp(shift[feature])
-            extent += weights[feature]
+            single[feature], extent = weights[feature], extent + weights[feature]
             gradient[feature] = 0
         if step == steps:
             break
@@ -52,15 +60,18 @@ def refine_weights(
                 references[feature, place] = rows[picked[place], feature]
         for _ in range(_ANCHORS):
             anchor = below(state, count)
-            for place in range(_REFERENCES):
-                distance[place] = 0.01
-            for feature in range(features):
-                weight, value = np.float32(weights[feature] / extent), rows[anchor, feature]
-                for place in range(_REFERENCES):
-                    distance[place] += weight * abs(references[feature, place] - value)
+            for place in range(0, _REFERENCES, _LANES):
+                sums = simd.splat(0.01 * extent, np.float32, _LANES)
+                for feature in range(features):
+                    apart = _apart(references, feature, place, rows[anchor, feature])
+                    weight = simd.splat(single[feature], np.float32, _LANES)
+                    sums = simd.add(sums, simd.multiply(apart, weight))
+                simd.store(
+                    nearness, place, simd.divide(simd.splat(extent, np.float32, _LANES), sums)
+                )
             everyone = alike = 0.0
             for place in range(_REFERENCES):
-                force[place] = (np.float32(1) / distance[place]) ** 8 * (picked[place] != anchor)
+                force[place] = nearness[place] ** 8 * (picked[place] != anchor)
                 everyone += force[place]
                 alike += force[place] * (labels[picked[place]] == labels[anchor])
             if alike == 0:
@@ -69,15 +80,11 @@ def refine_weights(
             trust = alike / (alike + 0.05 * everyone)
             for place in range(_REFERENCES):
                 share = 1 / everyone - (labels[picked[place]] == labels[anchor]) / alike
-                force[place] *= trust * share / distance[place]
+                force[place] *= trust * share * nearness[place]
             for feature in range(features):
-                values = simd.splat(rows[anchor, feature], np.float32, _LANES)
                 sums = simd.splat(0, np.float32, _LANES)
                 for place in range(0, _REFERENCES, _LANES):
-                    others = simd.load(references, feature * _REFERENCES + place, _LANES)
-                    apart = simd.subtract(
-                        simd.maximum(others, values), simd.minimum(others, values)
-                    )
+                    apart = _apart(references, feature, place, rows[anchor, feature])
                     sums = simd.add(sums, simd.multiply(apart, simd.load(force, place, _LANES)))
                 gradient[feature] += simd.total(sums) * 8 * weights[feature] / extent / _ANCHORS
         for feature in range(features):

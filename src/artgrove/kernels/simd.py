@@ -74,6 +74,7 @@ def _reduction(name: str) -> Any:
 
 
 add, subtract, multiply = _lanewise("add"), _lanewise("sub"), _lanewise("mul")
+divide = _lanewise("div")  # floats only
 minimum, maximum = _lanewise("<"), _lanewise(">")
 total, smallest = _reduction("add"), _reduction("<")
 
@@ -164,3 +165,41 @@ def lowest_bit(_: Any, bits: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
 
     return types.int64(types.int64), code
+
+
+@_operation
+def multiply_pairs(_: Any, a: Vector, b: Vector) -> Any:
+    """Products of 16-bit lanes, with neighbours added, as half as many 32-bit lanes."""
+    result = Vector(types.int32, a.lanes // 2)
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        wide = ir.VectorType(_INDEX, a.lanes)
+        products = builder.mul(*(builder.sext(vector, wide) for vector in args))
+        return builder.add(*(_pick(builder, products, range(at, a.lanes, 2)) for at in (0, 1)))
+
+    return result(a, a), code
+
+
+@_operation
+def lane(_: Any, vector: Vector, index: Any) -> Any:
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.extract_element(*args)
+
+    return vector.dtype(vector, types.intp), code
+
+
+@_operation
+def gather(_: Any, array: Any, index: Any, offsets: Any, count: Any, lanes: Any) -> Any:
+    """The elements at `index` plus each of the first `count` 32-bit offsets. Other lanes are 0."""
+    vector = Vector(array.dtype, lanes.literal_value)
+
+    def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        data = builder.gep(context.make_array(array)(context, builder, args[0]).data, [args[1]])
+        steps = context.make_array(offsets)(context, builder, args[2]).data
+        result = ir.Constant(context.get_value_type(vector), None)
+        for place in map(_INDEX, range(count.literal_value)):
+            step = builder.load(builder.gep(steps, [place]))
+            result = builder.insert_element(result, builder.load(builder.gep(data, [step])), place)
+        return result
+
+    return vector(array, types.intp, offsets, count, lanes), code

@@ -22,6 +22,9 @@ KINDS = (
     "FuzzyART",
     "FuzzyARTMAPClassifier",
     "FuzzyARTMAPRegressor",
+    "GroveClassifier",
+    "HierarchyClassifier",
+    "HierarchyClusterer",
     "PASSRegressor",
     "StepwiseSelector",
 )
@@ -47,7 +50,8 @@ def _shape_of(hint: Any) -> tuple[str, Any]:
     if origin is get_origin(Doubles):
         return "array", (get_args(args[-1]) or args)[0]  # NumPy versions spell NDArray differently
     if origin in (Union, UnionType):
-        return "optional", next(arg for arg in args if arg is not NoneType)
+        options = [arg for arg in args if arg is not NoneType]
+        return ("optional", options[0]) if len(options) == 1 else ("either", options)
     if origin in (tuple, list):
         return origin.__name__, args[0]
     if origin is Literal:
@@ -81,6 +85,8 @@ class Writer:
                 return len(self.arrays) - 1
             case "optional", inner:
                 return None if value is None else self._typed(value, inner)
+            case "either", options:
+                return [options.index(type(value)), self._typed(value, type(value))]
             case "tuple" | "list", inner:
                 return list(value) if inner is str else [self._typed(item, inner) for item in value]
             case "choice", _:
@@ -142,6 +148,8 @@ class Reader:
                 return np.require(array, requirements=["C", "A", "W"])
             case "optional", inner:
                 return None if value is None else self._typed(value, inner)
+            case "either", options:
+                return self._typed(value[1], options[value[0]])
             case ("tuple" | "list") as container, inner:
                 require(isinstance(value, list), "list")
                 items = [self._typed(item, inner) for item in value]

@@ -13,6 +13,7 @@ from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.features import (
     HASH,
     HASH_BITS,
+    KNOTS,
     LEVEL,
     MISSING,
     OWN_LEVELS,
@@ -25,7 +26,6 @@ from artgrove.kernels.features import (
 from artgrove.tables.checks import require, within
 from artgrove.tables.schema import Schema
 
-_QUANTILES = 31  # with both ends, 32 segments: five steps of a binary search
 _SAMPLE = 4096  # rows that quantiles are read from
 _MEDIAN_SAMPLE = 255  # enough for the value that stands in for a missing cell
 
@@ -33,7 +33,7 @@ _MEDIAN_SAMPLE = 255  # enough for the value that stands in for a missing cell
 def learn_coding(schema: Schema, matrix: Doubles, quantiles: bool) -> Coding:
     """Linear min-max scaling or, with `quantiles`, the mean of that and each value's rank."""
     ranges = column_ranges(matrix)
-    count = _QUANTILES + 2 if quantiles else 2
+    count = KNOTS if quantiles else 2
     return _scaled(_features(schema, ranges[2]), matrix, ranges, count)
 
 
@@ -152,7 +152,7 @@ def check_coding(coding: Coding, schema: Schema) -> None:
     flat = (coding.column, coding.role, coding.argument, coding.weight)
     require(features > 0 and all(part.shape == (features,) for part in flat), "feature list")
     shape = coding.knots.shape
-    require(len(shape) == 2 and shape[0] == features and shape[1] >= 2, "feature scales")
+    require(len(shape) == 2 and shape[0] == features and shape[1] in (2, KNOTS), "feature scales")
     require(coding.heights.shape == shape, "feature scales")
     require(within(coding.column, 0, len(schema.columns) - 1), "feature columns")
     require(within(coding.role, VALUE, HASH), "feature roles")

@@ -7,12 +7,11 @@ from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.relevance import label_histograms, refine_weights
 from artgrove.tables.coding import spread_sample
 
-_STEPS = 40
 _FLOOR = 0.01  # no weight is zero, so that boxes can always be mapped back to the user's units
 _PULL = 2  # how many rows of evidence the starting weights count for
 
 
-def learn_weights(rows: Doubles, labels: Longs) -> Doubles:
+def learn_weights(rows: Doubles, labels: Longs, steps: int = 40) -> Doubles:
     """A weight in (0, 1] for each feature of rows that are scaled onto [0, 1].
 
     The start is the square root of mutual information with the label. That is blind to features
@@ -24,7 +23,7 @@ def learn_weights(rows: Doubles, labels: Longs) -> Doubles:
     classes, labels = np.unique(labels, return_inverse=True)
     start = np.sqrt(_information(label_histograms(sample, labels, len(classes))) + 1 / len(rows))
     state = np.zeros(1, np.int64)
-    weights = refine_weights(sample, labels, start, state, _STEPS, _PULL / len(rows))
+    weights = refine_weights(sample, labels, start, state, steps, _PULL / len(rows))
     return np.maximum(weights / weights.max(), _FLOOR)
 
 

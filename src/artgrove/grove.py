@@ -1,0 +1,122 @@
+"""Voting hierarchies: the default model."""
+
+from math import ceil, sqrt
+from typing import Any, ClassVar
+
+import numpy as np
+
+from artgrove.base.classifier import Batch
+from artgrove.base.estimator import COUNT
+from artgrove.hierarchy import planting
+from artgrove.hierarchy.base import GrownClassifier, GrownState
+from artgrove.hierarchy.builder import Job
+from artgrove.hierarchy.space import WIDEST, Space
+from artgrove.kernels.trees.layout import BEST_CUT, NO_CAP, OBLIQUE_CUT, PRUNE, RANDOM_CUT, Plan
+
+_BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
+_CLASSIC_BRANCHES = 32
+_LEAF_CAP = 0.04
+# The kinds take turns in this order, a few hierarchies at a time.
+_TURNS = (
+    OBLIQUE_CUT,
+    RANDOM_CUT,
+    BEST_CUT,
+    OBLIQUE_CUT,
+    RANDOM_CUT,
+    OBLIQUE_CUT,
+    BEST_CUT,
+    RANDOM_CUT,
+    OBLIQUE_CUT,
+)
+
+
+class GroveClassifier(GrownClassifier):
+    """Many hierarchies that vote. It needs no tuning.
+
+    Each hierarchy cuts the rows into small groups, and gives every group that is still mixed an
+    ARTMAP with its own feature weights. There are three kinds, with the best cuts, random cuts and
+    oblique cuts. Rows that a hierarchy had not yet learned decide how much each kind is trusted.
+
+    Parameters
+    ----------
+    n_estimators
+        Hierarchies.
+    max_depth
+        Levels. With 1, each voter is a single network that sees the rows in an order of its own.
+    network : "tuned" or "classic"
+        "classic" puts the textbook ARTMAP at every node, grows by prune-and-grow, and gives each
+        hierarchy one whole vote.
+    class_weight : None, "balanced", or a weight for each label
+    max_megabytes
+        The most that the hierarchies may take, however many rows they learn.
+    drift
+        Whether `partial_fit` retires the voters once new ones, raised on recent rows, do better.
+        Classes that those rows lack are then forgotten.
+    n_jobs
+        Threads. The result does not depend on it.
+
+    >>> X = np.arange(40).reshape(20, 2)
+    >>> GroveClassifier(random_state=0).fit(X, X[:, 0] > 19).predict([[3, 4], [90, 91]]).tolist()
+    [False, True]
+    """
+
+    _classic: ClassVar[dict[str, Any]] = {"n_estimators": 5, "max_depth": 1, "network": "classic"}
+    _parameter_constraints: ClassVar[dict[str, Any]] = GrownClassifier._parameter_constraints | {
+        "n_estimators": [COUNT],
+    }
+    state_: GrownState
+
+    def __init__(
+        self,
+        n_estimators: int = 72,
+        *,
+        max_depth: int | None = None,
+        network: str = "tuned",
+        class_weight: Any = None,
+        max_megabytes: float = 128,
+        drift: bool = False,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.max_depth = max_depth
+        self.network = network
+        self.class_weight = class_weight
+        self.max_megabytes = max_megabytes
+        self.drift = drift
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    @property
+    def oob_score_(self) -> float:
+        """Accuracy on up to 4,096 rows, each judged by hierarchies that had not yet learned it."""
+        score = self._fitted().learner.held_out_score
+        if np.isnan(score):
+            raise AttributeError(
+                "No rows were held out: they were too few, or network is 'classic'."
+            )
+        return score
+
+    def _space(self, batch: Batch) -> Space:
+        if self.network == "classic":
+            return Space.learn(batch.schema, batch.matrix, None, WIDEST)
+        return Space.learn(batch.schema, batch.matrix, batch.labels, _BOX_FEATURES)
+
+    def _jobs(
+        self, space: Space, rows: int, classes: int, generator: np.random.Generator
+    ) -> list[Job]:
+        return planting.jobs_for(self._plans(space), self._budget, rows, classes, generator)
+
+    def _plans(self, space: Space) -> list[tuple[Plan, int]]:
+        count, depth = int(self.n_estimators), self._depth
+        if self.network == "classic":
+            return [(Plan(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, depth, NO_CAP, classic=True), count)]
+        root = sqrt(len(space.coding.column))
+        # For each kind: the cuts tried at a node, and the rows that a leaf may have.
+        shapes = {OBLIQUE_CUT: (3, 12), RANDOM_CUT: (ceil(root), 24), BEST_CUT: (ceil(2 * root), 1)}
+        kinds = np.resize(np.repeat(_TURNS, planting.FOLDS), count)
+        return [
+            (Plan(kind, *shape, 1.0, depth, _LEAF_CAP, classic=False), share)
+            for kind, shape in shapes.items()
+            if (share := int((kinds == kind).sum()))
+        ]

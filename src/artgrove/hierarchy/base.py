@@ -1,0 +1,159 @@
+"""What one hierarchy and a grove of them share: planting, streaming, drift and the read-out."""
+
+from dataclasses import dataclass
+from functools import partial
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils._param_validation import Interval, StrOptions
+
+from artgrove.base import progress
+from artgrove.base.classifier import Batch, Classifier, ClassifierState
+from artgrove.base.estimator import COUNT, JOBS
+from artgrove.base.parallel import by_blocks
+from artgrove.hierarchy import planting
+from artgrove.hierarchy.builder import Job, Steward, build
+from artgrove.hierarchy.drift import Watch, follow
+from artgrove.hierarchy.learner import Learner, begun
+from artgrove.hierarchy.space import Space
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.tables.checks import require
+from artgrove.tables.labels import places_among
+
+_DEEPEST = 200
+
+
+@dataclass
+class GrownState(ClassifierState):
+    learner: Learner
+    watch: Watch
+    seed: int
+
+    def check(self) -> None:
+        for learner in filter(None, (self.learner, self.watch.challenger)):
+            learner.check(self.schema, len(self.classes))
+        self.watch.check()
+        require(self.seed >= 0, "seed")
+
+
+class GrownClassifier(Classifier):
+    _parameter_constraints: ClassVar[dict[str, Any]] = {
+        "max_depth": [COUNT, None],
+        "network": [StrOptions({"tuned", "classic"})],
+        "class_weight": [dict, StrOptions({"balanced"}), None],
+        "max_megabytes": [Interval(Real, 0, 16_000, closed="right")],
+        "drift": ["boolean"],
+        "n_jobs": JOBS,
+        "random_state": ["random_state"],
+    }
+    max_depth: int | None
+    network: str
+    class_weight: Any
+    max_megabytes: float
+    drift: bool
+    n_jobs: int | None
+
+    @property
+    def feature_importances_(self) -> Doubles:
+        """Each column's share of the impurity that the cuts and the networks resolved."""
+        state = self._fitted()
+        ensemble = state.learner.ensemble
+        column = ensemble.space.coding.column
+        sums = np.bincount(column, ensemble.importance[: len(column)], len(state.schema.columns))
+        return sums / (sums.sum() or 1)
+
+    @property
+    def _depth(self) -> int:
+        return int(min(self.max_depth or _DEEPEST, _DEEPEST))
+
+    @property
+    def _budget(self) -> int:
+        return int(self.max_megabytes * 10**6)
+
+    def _space(self, batch: Batch) -> Space:
+        raise NotImplementedError
+
+    def _jobs(
+        self, space: Space, rows: int, classes: int, generator: np.random.Generator
+    ) -> list[Job]:
+        raise NotImplementedError
+
+    def _steward(
+        self, batch: Batch, order: Longs, space: Space, generator: np.random.Generator
+    ) -> Steward:
+        """Who builds a hierarchy. The builder's rows are those of the batch in this `order`."""
+        return build
+
+    def _fit(self, batch: Batch) -> Any:
+        self._check_class_weight(batch.classes)
+        seed = int(self._generator().integers(2**62))
+        learner = self._plant(batch, seed)
+        return GrownState(batch.schema, batch.classes, learner, Watch(), seed)
+
+    def _begin(self, batch: Batch) -> Any:
+        seed = int(self._generator().integers(2**62))
+        learner = begun(batch, lambda rows: self._plant(rows, seed))
+        return GrownState(batch.schema, batch.classes, learner, Watch(), seed)
+
+    def _plant(self, batch: Batch, seed: int) -> Learner:
+        generator, classes = np.random.default_rng(seed), len(batch.classes)
+        space, unit = self._space(batch), float(batch.weights.mean())
+        sample = planting.sample_of(batch, space, unit, self.n_jobs)
+        sample, order = planting.by_label(sample)
+        probe = planting.probe_rows(len(order), classes)
+        jobs = self._jobs(space, len(order), classes, generator)
+        steward = self._steward(batch, order, space, generator)
+        grown = planting.grow_all(sample, probe, space, jobs, self.n_jobs, steward)
+        probed = sample.take(probe)
+        ensemble, score = planting.assemble(grown, jobs, space, probed, self._budget)
+        counts = np.bincount(batch.labels, minlength=classes)
+        return Learner(ensemble, unit, counts, counts / len(order), score)
+
+    def _update(self, batch: Batch) -> None:
+        state = self.state_
+        places = places_among(batch.classes, state.classes)
+        for learner in filter(None, (state.learner, state.watch.challenger)):
+            if batch.classes is not state.classes:
+                learner.relabel(places, len(batch.classes))
+            learner.ensemble.budget = self._budget
+        state.schema, state.classes = batch.schema, batch.classes
+
+        def plant(rows: Batch) -> Learner:
+            with progress.listening(None):
+                return self._plant(rows, state.seed)
+
+        if self.drift:
+            state.learner, state.watch = follow(state.learner, state.watch, batch, plant)
+        else:
+            state.learner, state.watch = state.learner.taught(batch, plant), Watch()
+
+    def _class_factors(self, classes: np.ndarray, class_rows: np.ndarray) -> Doubles | None:
+        """Each class's weight. "balanced" goes by all rows so far."""
+        if self.class_weight is None:
+            return None
+        if isinstance(self.class_weight, str):
+            return class_rows.sum() / np.count_nonzero(class_rows) / np.maximum(class_rows, 1)
+        factors = np.array([self.class_weight.get(label, 1) for label in classes.tolist()], float)
+        if not (np.isfinite(factors).all() and factors.min() >= 0):
+            raise ValueError("class_weight must hold finite numbers that are not negative.")
+        return np.maximum(factors, 1e-12)  # so that a row with no other vote still gets a class
+
+    def _batch(self, state: Any, X: Any, y: Any, declared: Any, sample_weight: Any) -> Batch:
+        batch = super()._batch(state, X, y, declared, sample_weight)
+        self._class_factors(batch.classes, np.ones(len(batch.classes)))  # fails before any change
+        return batch
+
+    def _check_class_weight(self, classes: np.ndarray) -> None:
+        """A stream may name classes that are still to come, but in `fit` a stranger is a slip."""
+        labels = set(classes.tolist())
+        named = set(self.class_weight) if isinstance(self.class_weight, dict) else labels
+        if named - labels and labels - named:
+            raise ValueError(f"class_weight names {(named - labels).pop()!r}, which is no label.")
+
+    def _probabilities(self, matrix: Doubles) -> Doubles:
+        # Class weights scale the votes. As row weights they would be lost in every pure leaf.
+        learner = self.state_.learner
+        factors = self._class_factors(self.state_.classes, learner.class_rows)
+        vote = partial(learner.ensemble.probabilities, factors=factors)
+        return by_blocks(vote, matrix, self.n_jobs, rows=2048)

@@ -1,0 +1,174 @@
+"""One or many hierarchies that share their features and their pools, and vote."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from artgrove.hierarchy import pools
+from artgrove.hierarchy.blend import Blend, sharpened
+from artgrove.hierarchy.space import Space, tickets
+from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
+from artgrove.kernels.trees.cuts import Bench, new_bench
+from artgrove.kernels.trees.layout import (
+    BEST_CUT,
+    GIVEN,
+    LABEL,
+    MAX_BOXES,
+    NO_CAP,
+    PRUNE,
+    Forest,
+    Plan,
+    Sample,
+)
+from artgrove.kernels.trees.networks import Rivals, new_rivals
+from artgrove.kernels.trees.reading import READINGS, SHARP, find_leaves, read_votes
+from artgrove.kernels.trees.streaming import stream_rows
+from artgrove.tables.checks import require, within
+from artgrove.tables.record import Record
+from artgrove.tables.schema import Schema
+
+_STREAM_CAP = 0.05  # boxes stay small in a stream, because later cuts are chosen from them
+_STREAM_BOXES = 24  # and a leaf is not cut before it has this many
+
+
+class Voters(NamedTuple):
+    """Hierarchies of one kind."""
+
+    plan: Plan
+    roots: Longs
+
+
+class _Workshop(NamedTuple):
+    """The scratch space of the streaming kernel."""
+
+    held: Longs  # boxes of each class
+    centres: Sample
+    order: Ints
+    bench: Bench
+    rivals: Rivals
+
+
+@dataclass
+class Ensemble(Record):
+    space: Space
+    forest: Forest
+    kinds: list[Voters]
+    blend: Blend
+    classes: int
+    budget: int  # bytes
+    importance: Doubles  # of each feature, padding too
+    chance: Longs
+
+    @property
+    def classic(self) -> bool:
+        return self.kinds[0].plan.classic
+
+    @property
+    def roots(self) -> Longs:
+        return np.concatenate([kind.roots for kind in self.kinds])
+
+    @property
+    def mix(self) -> Doubles:
+        """The share of the vote that each kind's readings have."""
+        return np.eye(READINGS)[[SHARP]] if self.classic else self.blend.mix
+
+    def probabilities(self, matrix: Doubles, factors: Doubles | None = None) -> Doubles:
+        """`factors` multiply the odds of each class."""
+        rows = self.space.rows(matrix)
+        votes = np.zeros((len(rows), 1, self.classes), np.float32)
+        for kind, mix in zip(self.kinds, self.mix, strict=True):
+            self._read(kind, rows, mix, votes)
+        shares, power = votes[:, 0].astype(np.float64), 1 if self.classic else self.blend.power
+        if factors is not None:
+            shares *= factors ** (1 / power)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return shares if self.classic else sharpened(shares, power)
+
+    def review(self, rows: Shorts, labels: Ints, weights: Floats) -> None:
+        """Judge the blend on rows that are about to be learned."""
+        votes = np.zeros((len(self.kinds), len(rows), READINGS, self.classes), np.float32)
+        for kind, own in zip(self.kinds, votes, strict=True):
+            self._read(kind, rows, np.ones(READINGS), own)
+        self.blend = self.blend.judged(np.concatenate(votes, axis=1), labels, weights)
+
+    def leaves(self, matrix: Doubles) -> Longs:
+        """(2, rows, hierarchies): the leaf that each row reaches, and the box that it chooses."""
+        which = np.arange(len(matrix), dtype=np.int32)
+        return find_leaves(self.forest, self.roots, self.space.rows(matrix), which, self.classic)
+
+    def _read(self, kind: Voters, rows: Shorts, mix: Doubles, votes: Floats) -> None:
+        if mix.any():
+            which, each = np.arange(len(rows), dtype=np.int32), mix / len(kind.roots)
+            read_votes(
+                self.forest, kind.roots, rows, which, self.classic, each, new_rivals(), votes
+            )
+
+    def adapt(self, schema: Schema, matrix: Doubles) -> None:
+        """Add features for new levels and gaps. Ranges need no change."""
+        space, absent = self.space.extended(schema, matrix)
+        if space is not self.space:
+            self.forest = pools.widened(
+                self.forest, space.width, len(self.space.coding.column), absent
+            )
+            self.importance = np.pad(
+                self.importance, (0, len(space.relevance) - len(self.importance))
+            )
+            self.space = space
+            self.forget_derived()
+
+    def relabel(self, places: Longs, classes: int) -> None:
+        self.forest, self.classes = pools.relabelled(self.forest, places, classes), classes
+        self.forget_derived()
+
+    def learn(self, sample: Sample, strides: Longs) -> None:
+        """Teach one hierarchy in every `strides[row]` each row."""
+        for plan, roots in self.kinds:
+            done = 0
+            while done < len(roots) * len(strides):
+                forest, workshop = self._growing
+                steps = (forest, roots, sample, strides, done)
+                try:
+                    done = stream_rows(*steps, self._stream_plan(plan), self.budget, *workshop)
+                finally:  # Ctrl-C arrives just as the kernel returns
+                    self.forest = pools.trimmed(forest)
+                if done < len(roots) * len(strides):
+                    del self._growing
+
+    def _stream_plan(self, plan: Plan) -> Plan:
+        if plan.splitter >= PRUNE:  # a router would need the rows that a stream does not keep
+            plan = plan._replace(splitter=BEST_CUT, candidates=min(self.space.width, 32))
+        cap = plan.cap if plan.classic else _STREAM_CAP
+        return plan._replace(leaf_rows=max(plan.leaf_rows, _STREAM_BOXES), cap=cap)
+
+    @cached_property
+    def _growing(self) -> tuple[Forest, _Workshop]:
+        """The forest with room to grow."""
+        width, relevance = self.space.width, self.space.relevance[: self.space.width]
+        bench = new_bench(MAX_BOXES, relevance, tickets(relevance), width, 0)
+        centres = Sample(
+            np.empty((MAX_BOXES, width), np.int16),
+            np.empty(MAX_BOXES, np.int32),
+            np.empty(MAX_BOXES, np.float32),
+        )
+        return pools.enlarged(self.forest), _Workshop(
+            np.bincount(self.forest.boxes[:, LABEL], minlength=self.classes),
+            centres,
+            np.empty(MAX_BOXES, np.int32),
+            bench._replace(chance=self.chance, importance=self.importance),
+            new_rivals(),
+        )
+
+    def check(self, schema: Schema, classes: int) -> None:
+        self.space.check(schema)
+        require(self.classes == classes and self.chance.shape == (1,), "ensemble")
+        require(self.importance.shape == self.space.relevance.shape, "importances")
+        pools.check(self.forest, self.space.width, len(self.space.coding.column), classes)
+        require(len(self.kinds) == 1 if self.classic else len(self.kinds) > 0, "hierarchies")
+        for plan, roots in self.kinds:
+            require(roots.ndim == 1 and len(roots) > 0, "roots")
+            require(within(roots, 0, len(self.forest.nodes) - 1), "roots")
+            require(BEST_CUT <= plan.splitter <= GIVEN and 0 < plan.candidates < 2**16, "plan")
+            require(0 <= plan.cap <= NO_CAP and plan.classic == self.classic, "plan")
+        self.blend.check(len(self.kinds))

@@ -1,0 +1,1 @@
+"""Hierarchies of small networks, built, read and extended over flat arrays."""

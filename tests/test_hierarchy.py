@@ -1,0 +1,217 @@
+"""Single hierarchies: the two strategies, taxonomies, estimators at the nodes, and clusters."""
+
+import pickle
+
+import numpy as np
+import pytest
+from models import raw_table
+from sklearn.datasets import make_blobs
+from sklearn.feature_selection import SelectKBest
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import adjusted_rand_score
+from sklearn.svm import LinearSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from artgrove import (
+    FuzzyARTMAPClassifier,
+    GroveClassifier,
+    HierarchyClassifier,
+    HierarchyClusterer,
+    StepwiseSelector,
+    load,
+    save,
+)
+from artgrove.datasets import load_letter
+from artgrove.hierarchy.taxonomy import read_taxonomy
+from artgrove.kernels.trees.layout import KIND, ROUTER, TEST
+
+STRATEGIES = ["prune_and_grow", "tune_and_descend"]
+TREES = [
+    make(strategy=strategy)
+    for make in (HierarchyClassifier, HierarchyClassifier.classic)
+    for strategy in STRATEGIES
+]
+TAXONOMY = {"animal": {"pet": ["cat", "dog"], "wolf": None}, "plant": ["oak", "fern"]}
+
+
+def creatures(rows=300, seed=0):
+    generator = np.random.default_rng(seed)
+    kinds = generator.integers(0, 5, rows)
+    centres = np.array([[0, 0], [0, 1], [4, 0], [12, 0], [12, 5]])
+    X = centres[kinds] + generator.normal(0, 0.5, (rows, 2))
+    return X, np.array(["cat", "dog", "wolf", "oak", "fern"])[kinds]
+
+
+@pytest.mark.parametrize(("model", "least"), list(zip(TREES, [0.85, 0.85, 0.75, 0.6], strict=True)))
+def test_each_strategy_learns_letter(model, least):
+    X, y = load_letter()
+    model.set_params(random_state=0).fit(X[:6000], y[:6000])
+    assert model.score(X[16_000:], y[16_000:]) > least
+    paths = model.predict_path(X[:50])
+    assert all(path[0] == 0 and len(path) > 1 and path == sorted(path) for path in paths)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_lower_homogeneity_stops_sooner(strategy):
+    X, y = creatures()
+    pure, rough = (
+        HierarchyClassifier.classic(strategy=strategy, homogeneity=share, random_state=0).fit(X, y)
+        for share in (1.0, 0.45)
+    )
+    assert rough.n_nodes_ < pure.n_nodes_
+    assert rough.score(X, y) < pure.score(X, y)
+
+
+@pytest.mark.parametrize("criterion", ["daroczy", "shannon", "gini"])
+def test_each_criterion_finds_plain_clusters(criterion):
+    X, y = make_blobs(300, centers=[[0, 0], [10, 0], [0, 10]], cluster_std=0.5, random_state=0)
+    model = HierarchyClassifier.classic(
+        strategy="tune_and_descend", criterion=criterion, random_state=0
+    )
+    assert model.fit(X, y).n_nodes_ == 4
+
+
+AWKWARD = {
+    "identical rows": (np.ones((600, 2)), np.arange(600) % 3),
+    "one class": (np.arange(1200.0).reshape(600, 2), np.zeros(600, int)),
+    "a row for each class": (np.arange(60.0).reshape(30, 2), np.arange(30)),
+    "1,000 classes": (
+        np.repeat(np.random.default_rng(0).random((1000, 3)), 2, 0),
+        np.arange(2000) // 2,
+    ),
+    "a ladder": (1.5 ** np.arange(900.0)[:, None], np.arange(900) % 2),
+}
+
+
+@pytest.mark.parametrize("name", AWKWARD)
+@pytest.mark.parametrize(
+    "model", [*TREES, GroveClassifier(12), GroveClassifier.classic(max_depth=None)], ids=str
+)
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+def test_awkward_tables_end_and_are_saved(model, name, tmp_path):
+    X, y = AWKWARD[name]
+    save(model.set_params(random_state=0).fit(X, y), tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    np.testing.assert_array_equal(loaded.predict_proba(X), model.predict_proba(X))
+    assert loaded.score(X, y) > (0.3 if name in ("identical rows", "a ladder") else 0.95)
+
+
+def test_a_taxonomy_shows_near_misses():
+    model = HierarchyClassifier(taxonomy=TAXONOMY, random_state=0).fit(*creatures())
+    X, y = creatures(seed=1)
+    top, middle, last = model.level_scores(X, y)
+    assert top == middle == 1
+    assert 0.85 < last == model.score(X, y) < 1
+    assert model.predict_path([[0, -1], [12, 6]]) == [["animal", "pet", "cat"], ["plant", "fern"]]
+
+
+def test_every_spelling_of_a_taxonomy_is_one_tree():
+    parents = {
+        "pet": "animal",
+        "wolf": "animal",
+        "cat": "pet",
+        "dog": "pet",
+        "oak": "plant",
+        "fern": "plant",
+    }
+    children = {"animal": ["pet", "wolf"], "pet": {"cat", "dog"}, "plant": ("oak", "fern")}
+    mixed = {"animal": [{"pet": ["cat", "dog"]}, "wolf"], "plant": {"oak": {}, "fern": []}}
+    trees = [read_taxonomy(taxonomy) for taxonomy in (TAXONOMY, parents, children, mixed)]
+    links = [
+        {(name, names[above]) for name, above in zip(names[1:], up[1:], strict=True)}
+        for names, up in trees
+    ]
+    assert links[0] == links[1] == links[2] == links[3]
+
+
+@pytest.mark.parametrize(
+    ("taxonomy", "message"),
+    [
+        ({"a": "x", "b": "y", "x": "y", "y": "x"}, "cycle: 'x' → 'y' → 'x'"),
+        ({"a": "a", "b": "top"}, "cycle: 'a' → 'a'"),
+        ({"a": "top"}, "lacks the label 'b'"),
+        ({"x": ["a", "b"], "y": ["b"]}, "'b' under both 'x' and 'y'"),
+    ],
+)
+def test_a_faulty_taxonomy_is_named(taxonomy, message):
+    with pytest.raises(ValueError, match=message):
+        HierarchyClassifier(taxonomy=taxonomy).fit([[0], [1]], ["a", "b"])
+
+
+def test_a_class_may_have_classes_under_it_and_numbers_match_their_text():
+    model = HierarchyClassifier(taxonomy={"2": "1", "3": "1", "4": None})
+    X = [[0], [10], [20], [30]]
+    assert model.fit(X, [1, 2, 3, 4]).predict_path(X) == [["1"], ["1", "2"], ["1", "3"], ["4"]]
+
+
+def test_a_taxonomy_learns_a_stream_class_by_class_and_is_saved(tmp_path):
+    X, y = creatures()
+    model = HierarchyClassifier(taxonomy=TAXONOMY, random_state=0)
+    for label in np.unique(y):
+        save(model.partial_fit(X[y == label], y[y == label]), tmp_path / "model")
+        model = load(tmp_path / "model")
+    assert model.score(*creatures(seed=1)) > 0.85
+    before = pickle.dumps(model)
+    with pytest.raises(ValueError, match="lacks the label 'yeti'"):
+        model.partial_fit(X[:2], ["cat", "yeti"])
+    assert pickle.dumps(model) == before
+
+
+@pytest.mark.parametrize("taxonomy", [None, {0: "plain", 1: "plain", 2: "red"}])
+@pytest.mark.parametrize(
+    "estimator",
+    [LogisticRegression(), LinearSVC(), DecisionTreeClassifier(), FuzzyARTMAPClassifier()],
+)
+def test_any_classifier_can_stand_at_the_nodes_of_a_raw_table(estimator, taxonomy):
+    model = HierarchyClassifier(estimator=estimator, taxonomy=taxonomy, random_state=0)
+    X, y = raw_table(seed=1)
+    assert model.fit(*raw_table()).score(X.assign(grade=9), y) > 0.85
+
+
+def test_prune_and_grow_lifts_a_stump_above_what_it_can_do_alone():
+    X, y = creatures()
+    stump = DecisionTreeClassifier(max_depth=1)
+    assert HierarchyClassifier(estimator=stump).fit(X, y).score(X, y) > 0.85
+    assert HierarchyClassifier(estimator=stump, max_depth=1).fit(X, y).score(X, y) < 0.5
+
+
+def test_what_a_foreign_estimator_rules_out(tmp_path):
+    model = HierarchyClassifier(estimator=LogisticRegression()).fit(*creatures())
+    assert not hasattr(model, "partial_fit")
+    with pytest.raises(TypeError, match=r"LogisticRegression.*pickle or skops"):
+        save(model, tmp_path / "model")
+    with pytest.raises(ValueError, match="takes no estimator"):
+        model.set_params(strategy="tune_and_descend").fit(*creatures())
+
+
+@pytest.mark.parametrize("selector", [StepwiseSelector(cv=5, max_features=2), SelectKBest(k=2)])
+@pytest.mark.parametrize("taxonomy", [None, TAXONOMY])
+def test_a_selector_at_each_node_shuts_out_decoys(selector, taxonomy):
+    def padded(seed):
+        X, y = creatures(200, seed)
+        return np.hstack([X, np.random.default_rng(seed).random((200, 10))]), y
+
+    plain = (
+        HierarchyClassifier.classic(taxonomy=taxonomy, random_state=0)
+        .fit(*padded(0))
+        .score(*padded(1))
+    )
+    model = HierarchyClassifier.classic(taxonomy=taxonomy, selector=selector, random_state=0)
+    assert model.fit(*padded(0)).score(*padded(1)) > max(plain + 0.02, 0.8)
+    if taxonomy is None:
+        forest = model.state_.learner.ensemble.forest
+        routers = forest.nodes[forest.nodes[:, KIND] == ROUTER]
+        assert np.count_nonzero(forest.metrics[routers[:, TEST]], axis=1).max() <= 2
+
+
+def test_clusters_within_clusters_are_found_level_by_level():
+    centres = [[0, 0], [0, 6], [60, 60], [66, 60]]
+    X, y = make_blobs(800, centers=centres, cluster_std=0.5, random_state=0)
+    model = HierarchyClusterer(random_state=0).fit(X)
+    assert adjusted_rand_score(y, model.labels_) == 1
+    assert adjusted_rand_score(y // 2, [path[1] for path in model.predict_path(X)]) == 1
+    assert HierarchyClusterer(max_depth=1, random_state=0).fit(X).n_clusters_ == 2
+
+
+def test_identical_rows_are_one_cluster():
+    assert HierarchyClusterer().fit_predict(np.ones((50, 3))).tolist() == [0] * 50
