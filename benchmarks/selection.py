@@ -143,7 +143,7 @@ def whole(options):
             for which, columns in [("all", np.ones_like(kept)), ("chosen", kept)]:
                 result[f"{name}, {which}"] = unseen_accuracy(model, X, y, columns, len(train))
         rows.append(result)
-    results = pd.DataFrame(rows).set_index("table")
+    results = pd.DataFrame(rows).set_index("table").astype(float)
     results.loc["mean"] = results.mean()
     show("Whole tables", results.reset_index(), 1)
 
