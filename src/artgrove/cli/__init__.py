@@ -15,12 +15,18 @@ from artgrove.cli import console
 from artgrove.cli.options import with_reading_options
 
 # Each is a function in the module of the same name.
-COMMANDS = ("train", "predict", "update", "evaluate", "select")
+COMMANDS = ("train", "predict", "update", "evaluate", "cluster", "select")
+_SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
-        _application()(arguments, prog_name="artgrove")
+        # On its way through a group, typer imports its validators, which doubles the time for help.
+        if arguments and (name := arguments[0]) in COMMANDS:
+            _application([name])(arguments[1:], prog_name=f"artgrove {name}")
+        else:
+            _application(COMMANDS)(arguments, prog_name="artgrove")
     except BrokenPipeError:  # the reader of a pipe, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
@@ -33,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         console.fail(str(error))
 
 
-def _application() -> typer.Typer:
+def _application(names: Sequence[str]) -> typer.Typer:
     # Rich's layout of the help would take longer to import than all the rest.
     application = typer.Typer(
         help="Learn from a table, predict, and go on learning.",
@@ -41,10 +47,11 @@ def _application() -> typer.Typer:
         pretty_exceptions_enable=False,
         add_completion=False,
         no_args_is_help=True,
-        context_settings={"help_option_names": ["-h", "--help"]},
+        context_settings=_SETTINGS,
     )
-    for name in COMMANDS:
+    for name in names:
         command = getattr(import_module(f"artgrove.cli.{name}"), name)
         summary = inspect.cleandoc(command.__doc__).splitlines()[0]
-        application.command(short_help=summary)(with_reading_options(command))
+        register = application.command(short_help=summary, context_settings=_SETTINGS)
+        register(with_reading_options(command))
     return application
