@@ -19,12 +19,16 @@ class ClassScore:
         self.actual: Counter[Any] = Counter()
         self.predicted: Counter[Any] = Counter()
         self.right: Counter[Any] = Counter()
+        self.right_by_level = np.zeros(0)  # of a taxonomy
 
     def add(self, model: Any, X: pl.DataFrame, y: np.ndarray) -> None:
         predicted = model.predict(X)
         self.actual.update(y.tolist())
         self.predicted.update(predicted.tolist())
         self.right.update(y[y == predicted].tolist())
+        if getattr(model, "taxonomy", None) is not None:
+            right = model.level_scores(X, y) * len(y)
+            self.right_by_level = right + (self.right_by_level if self.right_by_level.size else 0)
 
     def values(self) -> dict[str, Any]:
         rows, majority = self.actual.total(), (self.learned or self.actual).most_common(1)[0][0]
@@ -33,6 +37,7 @@ class ClassScore:
             "accuracy": self.right.total() / rows,
             "baseline": self.actual[majority] / rows,
             "majority_class": majority,
+            "accuracy_by_level": (self.right_by_level / rows).tolist(),
             "classes": [
                 {
                     "class": label,
@@ -58,6 +63,10 @@ class ClassScore:
             *console.table(("class", "rows", "recall", "precision"), rows),
             *([f"and {hidden:,} rarer classes, which --json lists"] if hidden > 0 else []),
             "",
+            *(
+                f"Level {level}   {share:.1%}"
+                for level, share in enumerate(values["accuracy_by_level"], 1)
+            ),
             f"Accuracy  {values['accuracy']:.1%}",
             f"Baseline  {values['baseline']:.1%}"
             f"  (always the majority class, {values['majority_class']!r})",

@@ -31,6 +31,14 @@ def new_model(name: str, task: str, seed: int) -> Any:
     return _on_all_cores(getattr(artgrove, MODELS[name][task])(random_state=seed))
 
 
+def with_options(model: Any, **options: Any) -> Any:
+    """Set the parameters whose flags, of the same names, were given."""
+    given = {name: value for name, value in options.items() if value}
+    if strangers := given.keys() - model.get_params(deep=False).keys():
+        raise ValueError(f"--{strangers.pop()} does not apply to a {type(model).__name__}.")
+    return model.set_params(**given)
+
+
 def load_model(path: Path) -> Any:
     return _on_all_cores(artgrove.load(path))
 

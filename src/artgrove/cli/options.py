@@ -19,6 +19,12 @@ Target = Annotated[
     Option(metavar="COLUMN", help="The column to predict, if not the one that the model learned."),
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="A Dask scheduler, as in tcp://host:8786.")
+]
+Drift = Annotated[
+    bool, Option("--drift", help="From now on, let updates retire what has gone stale.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 
 

@@ -8,7 +8,7 @@ import artgrove
 from artgrove.cli import console
 from artgrove.cli.files import tell_reading
 from artgrove.cli.models import MODELS, choose_model, new_model
-from artgrove.cli.options import Data, Json, Seed
+from artgrove.cli.options import Data, Json, Scheduler, Seed
 from artgrove.tables.files.options import ReadOptions
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def select(
         Literal["classification"] | None,
         Option("--task", help="Read a target of many different numbers as classes."),
     ] = None,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     as_json: Json = False,
     reading: ReadOptions,
@@ -43,10 +44,11 @@ def select(
     """
     from artgrove.cli.bars import progress_bars
     from artgrove.cli.learning import HELD_OUT, read_rows
+    from artgrove.cli.scheduler import on_scheduler
     from artgrove.cli.tasks import task_for_table
     from artgrove.tables.files.reader import TableFile
 
-    with progress_bars():
+    with progress_bars(), on_scheduler(scheduler):
         table = TableFile(data, reading, target)
         task = task_for_table(table, task_name)
         name = choose_model(model, task.name)

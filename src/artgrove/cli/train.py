@@ -9,8 +9,15 @@ from typer import Argument, Option
 
 from artgrove.cli import console
 from artgrove.cli.files import check_model_output, tell_reading
-from artgrove.cli.models import MODELS, choose_model, new_model, save_model, sole_writer
-from artgrove.cli.options import DATA_HELP, Json, Seed
+from artgrove.cli.models import (
+    MODELS,
+    choose_model,
+    new_model,
+    save_model,
+    sole_writer,
+    with_options,
+)
+from artgrove.cli.options import DATA_HELP, Drift, Json, Scheduler, Seed
 from artgrove.cli.select import narrowed
 from artgrove.tables.files.options import ReadOptions
 
@@ -42,6 +49,14 @@ def train(
     select: Annotated[
         bool, Option("--select", help="Use only the columns that `artgrove select` keeps.")
     ] = False,
+    strategy: Annotated[
+        Literal["prune_and_grow", "tune_and_descend"] | None, Option(help="How a hierarchy grows.")
+    ] = None,
+    taxonomy: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own tree of classes, for a hierarchy.")
+    ] = None,
+    drift: Drift = False,
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     as_json: Json = False,
     reading: ReadOptions,
@@ -54,6 +69,10 @@ def train(
     out = out or _unused_name(data)
     check_model_output(out, data)
     goal = _goal(width, coverage, task_name)
+    if strategy or taxonomy:
+        model, task_name = model or "hierarchy", task_name or "classification"
+    if taxonomy:
+        check_model_output(out, taxonomy)
     task_name = task_name or ("regression" if goal or model == "pass" else None)
 
     from artgrove.cli.bars import progress_bars
@@ -61,24 +80,35 @@ def train(
     from artgrove.cli.large import learn_in_batches, training_rows
     from artgrove.cli.learning import learn_whole
     from artgrove.cli.regression import rule_report, target_nature
+    from artgrove.cli.scheduler import learn_partitions, on_scheduler, partitions_in
     from artgrove.cli.tasks import task_for_table
+    from artgrove.cli.taxonomy import taxonomy_in
     from artgrove.tables.files.reader import TableFile
 
-    with progress_bars(), sole_writer(out), ExitStack() as cleanup:
-        table = TableFile(data, reading, target)
+    tree = taxonomy and taxonomy_in(taxonomy, reading.encoding)
+    partitions = partitions_in(data) if data.is_dir() else []
+    if partitions and select:
+        raise ValueError("--select needs one file, not a folder.")
+    with progress_bars(), sole_writer(out), on_scheduler(scheduler), ExitStack() as cleanup:
+        table = TableFile(partitions[0] if partitions else data, reading, target)
         task = task_for_table(table, task_name)
         nature = None if task_name else target_nature(table)[1]
         name = choose_model(model, task.name)
         estimator = new_model(name, task.name, seed).set_params(**goal)
-        rows, batches = cleanup.enter_context(training_rows(table, task, seed, out))
-        tell_reading(table)
-        rows = narrowed(rows, task, seed) if select else rows
-        if batches is None:
-            trained = learn_whole(estimator, rows, task, seed)
+        estimator = with_options(estimator, strategy=strategy, taxonomy=tree, drift=drift)
+        if partitions:
+            trained = learn_partitions(estimator, partitions, table, reading, task)
+            tell_reading(table)
         else:
-            settings = (name, estimator.get_params(), reading, table.target, rows.X.columns)
-            checkpoints = cleanup.enter_context(Checkpoints(out, [data], settings))
-            trained = learn_in_batches(estimator, rows, batches, task, checkpoints)
+            rows, batches = cleanup.enter_context(training_rows(table, task, seed, out))
+            tell_reading(table)
+            rows = narrowed(rows, task, seed) if select else rows
+            if batches is None:
+                trained = learn_whole(estimator, rows, task, seed)
+            else:
+                settings = (name, estimator.get_params(), reading, table.target, rows.X.columns)
+                checkpoints = cleanup.enter_context(Checkpoints(out, [data], settings))
+                trained = learn_in_batches(estimator, rows, batches, task, checkpoints)
         save_model(trained.model, table.origin, out)
 
     values: dict[str, Any] = {"model": name, "task": task.name, "target": table.target}

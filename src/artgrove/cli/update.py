@@ -7,8 +7,8 @@ from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import check_model_output, counted, open_for, target_of, tell_reading
-from artgrove.cli.models import load_model, save_model, sole_writer
-from artgrove.cli.options import Data, Json, ModelFile, Target
+from artgrove.cli.models import load_model, save_model, sole_writer, with_options
+from artgrove.cli.options import Data, Drift, Json, ModelFile, Target
 from artgrove.tables.files.options import ReadOptions
 
 
@@ -20,6 +20,7 @@ def update(
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Save here, and leave MODEL as it is.")
     ] = None,
+    drift: Drift = False,
     as_json: Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -35,7 +36,7 @@ def update(
     out = out or model_file
     check_model_output(out, data)
     with progress_bars(), sole_writer(out):
-        model = load_model(model_file)
+        model = with_options(load_model(model_file), drift=drift)
         task, before = task_of_model(model), _classes(model)
         table = open_for(model, data, reading, target_of(model, target))
         settings = (model.get_params(), reading, table.target)

@@ -96,7 +96,7 @@ class GrownClassifier(Classifier):
         learner = begun(batch, lambda rows: self._plant(rows, seed))
         return GrownState(batch.schema, batch.classes, learner, Watch(), seed)
 
-    def _plant(self, batch: Batch, seed: int) -> Learner:
+    def _plant(self, batch: Batch, seed: int, grow: planting.Grower | None = None) -> Learner:
         generator, classes = np.random.default_rng(seed), len(batch.classes)
         space, unit = self._space(batch), float(batch.weights.mean())
         sample = planting.sample_of(batch, space, unit, self.n_jobs)
@@ -104,7 +104,8 @@ class GrownClassifier(Classifier):
         probe = planting.probe_rows(len(order), classes)
         jobs = self._jobs(space, len(order), classes, generator)
         steward = self._steward(batch, order, space, generator)
-        grown = planting.grow_all(sample, probe, space, jobs, self.n_jobs, steward)
+        grow = grow or partial(planting.grow_all, n_jobs=self.n_jobs, steward=steward)
+        grown = grow(sample, probe, space, jobs)
         probed = sample.take(probe)
         ensemble, score = planting.assemble(grown, jobs, space, probed, self._budget)
         counts = np.bincount(batch.labels, minlength=classes)

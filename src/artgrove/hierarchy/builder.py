@@ -48,10 +48,11 @@ class Builder:
     def __init__(self, sample: Sample, source: Longs, space: Space, job: Job) -> None:
         self.source = source  # where each row of the sample stood before it was thinned
         rows, self.sample, self.plan, self.budget = len(sample.labels), sample, job.plan, job.budget
-        costs = pools.costs(space.width, job.classes)
+        slots = pools.slots_for(job.classes)
+        costs = pools.costs(space.width, slots)
         trial_boxes = MAX_BOXES * (job.plan.splitter >= PRUNE)
         room = np.minimum(2 * rows, job.budget // costs) + np.array([2, 2 + trial_boxes, 3, 1])
-        self.forest = pools.allocate(room, space.width, job.classes)
+        self.forest = pools.allocate(room, space.width, slots)
         self.forest.metrics[0] = space.metric
         spans, spare = (
             np.empty((room[NODES], 4), np.int32),
@@ -131,6 +132,11 @@ def grow(
     return Grown(forests, builder.bench.importance, covered, votes)
 
 
+def class_shares(class_rows: Longs, most: int) -> Doubles:
+    """The share of each class's rows that a hierarchy learns from."""
+    return np.maximum(_RARE_ROWS / np.maximum(class_rows, 1), most / class_rows.sum()).clip(max=1)
+
+
 def _thinned(
     sample: Sample, probe: Longs, most: int, generator: np.random.Generator
 ) -> tuple[Sample, Longs]:
@@ -138,7 +144,7 @@ def _thinned(
     count = len(sample.labels)
     if count <= most:
         return sample, np.arange(count)
-    shares = np.clip(_RARE_ROWS / np.maximum(np.bincount(sample.labels), 1), most / count, 1)
+    shares = class_shares(np.bincount(sample.labels), most)
     chosen = generator.random(count, np.float32) < shares[sample.labels]
     chosen[probe] = True
     kept = np.flatnonzero(chosen)

@@ -26,6 +26,7 @@ from artgrove.hierarchy.stewards import NodeByNode, Tuner
 from artgrove.hierarchy.taxonomy import nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.trees.layout import GIVEN, NO_CAP, PRUNE, Plan
+from artgrove.tables.cells import level_text
 from artgrove.tables.labels import places_among, read_labels
 
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
@@ -162,14 +163,11 @@ class HierarchyClassifier(GrownClassifier):
             raise ValueError("level_scores needs a model that was fitted with a taxonomy.")
         classes, labels = read_labels(y, len(predicted))
         committee = state.committee
-        pairs = list(
-            zip(
-                predicted,
-                committee.lineages(nodes_of(committee.names, classes)[labels]),
-                strict=True,
-            )
-        )
-        levels = max(map(len, committee.lineages(np.arange(len(committee.names)))))
+        lineages = committee.lineages(np.arange(len(committee.names)))
+        lineage_of = dict(zip(committee.names, lineages, strict=True))
+        true = [lineage_of.get(level_text(label), []) for label in classes.tolist()]
+        pairs = [(path, true[label]) for path, label in zip(predicted, labels, strict=True)]
+        levels = max(len(lineage_of[level_text(label)]) for label in state.classes.tolist())
         return np.array(
             [np.mean([a[:level] == b[:level] for a, b in pairs]) for level in range(1, levels + 1)]
         )

@@ -148,7 +148,7 @@ class Committee:
         return shares / shares.sum(axis=1, keepdims=True)
 
     def lineages(self, nodes: Longs) -> list[list[str]]:
-        """The names from the top of the taxonomy down to each node, less a root that all share."""
+        """The names from the top of the taxonomy down to each node."""
         return [[self.names[node] for node in path[1:]] for path in paths(self.parents, nodes)]
 
     def check(self, schema: Schema, classes: np.ndarray, class_rows: Longs) -> None:

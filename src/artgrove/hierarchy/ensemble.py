@@ -109,6 +109,8 @@ class Ensemble(Record):
         """Add features for new levels and gaps. Ranges need no change."""
         space, absent = self.space.extended(schema, matrix)
         if space is not self.space:
+            if not self._affords(space.width, self.forest.tallies.shape[1]):
+                space = Space(space.coding, self.space.width)
             self.forest = pools.widened(
                 self.forest, space.width, len(self.space.coding.column), absent
             )
@@ -119,8 +121,18 @@ class Ensemble(Record):
             self.forget_derived()
 
     def relabel(self, places: Longs, classes: int) -> None:
-        self.forest, self.classes = pools.relabelled(self.forest, places, classes), classes
+        slots, now = pools.slots_for(classes), self.forest.tallies.shape[1]
+        while slots > now and not self._affords(self.space.width, slots):
+            slots -= 1
+        self.forest, self.classes = pools.relabelled(self.forest, places, slots), classes
         self.forget_derived()
+
+    def _affords(self, width: int, slots: int) -> bool:
+        """Whether wider boxes or more slots would take no more than half of the room left."""
+        now, then = (
+            self.forest.used @ each for each in (self.forest.costs, pools.costs(width, slots))
+        )
+        return bool(then == now or 2 * (then - now) <= self.budget - now)
 
     def learn(self, sample: Sample, strides: Longs) -> None:
         """Teach one hierarchy in every `strides[row]` each row."""

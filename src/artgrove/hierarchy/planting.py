@@ -1,6 +1,6 @@
 """Fit an ensemble: hand out the jobs, then join the hierarchies and weigh their readings."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -24,6 +24,9 @@ VOTER_ROWS = 200_000
 _PROBE_ROWS = 4096
 _PROBE_CELLS = 2**19  # probe rows × classes
 _BATCH_SHARE = 0.8  # of the budget; the rest is for what comes later
+
+# Sorted rows, the probe rows among them, the space and the jobs, to each job's result in turn.
+Grower = Callable[[Sample, Longs, Space, list[Job]], Iterable[Grown]]
 
 
 def sample_of(batch: Batch, space: Space, unit: float, n_jobs: int | None = 1) -> Sample:

@@ -29,9 +29,13 @@ from artgrove.tables.checks import require, within
 MAX_SLOTS = 16  # labels counted at a node
 
 
-def allocate(room: Sequence[int] | Longs, width: int, classes: int) -> Forest:
+def slots_for(classes: int) -> int:
+    """One to spare, for a class that comes when the budget leaves no room for more."""
+    return min(classes + 1, MAX_SLOTS)
+
+
+def allocate(room: Sequence[int] | Longs, width: int, slots: int) -> Forest:
     """Empty pools. Pages that are never written take no memory."""
-    slots = min(classes, MAX_SLOTS)
     return _assemble(
         [
             np.empty((room[NODES], 6), np.int32),
@@ -51,9 +55,9 @@ def _assemble(arrays: Sequence[np.ndarray], used: Longs) -> Forest:
     return Forest._make([*arrays, used, costs(arrays[3].shape[2], arrays[1].shape[1])])
 
 
-def costs(width: int, classes: int) -> Longs:
+def costs(width: int, slots: int) -> Longs:
     """The bytes that one entry of each pool takes."""
-    return np.array([24 + 8 * min(classes, MAX_SLOTS), 16 + 4 * width, 2 * width, 8 * TERMS])
+    return np.array([24 + 8 * slots, 16 + 4 * width, 2 * width, 8 * TERMS])
 
 
 def trimmed(forest: Forest) -> Forest:
@@ -83,9 +87,9 @@ def joined(forests: Sequence[Forest]) -> tuple[Forest, Longs]:
     return whole, starts[:, NODES]
 
 
-def relabelled(forest: Forest, places: Longs, classes: int) -> Forest:
+def relabelled(forest: Forest, places: Longs, slots: int) -> Forest:
     """The forest with each class at its place in a longer list of classes."""
-    more = ((0, 0), (0, min(classes, MAX_SLOTS) - forest.tallies.shape[1]))
+    more = ((0, 0), (0, slots - forest.tallies.shape[1]))
     boxes = forest.boxes.copy()
     boxes[:, LABEL] = places[boxes[:, LABEL]]
     labels = np.pad(places.astype(np.int32)[forest.tally_labels], more)
@@ -143,7 +147,8 @@ def _branches(forest: Forest) -> Longs:
 def check(forest: Forest, width: int, features: int, classes: int) -> None:
     """Make sure that every walk through the forest stays in bounds, and ends."""
     require(forest.used.shape == (4,), "pools")
-    model = allocate([0] * 4, width, classes)
+    require(0 < forest.tallies.shape[-1] <= MAX_SLOTS, "counts")
+    model = allocate([0] * 4, width, forest.tallies.shape[-1])
     for (array, pool), (empty, _) in zip(forest.pooled(), model.pooled(), strict=True):
         require(array.shape == (forest.used[pool], *empty.shape[1:]), "pools")
     require(np.array_equal(forest.costs, model.costs), "pools")

@@ -8,7 +8,7 @@ import numpy as np
 from artgrove.kernels.arrays import Longs
 from artgrove.tables.cells import is_missing, level_text
 
-ROOT = ""
+_ROOT = "\0"  # above the user's own top groups, and no label's name
 
 
 def read_taxonomy(taxonomy: Mapping[Any, Any]) -> tuple[list[str], Longs]:
@@ -21,8 +21,7 @@ def read_taxonomy(taxonomy: Mapping[Any, Any]) -> tuple[list[str], Longs]:
     for name, parent in parent_of.items():
         children.setdefault(parent, []).append(name)
     tops = children.get(None, [])
-    names, parents = ([*tops], [-1]) if len(tops) == 1 else ([ROOT, *tops], [-1] + [0] * len(tops))
-    place = int(len(tops) != 1)
+    names, parents, place = [_ROOT, *tops], [-1] + [0] * len(tops), 1
     while place < len(names):
         below = children.get(names[place], [])
         names, parents, place = names + below, parents + [place] * len(below), place + 1

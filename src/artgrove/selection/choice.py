@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
@@ -14,16 +14,6 @@ from artgrove.selection.evaluation import Evaluation, Trial
 from artgrove.selection.general import GeneralJudge
 from artgrove.selection.judge import COUNTED_SCORES
 from artgrove.tables.cells import plain_numbers
-
-
-def seeded(estimator: Any, seed: int) -> Any:
-    """A copy that gives every candidate the same random numbers, as each gets the same splits."""
-    unseeded = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return clone(estimator).set_params(**dict.fromkeys(unseeded, seed))
 
 
 def scoring_for(estimator: Any, scoring: Any, evaluator: str) -> Any:

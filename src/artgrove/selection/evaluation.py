@@ -5,11 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import effective_n_jobs
-from joblib.parallel import BACKENDS, get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 from artgrove.base import progress
-from artgrove.base.parallel import on_threads
+from artgrove.base.parallel import on_cluster, on_threads
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.selection.compiled import CompiledJudge
 from artgrove.selection.judge import Judge
@@ -18,9 +17,6 @@ from artgrove.selection.splits import Split
 _KEPT_CELLS = 2**24  # of prepared splits; the others are prepared anew for each round
 _TASK_CELLS = 2**27  # rows × columns × subsets between returns to Python
 _DIGITS = 12  # scores that differ only by the order of a sum are ties
-_LOCAL_BACKENDS = [
-    BACKENDS[name] for name in ("loky", "threading", "sequential") if name in BACKENDS
-]
 
 Task = tuple[int, slice]  # a split, and some of the subsets
 
@@ -62,10 +58,9 @@ class Evaluation:
         return [(split, part) for split in range(len(self.splits)) for part in parts]
 
     def _run(self, tasks: list[Task], subsets: Flags) -> Iterable[Doubles]:
-        backend = get_active_backend()[0]
         # A foreign classifier holds the interpreter's lock, so it gets joblib's processes.
         threads = isinstance(self.judge, CompiledJudge) or effective_n_jobs(self.n_jobs) == 1
-        if threads and type(backend) in _LOCAL_BACKENDS:
+        if threads and not on_cluster():
             return on_threads(
                 lambda task: self._here(task[0], subsets[task[1]]), tasks, self.n_jobs
             )

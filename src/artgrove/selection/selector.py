@@ -13,11 +13,11 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.base import progress
-from artgrove.base.estimator import COUNT, JOBS, Estimator, State
+from artgrove.base.estimator import COUNT, JOBS, Estimator, State, seeded
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.features import encode
 from artgrove.selection import search
-from artgrove.selection.choice import evaluation_for, scoring_for, seeded
+from artgrove.selection.choice import evaluation_for, scoring_for
 from artgrove.selection.evaluation import Evaluation, Trial, mean_scores
 from artgrove.selection.splits import Split, Splitter, given_splits, read_groups
 from artgrove.tables import cells

@@ -1,0 +1,204 @@
+"""Fit a grove with Dask on Parquet files that no one machine could hold.
+
+Voters that each saw a single file would go wrong whenever files hold different classes or ranges.
+So each worker reads its own files, and deals every group of voters a random hand of their rows.
+Groups grow wherever Dask puts their hands, and merge into one grove.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+import polars as pl
+from polars.selectors import categorical, enum
+
+from artgrove.base.classifier import Batch
+from artgrove.grove import GroveClassifier
+from artgrove.hierarchy import planting
+from artgrove.hierarchy.base import GrownState
+from artgrove.hierarchy.builder import Grown, Job, class_shares, grow
+from artgrove.hierarchy.drift import Watch
+from artgrove.hierarchy.space import Space
+from artgrove.kernels.arrays import Doubles, Flags, Longs
+from artgrove.kernels.trees.layout import Sample
+from artgrove.tables.labels import merge_classes, places_among, read_labels
+from artgrove.tables.schema import Schema
+
+SURVEY_ROWS = 16_000  # come to the client, which fixes the scales and the feature weights on them
+_BATCH_ROWS = 100_000
+
+Rows = tuple[pl.DataFrame, np.ndarray]
+Reader = Callable[[Path], Iterable[Rows]]
+
+
+def fit_partitions(
+    model: GroveClassifier, files: Sequence[str | PathLike[str]], target: str
+) -> GroveClassifier:
+    """Fit a grove on Parquet files, with the current Dask client. Workers must see the files."""
+    paths = [Path(file).resolve() for file in files]
+    Partitions(paths, partial(_read_parquet, target=target), model).fit()
+    return model
+
+
+def _read_parquet(path: Path, target: str) -> Iterator[Rows]:
+    table = pl.scan_parquet(path, glob=False)
+    if target not in table.collect_schema():
+        raise ValueError(f"There is no column {target!r}.")
+    for start in range(0, _length(path), _BATCH_ROWS):
+        frame = table.slice(start, _BATCH_ROWS).collect()
+        yield frame.drop(target), frame.get_column(target).to_numpy()
+
+
+def _length(path: Path) -> int:
+    try:
+        return int(pl.scan_parquet(path, glob=False).select(pl.len()).collect().item())
+    except pl.exceptions.PolarsError:
+        raise ValueError(f"{path} is not a Parquet file, or it is damaged.") from None
+
+
+@dataclass(frozen=True)
+class _File:
+    path: Path
+    read: Reader
+    seed: tuple[int, int]
+    share: float  # of its rows that go to the survey
+
+    def batches(self) -> Iterator[tuple[pl.DataFrame, np.ndarray, Flags]]:
+        """Rows, labels, and which are in the survey: the same each time that a task is run."""
+        generator = np.random.default_rng(self.seed)
+        for X, y in self.read(self.path):
+            yield X, y, generator.random(len(y)) < self.share
+
+
+class _Survey(NamedTuple):
+    schema: Schema
+    class_rows: Counter[Any]
+    X: pl.DataFrame
+    y: np.ndarray
+
+
+def _survey(file: _File) -> _Survey | None:
+    """Check every row of a file, and bring back its levels, its classes and a sample."""
+    schema, class_rows, frames, labels = None, Counter[Any](), [], []
+    try:
+        for X, y, surveyed in file.batches():
+            schema = (schema.extend if schema else Schema.learn)(X)[0]
+            classes, codes = read_labels(y, len(X))
+            class_rows.update(dict(zip(classes.tolist(), np.bincount(codes).tolist(), strict=True)))
+            frames.append(X.filter(surveyed).cast({categorical() | enum(): pl.String}))
+            labels.append(y[surveyed])
+    except ValueError as error:
+        named = str(error).startswith(str(file.path))
+        raise ValueError(error if named else f"{file.path}: {error}") from None
+    if schema is None:
+        return None
+    return _Survey(schema, class_rows, pl.concat(frames, how="vertical_relaxed"), np.hstack(labels))
+
+
+def _deal(
+    file: _File, schema: Schema, classes: np.ndarray, space: Space, shares: Doubles, hands: int
+) -> list[list[Sample]]:
+    """For each group of voters, a random hand of the file's rows that are not in the survey."""
+    generator = np.random.default_rng([*file.seed, 1])
+    dealt: list[list[Sample]] = [[] for _ in range(hands)]
+    for X, y, surveyed in file.batches():
+        present, codes = read_labels(y, len(y))
+        labels = places_among(classes, present)[codes]
+        batch = Batch(schema, schema.read(X), classes, labels, shares.min() / shares[labels])
+        sample = planting.sample_of(batch, space, unit=1.0)
+        for hand in dealt:
+            drawn = generator.random(len(y), np.float32) < shares[labels]
+            hand.append(sample.take(np.flatnonzero(drawn & ~surveyed)))
+    return dealt
+
+
+def _grow_group(
+    surveyed: Sample, probe: Longs, space: Space, job: Job, *hands: list[Sample]
+) -> Grown:
+    parts = [surveyed, *(part for hand in hands for part in hand)]
+    sample, order = planting.by_label(Sample._make(map(np.concatenate, zip(*parts, strict=True))))
+    return grow(*sample, order.argsort()[probe], space, job._replace(most_rows=len(order)))
+
+
+class Partitions:
+    """A table in many files, surveyed. `X` and `y` are an even sample of it."""
+
+    def __init__(self, paths: list[Path], read: Reader, model: GroveClassifier) -> None:
+        model._validate_params()
+        self._model, self._seed = model, int(model._generator().integers(2**62))
+        lengths = dask.compute(*map(dask.delayed(_length), paths))
+        share = SURVEY_ROWS / max(sum(lengths), 1)
+        self._files = [
+            _File(path, read, (self._seed, place), share)
+            for place, path in enumerate(paths)
+            if lengths[place]
+        ]
+        found = dask.compute(*(dask.delayed(partial(_survey, file))() for file in self._files))
+        surveys = [survey for survey in found if survey]
+        if not surveys:
+            raise ValueError("The Parquet files hold no rows.")
+        self._schema = surveys[0].schema
+        for file, survey in zip(self._files, found, strict=True):
+            self._schema = (
+                _merged(self._schema, survey.schema, file.path) if survey else self._schema
+            )
+        self._class_rows = sum((survey.class_rows for survey in surveys), Counter[Any]())
+        self.rows = self._class_rows.total()
+        frames = [survey.X.select(self._schema.names) for survey in surveys]
+        self.X = pl.concat(frames, how="vertical_relaxed")
+        self.y = np.hstack([survey.y for survey in surveys])
+
+    def fit(self, held_out: Flags | None = None) -> None:
+        """Fit the model on all rows but those of the sample that are held out."""
+        kept = np.ones(len(self.y), bool) if held_out is None else ~held_out
+        model, schema = self._model, self._schema
+        present, codes = read_labels(self.y[kept], int(kept.sum()))
+        everyone = list(self._class_rows)
+        classes = merge_classes(present, read_labels(everyone, len(everyone))[0])
+        class_rows = np.array([self._class_rows[label] for label in classes.tolist()])
+        shares = class_shares(class_rows, planting.VOTER_ROWS)
+        labels = places_among(classes, present)[codes]
+        batch = Batch(
+            schema, schema.read(self.X.filter(kept)), classes, labels, np.ones(len(labels))
+        )
+
+        def grow_all(sample: Sample, probe: Longs, space: Space, jobs: list[Job]) -> list[Grown]:
+            # Through `partial`, Dask passes our records on as they are, without looking inside.
+            setting = (schema, classes, space, shares, len(jobs))
+            dealt = [
+                dask.delayed(partial(_deal, file, *setting), nout=len(jobs))()
+                for file in self._files
+            ]
+            groups = [
+                dask.delayed(partial(_grow_group, sample, probe, space, job))(*hands)
+                for job, *hands in zip(jobs, *dealt, strict=True)
+            ]
+            return list(dask.compute(*groups))
+
+        model._check_class_weight(classes)
+        learner = model._plant(batch, self._seed, grow_all)
+        learner.class_rows = class_rows
+        model.state_ = GrownState(schema, classes, learner, Watch(), self._seed)
+
+
+def _merged(schema: Schema, other: Schema, path: Path) -> Schema:
+    """The schema with another file's levels, and with its kinds for columns that were empty."""
+    theirs = {column.name: column for column in other.columns}
+    if odd := theirs.keys() ^ set(schema.names):
+        raise ValueError(f"{path}: Column {min(odd)!r} is not in every file.")
+    columns = []
+    for column in schema.columns:
+        new = theirs[column.name]
+        if len(kinds := {column.kind, new.kind} - {"empty"}) > 1:
+            raise ValueError(
+                f"{path}: Column {new.name!r} is a {new.kind} here, but not elsewhere."
+            )
+        levels = tuple(dict.fromkeys(column.levels + new.levels))
+        columns.append(replace(column, kind=kinds.pop() if kinds else "empty", levels=levels))
+    return Schema(tuple(columns), schema.named)
