@@ -93,16 +93,24 @@ class GrownClassifier(Classifier):
 
     def _begin(self, batch: Batch) -> Any:
         seed = int(self._generator().integers(2**62))
-        learner = begun(batch, lambda rows: self._plant(rows, seed))
+        learner = begun(batch, partial(self._sow, seed=seed))
         return GrownState(batch.schema, batch.classes, learner, Watch(), seed)
 
-    def _plant(self, batch: Batch, seed: int, grow: planting.Grower | None = None) -> Learner:
+    def _sow(self, batch: Batch, seed: int) -> Learner:
+        """Plant on the first rows of a stream."""
+        with progress.listening(None):
+            return self._plant(batch, seed, streaming=True)
+
+    def _plant(
+        self, batch: Batch, seed: int, grow: planting.Grower | None = None, streaming: bool = False
+    ) -> Learner:
         generator, classes = np.random.default_rng(seed), len(batch.classes)
         space, unit = self._space(batch), float(batch.weights.mean())
         sample = planting.sample_of(batch, space, unit, self.n_jobs)
         sample, order = planting.by_label(sample)
         probe = planting.probe_rows(len(order), classes)
         jobs = self._jobs(space, len(order), classes, generator)
+        jobs = [planting.with_detail(job, len(order), streaming) for job in jobs]
         steward = self._steward(batch, order, space, generator)
         grow = grow or partial(planting.grow_all, n_jobs=self.n_jobs, steward=steward)
         grown = grow(sample, probe, space, jobs)
@@ -120,10 +128,7 @@ class GrownClassifier(Classifier):
             learner.ensemble.budget = self._budget
         state.schema, state.classes = batch.schema, batch.classes
 
-        def plant(rows: Batch) -> Learner:
-            with progress.listening(None):
-                return self._plant(rows, state.seed)
-
+        plant = partial(self._sow, seed=state.seed)
         if self.drift:
             state.learner, state.watch = follow(state.learner, state.watch, batch, plant)
         else:

@@ -30,7 +30,12 @@ from artgrove.tables.record import Record
 from artgrove.tables.schema import Schema
 
 _STREAM_CAP = 0.05  # boxes stay small in a stream, because later cuts are chosen from them
-_STREAM_BOXES = 24  # and a leaf is not cut before it has this many
+_STREAM_LEAF = (24, 100)  # least and most boxes at which a leaf is cut
+
+
+def stream_plan(plan: Plan) -> Plan:
+    leaf_rows = sorted((plan.leaf_rows, *_STREAM_LEAF))[1]
+    return plan._replace(leaf_rows=leaf_rows, cap=plan.cap if plan.classic else _STREAM_CAP)
 
 
 class Voters(NamedTuple):
@@ -142,17 +147,18 @@ class Ensemble(Record):
                 forest, workshop = self._growing
                 steps = (forest, roots, sample, strides, done)
                 try:
-                    done = stream_rows(*steps, self._stream_plan(plan), self.budget, *workshop)
+                    done = stream_rows(
+                        *steps, self._cutting(stream_plan(plan)), self.budget, *workshop
+                    )
                 finally:  # Ctrl-C arrives just as the kernel returns
                     self.forest = pools.trimmed(forest)
                 if done < len(roots) * len(strides):
                     del self._growing
 
-    def _stream_plan(self, plan: Plan) -> Plan:
-        if plan.splitter >= PRUNE:  # a router would need the rows that a stream does not keep
-            plan = plan._replace(splitter=BEST_CUT, candidates=min(self.space.width, 32))
-        cap = plan.cap if plan.classic else _STREAM_CAP
-        return plan._replace(leaf_rows=max(plan.leaf_rows, _STREAM_BOXES), cap=cap)
+    def _cutting(self, plan: Plan) -> Plan:
+        """Streams grow by cuts. A router would need the rows that they do not keep."""
+        cuts = plan._replace(splitter=BEST_CUT, candidates=min(self.space.width, 32))
+        return cuts if plan.splitter >= PRUNE else plan
 
     @cached_property
     def _growing(self) -> tuple[Forest, _Workshop]:

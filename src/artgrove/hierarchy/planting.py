@@ -11,7 +11,7 @@ from artgrove.base.parallel import on_cluster, on_threads
 from artgrove.hierarchy import pools
 from artgrove.hierarchy.blend import Blend
 from artgrove.hierarchy.builder import Grown, Job, Steward, build, grow
-from artgrove.hierarchy.ensemble import Ensemble, Voters
+from artgrove.hierarchy.ensemble import Ensemble, Voters, stream_plan
 from artgrove.hierarchy.space import Space
 from artgrove.kernels.arrays import Longs
 from artgrove.kernels.trees.layout import Plan, Sample
@@ -21,6 +21,7 @@ from artgrove.tables.coding import spread_sample
 FOLDS = 4
 _FEWEST_TO_HOLD_OUT = 16
 VOTER_ROWS = 200_000
+_PURE_ROWS = 32  # a pure leaf may hold this many rows, or one in this many
 _PROBE_ROWS = 4096
 _PROBE_CELLS = 2**19  # probe rows × classes
 _BATCH_SHARE = 0.8  # of the budget; the rest is for what comes later
@@ -69,6 +70,16 @@ def jobs_for(
         for plan, count in plans
         for done in range(0, count, FOLDS)
     ]
+
+
+def with_detail(job: Job, rows: int, streaming: bool) -> Job:
+    """Keep enough of a pure region's shape for a class that comes later to be told from it."""
+    plan = job.plan
+    if plan.classic or plan.homogeneity < 1:
+        return job
+    if streaming:
+        return job._replace(plan=stream_plan(plan)._replace(pure_rows=0))
+    return job._replace(plan=plan._replace(pure_rows=max(_PURE_ROWS, rows // _PURE_ROWS)))
 
 
 def grow_all(

@@ -85,11 +85,13 @@ def open_node(
 ) -> None:
     blank_leaf(forest, node)
     site.spans[node, START], site.spans[node, STOP], site.spans[node, DEPTH] = start, stop, depth
-    share = _tally_rows(forest, node, sample, site)
-    if share < plan.homogeneity and stop - start > plan.leaf_rows and depth < plan.max_depth:
+    pure = _tally_rows(forest, node, sample, site) >= plan.homogeneity
+    if pure and stop - start <= plan.pure_rows:
+        site.spans[node, STATUS] = PURE
+    elif stop - start > plan.leaf_rows and depth < plan.max_depth:
         site.spans[node, STATUS] = OPEN
     else:
-        site.spans[node, STATUS] = PURE if share >= plan.homogeneity else MIXED
+        site.spans[node, STATUS] = MIXED
 
 
 @inline

@@ -111,7 +111,8 @@ def _absorb(
     node: int,
     sample: Sample,
     row: int,
-    plan: Plan,
+    cap: float,
+    classic: bool,
     budget: int,
     held: Longs,
     rivals: Rivals,
@@ -121,14 +122,7 @@ def _absorb(
     # Some room always stays free, so that a class that comes late still gets boxes.
     room = (budget - bytes_used(forest)) // forest.costs[BOXES]
     most = MAX_BOXES if held[label] < _GREED * room else 0
-    # A leaf that was pure has one box around all its rows, which goes on growing whatever its size.
-    head, cap = forest.nodes[node, BOX], plan.cap
-    if (
-        forest.boxes[head, LABEL] == label
-        and forest.boxes[head, SIZE] > cap * forest.nodes[node, LEVEL]
-    ):
-        cap = NO_CAP
-    count = learn_row(forest, node, sample, row, cap, plan.classic, most, rivals)
+    count = learn_row(forest, node, sample, row, cap, classic, most, rivals)
     if count < 0:
         _make_do(forest, node, sample, row, held, rivals)
     held[label] += forest.used[BOXES] - before
@@ -149,7 +143,11 @@ def absorb_rows(
     """Learn rows in the leaves of the first hierarchy, leaving its shape as it is."""
     for row in which:
         node = _descend(forest, np.int64(0), sample, row, plan.classic)[0]
-        _absorb(forest, node, sample, np.int64(row), plan, budget, held, rivals)
+        # A pure leaf has one box around all its rows, which goes on growing whatever its size.
+        head, cap = forest.nodes[node, BOX], plan.cap
+        large = forest.boxes[head, SIZE] > cap * forest.nodes[node, LEVEL]
+        cap = NO_CAP if large and forest.boxes[head, LABEL] == sample.labels[row] else cap
+        _absorb(forest, node, sample, np.int64(row), cap, plan.classic, budget, held, rivals)
 
 
 @inline
@@ -181,6 +179,7 @@ def _cut_leaf(
     forest: Forest,
     node: int,
     plan: Plan,
+    budget: int,
     held: Longs,
     centres: Sample,
     order: Ints,
@@ -216,7 +215,7 @@ def _cut_leaf(
     for place in range(count):
         box = np.int64(rivals.box[place])
         share = _share_left(forest, node, box)
-        if min(share, 1 - share) < _STRADDLE:
+        if min(share, 1 - share) < _STRADDLE or bytes_used(forest) + forest.costs[BOXES] > budget:
             _hand_down(forest, node, np.int64(share < 0.5), box)
             continue
         twin = claim(forest, BOXES, 1)
@@ -269,10 +268,10 @@ def stream_rows(
         if strides[row] > 1 and (voter + row) % min(strides[row], len(roots)):
             continue
         node, depth = _descend(forest, roots[voter], sample, row, plan.classic)
-        count = _absorb(forest, node, sample, row, plan, budget, held, rivals)
-        needed = 2 * costs[NODES] + count * costs[BOXES] + costs[METRICS] + costs[OBLIQUES]
+        count = _absorb(forest, node, sample, row, plan.cap, plan.classic, budget, held, rivals)
+        needed = 2 * costs[NODES] + costs[METRICS] + costs[OBLIQUES]
         mixed = count > 1 and forest.tallies.shape[1] > 1 and forest.tallies[node, 1] > 0
         full = count > plan.leaf_rows or (mixed and forest.nodes[node, SEEN] > 2 * plan.leaf_rows)
         if full and depth < plan.max_depth and bytes_used(forest) + needed <= budget:
-            _cut_leaf(forest, node, plan, held, centres, order, bench, rivals)
+            _cut_leaf(forest, node, plan, budget, held, centres, order, bench, rivals)
     return len(roots) * rows

@@ -1,0 +1,108 @@
+"""One pass in batches of 50, beside a batch forest and river's adaptive random forest."""
+
+import time
+
+import numpy as np
+import pandas as pd
+from harness import arguments, geometric_mean, show, tables
+from river.forest import ARFClassifier
+from sklearn.ensemble import RandomForestClassifier
+
+from artgrove import GroveClassifier, HierarchyClassifier
+
+BATCH = 50
+
+
+class River:
+    """river's forest, with its defaults, behind the two methods that are used here."""
+
+    def __init__(self):
+        self.forest = ARFClassifier(seed=0)
+
+    def partial_fit(self, X, y):
+        for row, label in zip(X.tolist(), y.tolist(), strict=True):
+            self.forest.learn_one(dict(enumerate(row)), label)
+
+    def predict(self, X):
+        return np.array([self.forest.predict_one(dict(enumerate(row))) for row in X.tolist()])
+
+
+def one_pass(model, X, y, train, test):
+    """Accuracy on the test rows, and rows learned a second."""
+    take = X.iloc if isinstance(X, pd.DataFrame) else X
+    batches = [(take[rows], y[rows]) for rows in np.split(train, range(BATCH, len(train), BATCH))]
+    start = time.process_time()
+    for batch in batches:
+        model.partial_fit(*batch)
+    rate = len(train) / (time.process_time() - start)
+    return 100 * np.mean(model.predict(take[test]) == y[test]), rate
+
+
+def steady(table, with_river):
+    train, test = table.splits()[0]
+    train, y, numbers = np.random.default_rng(0).permutation(train), table.y, table.filled()
+    by_class = train[y[train].argsort(kind="stable")]
+    forest = RandomForestClassifier(random_state=0).fit(numbers[train], y[train])
+    row = {"table": table.name, "batch forest": 100 * forest.score(numbers[test], y[test])}
+    row["grove"], row["grove rows/s"] = one_pass(
+        GroveClassifier(random_state=0), table.X, y, train, test
+    )
+    row["grove, sorted"] = one_pass(GroveClassifier(random_state=0), table.X, y, by_class, test)[0]
+    for name, order in (("hierarchy", train), ("hierarchy, sorted", by_class)):
+        row[name] = one_pass(HierarchyClassifier(random_state=0), table.X, y, order, test)[0]
+    if with_river:
+        row["river"], row["river rows/s"] = one_pass(River(), numbers, y, train, test)
+    return row
+
+
+def drifting(table, with_river):
+    """Accuracy on each batch before it is learned, after the labels rotate at row 2,000."""
+    order = np.random.default_rng(0).permutation(len(table.y))[:3500]
+    X, y = table.filled()[order], table.y[order]
+    y[2000:] = (y[2000:] + 1) % (table.y.max() + 1)
+    models = {"grove, drift": GroveClassifier(drift=True, random_state=0)}
+    models |= {"grove": GroveClassifier(random_state=0)} | (
+        {"river": River()} if with_river else {}
+    )
+    for name, model in models.items():
+        right = np.zeros(len(y))
+        for start in range(0, len(y), BATCH):
+            rows = slice(start, start + BATCH)
+            if start >= 1500:
+                right[rows] = 100 * (model.predict(X[rows]) == y[rows])
+            model.partial_fit(X[rows], y[rows])
+        windows = {
+            "before": (1500, 2000),
+            "0-250": (2000, 2250),
+            "250-500": (2250, 2500),
+            "500-1000": (2500, 3000),
+        }
+        yield {"model": name} | {
+            title: right[slice(*rows)].mean() for title, rows in windows.items()
+        }
+
+
+def main():
+    parser = arguments(__doc__)
+    parser.add_argument("--without-river", action="store_true")
+    options = parser.parse_args()
+    suite = [table for table in tables(options.data, only=options.only) if len(table.y) >= 2000]
+    one_pass(GroveClassifier(), suite[0].X, suite[0].y, np.arange(1500), np.arange(9))  # compiles
+    rows = pd.DataFrame(steady(table, not options.without_river) for table in suite)
+    means = {
+        name: geometric_mean(rows[name]) if "/s" in name else rows[name].mean()
+        for name in rows.columns[1:]
+    }
+    show("One pass", [*rows.to_dict("records"), {"table": "mean"} | means], 1)
+    drifts = pd.DataFrame(
+        row for table in suite for row in drifting(table, not options.without_river)
+    )
+    show(
+        "Rows after an abrupt drift, mean over the tables",
+        drifts.groupby("model").mean().reset_index(),
+        1,
+    )
+
+
+if __name__ == "__main__":
+    main()
