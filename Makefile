@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: run test lint peers
 
 run: .venv/installed
-	$(BIN)/artgrove train --example letter --out letter.artgrove
+	$(BIN)/artgrove train --example letter --out letter.artgrove --report report.html
 
 test: .venv/installed
 	$(BIN)/pytest -q -n 2

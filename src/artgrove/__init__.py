@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from artgrove.art.clusterer import FuzzyART
     from artgrove.art.regressor import FuzzyARTMAPRegressor
     from artgrove.classifier_system.regressor import PASSRegressor
+    from artgrove.explain.rules.extraction import extract_rules
     from artgrove.grove import GroveClassifier
     from artgrove.hierarchy.classifier import HierarchyClassifier
     from artgrove.hierarchy.clusterer import HierarchyClusterer
@@ -24,6 +25,7 @@ _HOMES = {
     "HierarchyClusterer": "hierarchy.clusterer",
     "PASSRegressor": "classifier_system.regressor",
     "StepwiseSelector": "selection.selector",
+    "extract_rules": "explain.rules.extraction",
     "load": "store.file",
     "save": "store.file",
 }
@@ -36,6 +38,7 @@ __all__ = [
     "HierarchyClusterer",
     "PASSRegressor",
     "StepwiseSelector",
+    "extract_rules",
     "load",
     "save",
 ]

@@ -54,7 +54,7 @@ class Condition:
 
     def _test(self) -> str:
         if self.kind == "category":
-            names = [repr(level) for level in self.levels[:_LEVELS_SHOWN]]
+            names = [_quoted(level) for level in self.levels[:_LEVELS_SHOWN]]
             if len(self.levels) == 1:
                 return f"{self.column} {'!=' if self.negated else '='} {names[0]}"
             names += [f"{len(self.levels) - len(names)} more"] * (len(self.levels) > len(names))
@@ -69,7 +69,13 @@ class Condition:
     def _value(self, number: float) -> str:
         if self.kind == "date":
             return str(datetime(1970, 1, 1) + timedelta(seconds=number)).removesuffix(" 00:00:00")
-        return f"{number:.15g}"
+        return repr(float(number)).removesuffix(".0")
+
+
+def _quoted(level: str) -> str:
+    """The level as typed, between marks that it does not hold."""
+    opening, closing = next((pair for pair in ("''", '""', "“”") if pair[1] not in level), "«»")
+    return f"{opening}{level}{closing}"
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from artgrove.cli.models import (
     with_options,
 )
 from artgrove.cli.options import DATA_HELP, Drift, Json, Scheduler, Seed
+from artgrove.cli.report import check_report, report_on
 from artgrove.cli.select import narrowed
 from artgrove.tables.files.options import ReadOptions
 
@@ -35,6 +36,9 @@ def train(
     out: Annotated[
         Path | None,
         Option(metavar="FILE", help="The model file. By default a new one, named after DATA."),
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Also write a page about the model.")
     ] = None,
     task_name: Annotated[
         Literal["classification", "regression"] | None,
@@ -68,6 +72,8 @@ def train(
     data, target, credit = _source(data, target, example)
     out = out or _unused_name(data)
     check_model_output(out, data)
+    if report:
+        check_report(report, out, data, *filter(None, [taxonomy]))
     goal = _goal(width, coverage, task_name)
     if strategy or taxonomy:
         model, task_name = model or "hierarchy", task_name or "classification"
@@ -128,6 +134,10 @@ def train(
     else:
         lines += ["The rows are too few to hold any out, so there is no score."]
     lines += ["", f"Saved {out}: {name}, trained on all {table.rows:,} rows."]
+    if report:
+        report_on(trained, table, task, name, credit, report)
+        values["report"] = str(report)
+        lines += [f"Wrote {report}."]
     console.result(values | {"credit": credit, "table": table.account()}, lines, as_json)
 
 

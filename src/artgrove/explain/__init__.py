@@ -1,0 +1,1 @@
+"""Rule lists and per-row reasons, in the user's columns and units."""

@@ -1,0 +1,1 @@
+"""A short ordered list of rules, drawn from a classifier's boxes."""

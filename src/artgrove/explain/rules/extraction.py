@@ -1,0 +1,87 @@
+"""From a fitted classifier and its rows to a rule list."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from artgrove.base.classifier import Batch, Classifier
+from artgrove.explain.rules.bins import Bins
+from artgrove.explain.rules.boxes import rows_in_boxes, seeds_of
+from artgrove.explain.rules.lessons import lessons_from
+from artgrove.explain.rules.premises import Climber
+from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
+from artgrove.explain.rules.search import Search
+from artgrove.hierarchy.base import GrownState
+from artgrove.hierarchy.space import WIDEST, Space
+from artgrove.kernels.arrays import Longs
+from artgrove.tables.coding import spread_sample
+from artgrove.tables.labels import extend_labels
+
+_SEARCH_ROWS = 20_000
+_BOX_ROWS = 2000
+_COLUMNS = 48  # that rules may test: in a wider table, the most important
+_PRICE = 0.01  # the rows that a test must put right, for each unit of √rows
+
+
+def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
+    """A short ordered list of rules that answers much as a fitted classifier does.
+
+    `X` and `y` are labelled rows, usually those that the model learned. `max_rules` counts the
+    last rule, which takes all rows that are left. The same input always gives the same list.
+
+    >>> from artgrove import FuzzyARTMAPClassifier
+    >>> X = np.arange(100).reshape(-1, 1)
+    >>> y = np.where(X[:, 0] > 70, "old", "young")
+    >>> rules = extract_rules(FuzzyARTMAPClassifier().fit(X, y), X, y)
+    >>> rules.predict([[70], [70.1]]).tolist()
+    ['young', 'old']
+    """
+    batch = _checked(model, X, y, max_rules)
+    sample = batch.take(spread_sample(len(batch.matrix), _SEARCH_ROWS))
+    bins = Bins.learn(batch.schema, sample.matrix, _columns(model, sample))
+    lessons = lessons_from(model, sample, bins.assign(sample.matrix), max_rules)
+    climber = Climber(bins, bins.assign(lessons.matrix), _PRICE * len(sample.matrix) ** 0.5)
+
+    some = spread_sample(len(lessons.matrix), _BOX_ROWS)
+    boxes = list(rows_in_boxes(model.state_, np.array(lessons.matrix[some])))
+    cells, labels = climber.cells[:, some], lessons.payoffs[:, some].argmax(axis=0)
+    seeds = seeds_of(boxes, bins, np.ascontiguousarray(cells), labels)
+
+    drafts = Search(climber, lessons.payoffs).run(seeds, int(max_rules))
+    worded = [
+        Wording(
+            tuple(bins.condition(column, premise[column].accepted) for column in sorted(premise)),
+            int(lessons.classes[label]),
+        )
+        for premise, label, _ in drafts
+    ]
+    return RuleList(without_needless(worded, batch), batch, model.state_.origin)
+
+
+def _checked(model: Any, X: Any, y: Any, max_rules: Any) -> Batch:
+    if not isinstance(model, Classifier):
+        raise TypeError(
+            f"model must be one of artgrove's classifiers, not a {type(model).__name__}. From a "
+            "Pipeline, pass its last step and the rows as that step gets them."
+        )
+    if not isinstance(max_rules, Integral) or isinstance(max_rules, bool) or int(max_rules) < 1:
+        raise ValueError(f"max_rules must be a whole number of at least 1, not {max_rules!r}.")
+    matrix = model._read(X)
+    if len(matrix) == 0:
+        raise ValueError("X has 0 rows, so there is nothing to draw rules from.")
+    classes, labels = extend_labels(model.classes_, y, len(matrix))
+    return Batch(model.state_.schema, matrix, classes, labels, np.ones(len(matrix)))
+
+
+def _columns(model: Any, batch: Batch) -> Longs:
+    count = len(batch.schema.columns)
+    if count <= _COLUMNS:
+        return np.arange(count)
+    importance = np.zeros(count)
+    if isinstance(model.state_, GrownState):
+        importance = model.feature_importances_
+    if not importance.any():
+        coding = Space.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
+        np.maximum.at(importance, coding.column, coding.weight)
+    return np.sort(np.argsort(-importance, kind="stable")[:_COLUMNS])

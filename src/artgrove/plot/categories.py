@@ -1,0 +1,132 @@
+"""A model's boxes, seen over two of the user's columns."""
+
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import to_rgba_array
+from matplotlib.patches import Patch
+
+from artgrove.explain.outline import Family, forest_of, in_units
+from artgrove.hierarchy import pools
+from artgrove.hierarchy.base import GrownState
+from artgrove.hierarchy.clusterer import ClustersState
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.features import VALUE, Coding
+from artgrove.kernels.trees.layout import BOX, KIND, LABEL, LEAF, NEXT
+from artgrove.plot.style import COLOURS, PALE, add_legend, as_typed, column_title, new_axes
+from artgrove.tables.coding import spread_sample
+from artgrove.tables.labels import extend_labels, places_among
+
+_DAY = 86400  # matplotlib counts dates in days
+
+
+class _Boxes(NamedTuple):
+    coding: Coding
+    corners: Doubles  # (boxes, 2, features), in the user's units
+    labels: Longs
+    rows: np.ndarray
+
+
+def boxes(
+    model: Any,
+    columns: tuple[str | int, str | int] | None = None,
+    X: Any = None,
+    y: Any = None,
+    *,
+    max_boxes: int = 200,
+    ax: Axes | None = None,
+) -> Axes:
+    """The fullest boxes over two numeric columns, by default the two that weigh most.
+
+    Rows in `X` are drawn as dots, coloured by `y`. A grove shows one of its hierarchies.
+    """
+    found, schema = _boxes_of(model), model.state_.schema
+    features = _features(found, schema.names, columns)
+    places = found.coding.column[features]
+    dates = np.array([schema.columns[place].kind == "date" for place in places])
+    scale = np.where(dates, _DAY, 1)
+    shown = np.argsort(-found.rows, kind="stable")[:max_boxes]
+    classes = getattr(model, "classes_", np.zeros(1))
+    common = np.argsort(-np.bincount(found.labels, found.rows, len(classes)), kind="stable")
+    named = np.sort(common[: len(COLOURS)])
+    colours = to_rgba_array([PALE] * len(classes))
+    colours[named] = COLOURS[: len(named)]
+
+    ax = ax or new_axes(6.8, 5.2)
+    ends, own = found.corners[shown][:, :, features] / scale, colours[found.labels[shown]]
+    outlines = np.stack([ends[:, [0, 1, 1, 0], 0], ends[:, [0, 0, 1, 1], 1]], axis=2)
+    ax.add_collection(
+        PolyCollection(list(outlines), facecolors=own * [1, 1, 1, 0.08], edgecolors=own, lw=0.9)
+    )
+    points = (ends[:, 0] == ends[:, 1]).all(axis=1)  # such a box has no outline
+    across, up = ends[points, 0].T
+    ax.scatter(across, up, s=14, marker="s", facecolors="none", edgecolors=own[points])
+    if X is not None:
+        matrix = model._read(X)
+        dots = to_rgba_array(["grey"] * len(matrix))
+        if y is not None and hasattr(model, "classes_"):
+            merged, labels = extend_labels(classes, y, len(matrix))
+            by_class = to_rgba_array(["grey"] * len(merged))
+            by_class[places_among(merged, classes)] = colours
+            dots = by_class[labels]
+        some = spread_sample(len(matrix))
+        across, up = (matrix[some][:, places] / scale).T
+        ax.scatter(across, up, s=4, c=dots[some], linewidths=0)
+    ax.autoscale_view()
+    for axis, place, date in zip((ax.xaxis, ax.yaxis), places, dates, strict=True):
+        as_typed(axis.label, column_title(model, schema.names[place]), 60)
+        if date:
+            axis.axis_date()
+    ax.set_title(f"{len(shown):,} of {len(found.rows):,} boxes", loc="left")
+    if hasattr(model, "classes_"):
+        names = classes[named].tolist() + ["other classes"] * (len(classes) > len(named))
+        patches = [Patch(color=colour) for colour in [*colours[named], PALE]]
+        add_legend(ax, patches[: len(names)], names)
+    return ax
+
+
+def _boxes_of(model: Any) -> _Boxes:
+    state = model._fitted()
+    if hasattr(state, "network"):
+        network = state.network
+        rows = network.counts.sum(axis=1)
+        return _Boxes(network.coding, network.boxes_in_units(), network.label, rows)
+    if not isinstance(state, GrownState | ClustersState):
+        raise TypeError(
+            f"This {type(model).__name__} has no boxes of its own: pass a network, a grove, "
+            "or a hierarchy without a taxonomy or an estimator."
+        )
+    forest, space, root = forest_of(state, None)
+    nodes = forest.nodes[Family(pools.parents(forest)).below(root)]
+    links, lists = nodes[nodes[:, KIND] == LEAF, BOX], []
+    while len(links := links[links >= 0]):
+        lists.append(links)
+        links = forest.boxes[links, NEXT]
+    own = np.concatenate(lists)
+    corners = in_units(space, forest.corners[own].reshape(2 * len(own), -1))
+    labels = forest.boxes[own, LABEL].astype(np.int64)
+    return _Boxes(space.coding, corners.reshape(len(own), 2, -1), labels, forest.mass[own])
+
+
+def _features(found: _Boxes, names: list[str], columns: Any) -> list[int]:
+    coding = found.coding
+    numeric = np.flatnonzero(coding.role[: found.corners.shape[2]] == VALUE)
+    if columns is None:
+        if len(numeric) < 2:
+            raise ValueError("Boxes are drawn over two numeric columns, and the model has fewer.")
+        return sorted(numeric[np.argsort(-coding.weight[numeric], kind="stable")[:2]].tolist())
+    if isinstance(columns, str) or len(columns) != 2:
+        raise ValueError(f"columns must be two names or places, not {columns!r}.")
+    by_place = dict(zip(coding.column[numeric].tolist(), numeric.tolist(), strict=True))
+    features = []
+    for column in columns:
+        place = names.index(column) if column in names else column
+        if not isinstance(place, Integral) or not 0 <= int(place) < len(names):
+            raise ValueError(f"columns names {column!r}, which is no column of the model.")
+        if place not in by_place:
+            raise ValueError(f"Column {column!r} is not one of the numbers that the boxes span.")
+        features.append(by_place[int(place)])
+    return features

@@ -1,0 +1,62 @@
+"""A numeric target: PASS's rules, and a regressor's distribution for a row."""
+
+from textwrap import fill
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from artgrove.base.regressor import IntervalRegressor
+from artgrove.classifier_system.regressor import PASSRegressor
+from artgrove.plot.style import ACCENT, INK, PALE, as_typed, column_title, label_ticks, new_axes
+
+_BARS = 80
+
+
+def rules(model: Any, *, max_rules: int = 15, ax: Axes | None = None) -> Axes:
+    """Each of PASS's first rules as its interval of the target, with its support and hit rate."""
+    if not isinstance(model, PASSRegressor):
+        raise TypeError(f"model must be a PASSRegressor, not a {type(model).__name__}.")
+    default = model.default_rule_
+    shown = model.rules_[:max_rules] + ([default] if default and default.n_rows else [])
+    ax = ax or new_axes(9, 1.2 + 0.42 * len(shown))
+    for line, rule in enumerate(shown):
+        ax.plot(rule.interval, (line, line), "|-", lw=5, color=ACCENT if rule.conditions else PALE)
+        counts = f"support {rule.support:.0%}, hit rate {rule.hit_rate:.0%}"
+        ax.text(1.02, line, counts, transform=ax.get_yaxis_transform(), va="center", size=8)
+    label_ticks(ax.yaxis, [fill(rule.premise, 56, break_on_hyphens=False) for rule in shown], 165)
+    ax.tick_params(axis="y", labelsize=8, length=0)
+    ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
+    as_typed(ax.xaxis.label, _target(model))
+    return ax
+
+
+def distribution(model: Any, X: Any, row: int = 0, *, ax: Axes | None = None) -> Axes:
+    """The predictive density of one row of `X` and its interval, over that of all targets."""
+    if not isinstance(model, IntervalRegressor):
+        raise TypeError(f"model must be an artgrove regressor, not a {type(model).__name__}.")
+    matrix, state = model._read(X), model.state_
+    if not -len(matrix) <= row < len(matrix):
+        raise ValueError(f"row is {row}, but X has {len(matrix):,} rows.")
+    grid, cdf = state.model.grid, state.model.cdf(matrix[[row]])
+    edges = np.histogram_bin_edges(grid.edges, _BARS)
+
+    def density(rising: np.ndarray) -> np.ndarray:
+        return np.diff(np.r_[0, np.interp(edges[1:], grid.edges, rising)]) / np.diff(edges)
+
+    ax = ax or new_axes()
+    ax.stairs(density(grid.marginal), edges, fill=True, color=PALE, label="all rows")
+    low, high = state.interval(cdf)[0]
+    if np.isnan(low):
+        ax.set_title("The model does not know this row", loc="left")
+    else:
+        ax.stairs(density(cdf[0]), edges, color=INK, lw=1.5, label="this row")
+        ax.axvspan(low, high, color=ACCENT, alpha=0.15, lw=0, label="its interval")
+    ax.set_ylabel("density")
+    as_typed(ax.xaxis.label, _target(model))
+    ax.legend(frameon=False)
+    return ax
+
+
+def _target(model: Any) -> str:
+    return column_title(model, getattr(model.state_.origin, "target", None) or "target")

@@ -1,0 +1,44 @@
+"""How much each column counts, by the best measure that a kind of model has."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from artgrove.hierarchy.base import GrownState
+from artgrove.kernels.arrays import Doubles
+from artgrove.tables.coding import spread_sample
+
+_TRIALS = 8000  # rows predicted for all columns together
+_FEWEST, _MOST = 8, 400  # and for each
+
+
+def importances(model: Any, X: pl.DataFrame) -> tuple[str, Doubles]:
+    """What was measured, and each column's share of it."""
+    state = model.state_
+    if isinstance(state, GrownState):
+        method = "Each column's share of the mixing of classes that the model resolved."
+        return method, model.feature_importances_
+    weights = np.zeros(len(state.schema.columns))
+    if hasattr(state, "network"):
+        method = "Each column's share of the weights in the network's distances."
+        np.maximum.at(weights, state.network.coding.column, state.network.coding.weight)
+    else:
+        method = "Each column's share of the change in the answers when its cells are shuffled."
+        weights = _shuffled(model, model._read(X))
+    return method, weights / (weights.sum() or 1)
+
+
+def _shuffled(model: Any, matrix: Doubles) -> Doubles:
+    columns = matrix.shape[1]
+    rows = np.array(
+        matrix[spread_sample(len(matrix), min(max(_TRIALS // columns, _FEWEST), _MOST))]
+    )
+    answer = model._probabilities if hasattr(model, "classes_") else model.state_.model.cdf
+    before, order = answer(rows), np.roll(np.arange(len(rows)), len(rows) // 2)
+    changes = np.empty(columns)
+    for column in range(columns):
+        changed = rows.copy()
+        changed[:, column] = rows[order, column]
+        changes[column] = np.nansum(np.abs(answer(changed) - before))
+    return changes

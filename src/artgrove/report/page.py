@@ -1,0 +1,40 @@
+"""Render the sections. Everything is escaped, and the page may neither run nor fetch anything."""
+
+from functools import partial
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from artgrove.report.sections import Training, sections_of
+from artgrove.tables.atomic import replacing
+from artgrove.tables.files.grid import shortened
+
+
+def write_report(training: Training, path: Path) -> None:
+    environment = Environment(
+        loader=PackageLoader("artgrove.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "percent": _percent,
+        "amount": _amount,
+        "count": "{:,}".format,
+        "short": partial(shortened, most=200),
+        "shortened": shortened,
+    }
+    page = environment.get_template("report.html").render(sections_of(training))
+    with replacing(path) as file:
+        file.write(page.encode(errors="backslashreplace"))
+
+
+def _percent(share: float | None) -> str:
+    return "–" if share is None or share != share else f"{share:.1%}"
+
+
+def _amount(number: float | None) -> str:
+    if number is None:
+        return "–"
+    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"
