@@ -74,8 +74,8 @@ class Condition:
 
 def _quoted(level: str) -> str:
     """The level as typed, between marks that it does not hold."""
-    opening, closing = next((pair for pair in ("''", '""', "“”") if pair[1] not in level), "«»")
-    return f"{opening}{level}{closing}"
+    marks = next((pair for pair in ("''", '""', "“”") if pair[1] not in level), "«»")
+    return f"{marks[0]}{level}{marks[1]}"
 
 
 @dataclass(frozen=True)
