@@ -137,3 +137,67 @@ def test_a_fit_after_a_fork(model):
     expected = _fit_and_predict(model)
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert_array_equal(pool.apply_async(_fit_and_predict, [model]).get(60), expected)
+
+
+def _taught(model, way, folder):
+    X, y = raw_table(1200)
+    model = seeded(model)
+    if way == "fit":
+        return model.fit(X, y)
+    for rows in np.split(np.arange(len(y)), [1, 2, 40, 600, 601, 900]):
+        model.partial_fit(X.iloc[rows], y[rows])
+    artgrove.save(model, folder / "model")
+    loaded = artgrove.load(folder / "model")
+    assert_array_equal(loaded.novelty(UNSEEN), model.novelty(UNSEEN))
+    return loaded
+
+
+@every_classifier
+@pytest.mark.parametrize("way", ["fit", "stream, save and load"])
+def test_abstention(model, way, tmp_path):
+    model, familiar = _taught(model, way, tmp_path), raw_table(1500, seed=1)[0]
+    before = pickle.dumps(model)
+    answers, novelty = model.predict_or_abstain(familiar), model.novelty(familiar)
+    refused = np.equal(answers, None)
+    assert_array_equal(answers[~refused], model.predict(familiar)[~refused])
+    assert_array_equal(refused, novelty > model.novelty_threshold())
+    by_vigilance = getattr(model, "vigilance", None) == 0
+    assert not refused.any() if by_vigilance else 0.03 <= refused.mean() <= 0.07
+    for row in (0, 1499):
+        assert model.novelty(familiar[row : row + 1]) == novelty[row]
+    for far in ({"noise": 5.0}, {"size": -1e300}, {"joined": np.datetime64("2050-01-01")}):
+        assert model.predict_or_abstain(UNSEEN[:3].assign(**far), 0).tolist() == [None] * 3
+    assert model.predict_or_abstain(UNSEEN[:0]).shape == (0,)
+    assert pickle.dumps(model) == before
+
+
+@every_classifier
+@pytest.mark.parametrize("way", ["fit", "stream, save and load"])
+def test_explanations_agree_with_the_model_and_the_row(model, way, tmp_path):
+    model, rows = _taught(model, way, tmp_path), UNSEEN[:40].copy()
+    rows.loc[0, "colour"], rows.loc[1, "size"], rows.loc[2, "size"] = "pink", np.nan, 1e9
+    before = pickle.dumps(model)
+    reasons, chances = model.explain(rows), model.predict_proba(rows)
+    assert_array_equal([reason.prediction for reason in reasons], model.predict(rows))
+    for reason, own in zip(reasons, chances, strict=True):
+        assert [reason.runner_up_probability, reason.probability] == sorted(own)[-2:]
+        assert own[reason.runner_up] == reason.runner_up_probability
+        assert reason.runner_up != reason.prediction
+        assert str(reason).startswith(f"Prediction: {reason.prediction} (")
+        for box in filter(None, (reason.box, reason.rival)):
+            colour, size = box.spans["colour"], box.spans["size"]
+            if reason is not reasons[0]:
+                assert (reason.values["colour"] in colour.levels) == ("colour" not in box.outside)
+            if reason is not reasons[1]:
+                margin = -0.02 if "size" in box.outside else 0.02
+                inside = size.low - margin <= reason.values["size"] <= size.high + margin
+                assert inside == ("size" not in box.outside)
+    telling = [one.features.get("size", 0) + one.features.get("colour", 0) for one in reasons]
+    # Classic networks weigh all six columns alike, so the four that are noise count there too.
+    classic = (
+        getattr(model, "network", None) == "classic" or getattr(model, "choice", "") == "weber"
+    )
+    assert np.mean(telling) > (0.4 if classic else 0.7)
+    assert model.explain(rows[7:8]) == reasons[7:8]
+    assert model.explain(rows[:0]) == []
+    assert pickle.dumps(model) == before

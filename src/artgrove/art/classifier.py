@@ -9,9 +9,14 @@ from sklearn.utils._param_validation import StrOptions
 
 from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
-from artgrove.base.classifier import Batch, Classifier, ClassifierState
+from artgrove.art.reasons import network_grounds
+from artgrove.art.vigilance import MatchGauge
+from artgrove.base.classifier import Batch, Classifier, ClassifierState, NoveltyGauge
 from artgrove.base.estimator import COUNT
+from artgrove.base.landmarks import Landmarks
 from artgrove.base.parallel import by_blocks
+from artgrove.base.reasons import Grounds
+from artgrove.base.wording import Question
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.features import encode, interpolate_rows
 from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
@@ -50,12 +55,15 @@ class ArtmapState(ClassifierState):
     seen: int  # rows presented
     next_review: int  # when to learn the scales and weights again
     epochs: int
+    landmarks: Landmarks | None = None  # a classic network goes by its vigilance instead
 
     def check(self) -> None:
         self.network.check(self.schema, len(self.classes))
         shape = (SHARPNESSES * SUPPORTS,)
         require(self.losses.shape == shape and within(self.losses, 0, 1e300), "vote losses")
         require(self.seen > 0, "row count")
+        if self.landmarks:
+            self.landmarks.check(self.schema, self.network.coding, len(self.classes))
 
 
 class FuzzyARTMAPClassifier(Classifier, ArtModule):
@@ -154,6 +162,11 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
     def n_iter_(self) -> int:
         return self._fitted().epochs
 
+    @property
+    def _votes(self) -> bool:
+        """Whether an answer is more than the label of the one winner, as it is in the paper."""
+        return self.n_winners > 1 or bool(self.count_labels)
+
     def _supervision(self) -> tuple[bool, bool]:
         return self.match_tracking == "minus", bool(self.count_labels)
 
@@ -170,17 +183,26 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         )
         self._review(state, batch)
         state.epochs = self._present(state, batch, epochs, shuffle)
+        if self._votes:
+            state.landmarks = Landmarks.gather(
+                network.coding, batch.matrix, batch.labels, len(batch.classes)
+            )
         return state
 
     def _update(self, batch: Batch) -> None:
         state = self.state_
         self._adapt(batch.schema, batch.matrix)
         if batch.classes is not state.classes:
-            state.network.relabel(places_among(batch.classes, state.classes), len(batch.classes))
+            places = places_among(batch.classes, state.classes)
+            state.network.relabel(places, len(batch.classes))
+            if state.landmarks:
+                state.landmarks.relabel(places, len(batch.classes))
             # Other features may be what tells a new class apart.
             state.next_review = min(state.next_review, state.seen + FIRST_REVIEW)
         state.schema, state.classes = batch.schema, batch.classes
         self._review(state, batch)
+        if state.landmarks:
+            state.landmarks.learn(state.network.coding, batch.matrix, batch.labels)
         self._present(state, batch, 1, shuffle=False)
 
     def _review(self, state: ArtmapState, batch: Batch) -> None:
@@ -249,6 +271,17 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         index, cost, _ = network.rank(matrix, self.n_winners)
         shares = vote_rows(network.counts, index, cost, self._cost_scale(network), setting)
         return shares if self.n_winners == 1 else shares * (1 - DOUBT) + DOUBT / shares.shape[1]
+
+    def _gauge(self) -> NoveltyGauge:
+        state = self.state_
+        return (
+            state.landmarks.gauge if state.landmarks else MatchGauge(state.network, self.vigilance)
+        )
+
+    def _grounds(self, question: Question) -> Iterator[Grounds]:
+        network, setting = self.state_.network, int(self.state_.losses.argmin())
+        voting = self._cost_scale(network), setting
+        return network_grounds(network, question, self.n_winners, voting)
 
     @staticmethod
     def _cost_scale(network: Network) -> float:

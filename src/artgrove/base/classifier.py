@@ -1,12 +1,18 @@
 """The base of every classifier: raw tables and labels in, checked arrays to the subclass."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, NamedTuple, Self
+from numbers import Real
+from typing import Annotated, Any, NamedTuple, Protocol, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from artgrove.base import progress
 from artgrove.base.estimator import Estimator, State
+from artgrove.base.parallel import by_blocks
+from artgrove.base.reasons import Explanation, Grounds
+from artgrove.base.wording import Question
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.tables.labels import (
     extend_labels,
@@ -18,6 +24,7 @@ from artgrove.tables.labels import (
 from artgrove.tables.schema import Schema
 
 Classes = Annotated[np.ndarray, "labels"]  # sorted; the model file keeps them as JSON values
+_EXPLAINED_AT_ONCE = 2**14  # rows × classes
 
 
 class Batch(NamedTuple):
@@ -35,12 +42,20 @@ class Batch(NamedTuple):
         )
 
 
+class NoveltyGauge(Protocol):
+    def novelty(self, matrix: Doubles) -> Doubles: ...
+
+    def threshold(self, refusal_rate: float) -> float: ...
+
+
 @dataclass
 class ClassifierState(State):
     classes: Classes
 
 
 class Classifier(ClassifierMixin, Estimator):
+    n_jobs: int | None
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget everything, then learn from these rows."""
         self.state_ = self._fit(self._batch(None, X, y, None, sample_weight))
@@ -68,6 +83,47 @@ class Classifier(ClassifierMixin, Estimator):
     def predict_proba(self, X: Any) -> Doubles:
         """Each row's probabilities, in the order of `classes_`."""
         return self._probabilities(self._read(X))
+
+    def novelty(self, X: Any) -> Doubles:
+        """How strange each row is: from 0 to 1, and above 1 if it lies far outside the data."""
+        matrix = self._read(X)
+        return by_blocks(self._gauge().novelty, matrix, self.n_jobs)
+
+    def novelty_threshold(self, refusal_rate: float = 0.05) -> float:
+        """The novelty above which `predict_or_abstain` refuses a row."""
+        self._fitted()
+        self._validate_params()
+        number = isinstance(refusal_rate, Real) and not isinstance(refusal_rate, bool)
+        if not (number and 0 <= refusal_rate < 1):
+            raise ValueError(
+                f"refusal_rate must be at least 0 and below 1, such as 0.05; not {refusal_rate!r}."
+            )
+        return self._gauge().threshold(float(refusal_rate))
+
+    def predict_or_abstain(self, X: Any, refusal_rate: float = 0.05) -> np.ndarray:
+        """`predict` as an array of objects, with None for each row that is too strange to answer.
+
+        `refusal_rate` is the share of familiar rows that may be refused. A classic flat network
+        goes by its vigilance instead.
+        """
+        threshold, matrix = self.novelty_threshold(refusal_rate), self._read(X)
+        answers = self.state_.classes.astype(object).take(self._decide(matrix))
+        answers[by_blocks(self._gauge().novelty, matrix, self.n_jobs) > threshold] = None
+        return answers
+
+    def explain(self, X: Any) -> list[Explanation]:
+        """For each row, the path and boxes that decided it, what counted, and the runner-up."""
+        matrix, state, explanations = self._read(X), self.state_, []
+        labels, step = state.classes.tolist(), max(_EXPLAINED_AT_ONCE // len(state.classes), 1)
+        with progress.track("Explaining", len(matrix)) as advance, progress.listening(None):
+            for start in range(0, len(matrix), step):
+                rows = matrix[start : start + step]
+                chances = self._probabilities(rows)
+                question = Question.of(state.schema, labels, rows, chances, self._decide(rows))
+                for row, grounds in enumerate(self._grounds(question)):
+                    explanations.append(question.answered(row, grounds, chances[row]))
+                    advance(1)
+        return explanations
 
     @property
     def classes_(self) -> np.ndarray:
@@ -105,3 +161,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def _decide(self, matrix: Doubles) -> Longs:
         return self._probabilities(matrix).argmax(axis=1)
+
+    def _gauge(self) -> NoveltyGauge:
+        raise NotImplementedError
+
+    def _grounds(self, question: Question) -> Iterable[Grounds]:
+        raise NotImplementedError

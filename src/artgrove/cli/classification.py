@@ -111,6 +111,17 @@ class Classification:
         return {"prediction": prediction, "confidence": confidence.round(4)}
 
 
+def with_abstentions(
+    answers: dict[str, Any], model: Any, X: pl.DataFrame, refusal_rate: float
+) -> dict[str, Any]:
+    """Empty cells for refused rows. A label may be empty too, so `abstained` tells them apart."""
+    novelty = model.novelty(X)
+    refused = novelty > model.novelty_threshold(refusal_rate)
+    places = np.flatnonzero(refused)
+    blanked = {name: pl.Series(column).scatter(places, None) for name, column in answers.items()}
+    return blanked | {"abstained": refused, "novelty": novelty.round(4)}
+
+
 def _label_column(classes: np.ndarray) -> pl.Series:
     """Integers, where that loses nothing of the labels' text."""
     labels = pl.Series([label if type(label) is bool else str(label) for label in classes.tolist()])

@@ -15,14 +15,40 @@ Out = Annotated[
     Path | None,
     Option(metavar="FILE", help="A .csv, .tsv, .gz, .parquet or .xlsx file, not standard output."),
 ]
+_USUAL_RATE = 0.05
+Abstain = Annotated[bool, Option("--abstain", help="Give no class to a row that is too strange.")]
+RefusalRate = Annotated[
+    float | None,
+    Option(
+        metavar="P",
+        help=f"Abstain, and accept that for this share of familiar rows. By default {_USUAL_RATE}.",
+    ),
+]
 
 
-def predict(model_file: ModelFile, data: Data, *, out: Out = None, reading: ReadOptions) -> None:
+def predict(
+    model_file: ModelFile,
+    data: Data,
+    *,
+    out: Out = None,
+    abstain: Abstain = False,
+    refusal_rate: RefusalRate = None,
+    reading: ReadOptions,
+) -> None:
     """Add a prediction to each row of a table.
 
     Writes the table's own columns, then `prediction`, and `confidence` or `low` and `high`.
+    With --abstain, `abstained` and `novelty` follow.
     """
+    if refusal_rate is not None and not 0 <= refusal_rate < 1:
+        raise ValueError(
+            f"--refusal-rate must be at least 0 and below 1, such as 0.05; not {refusal_rate:g}."
+        )
+    abstain = abstain or refusal_rate is not None
+    rate, refused = _USUAL_RATE if refusal_rate is None else refusal_rate, 0
+
     from artgrove.cli.bars import progress_bars
+    from artgrove.cli.classification import with_abstentions
     from artgrove.cli.tasks import task_of_model
     from artgrove.tables.files.writer import table_writer
 
@@ -30,10 +56,20 @@ def predict(model_file: ModelFile, data: Data, *, out: Out = None, reading: Read
         check_output(out, data, model_file)
     model = load_model(model_file)
     task = task_of_model(model)
+    if abstain and not hasattr(model, "predict_or_abstain"):
+        raise ValueError(
+            f"--abstain needs a classifier, but {model_file} holds a {type(model).__name__}."
+        )
     with progress_bars(), table_writer(out) as write:
         table = open_for(model, data, reading)
         for part in counted(table, "Predicting rows"):
-            write(part, task.answers(model, part.X))
+            answers = task.answers(model, part.X)
+            if abstain:
+                answers = with_abstentions(answers, model, part.X, rate)
+                refused += int(answers["abstained"].sum())
+            write(part, answers)
     tell_reading(table)
+    if abstain:
+        console.note(f"Abstained on {refused:,} of {table.rows:,} rows.")
     if out is not None:
         console.note(f"Wrote {out}.")

@@ -1,5 +1,6 @@
 """What one hierarchy and a grove of them share: planting, streaming, drift and the read-out."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from numbers import Real
@@ -9,19 +10,24 @@ import numpy as np
 from sklearn.utils._param_validation import Interval, StrOptions
 
 from artgrove.base import progress
-from artgrove.base.classifier import Batch, Classifier, ClassifierState
+from artgrove.base.classifier import Batch, Classifier, ClassifierState, NoveltyGauge
 from artgrove.base.estimator import COUNT, JOBS
+from artgrove.base.landmarks import Landmarks
 from artgrove.base.parallel import by_blocks
+from artgrove.base.reasons import Grounds
+from artgrove.base.wording import Question
 from artgrove.hierarchy import planting
 from artgrove.hierarchy.builder import Job, Steward, build
 from artgrove.hierarchy.drift import Watch, follow
 from artgrove.hierarchy.learner import Learner, begun
+from artgrove.hierarchy.reasons import Tracer
 from artgrove.hierarchy.space import Space
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.tables.checks import require
 from artgrove.tables.labels import places_among
 
 _DEEPEST = 200
+_LANDMARK_SHARE = 8  # landmarks may take an eighth as much as the hierarchies
 
 
 @dataclass
@@ -117,7 +123,10 @@ class GrownClassifier(Classifier):
         probed = sample.take(probe)
         ensemble, score = planting.assemble(grown, jobs, space, probed, self._budget)
         counts = np.bincount(batch.labels, minlength=classes)
-        return Learner(ensemble, unit, counts, counts / len(order), score)
+        landmarks = Landmarks.gather(
+            space.coding, batch.matrix, batch.labels, classes, self._budget // _LANDMARK_SHARE
+        )
+        return Learner(ensemble, landmarks, unit, counts, counts / len(order), score)
 
     def _update(self, batch: Batch) -> None:
         state = self.state_
@@ -163,3 +172,9 @@ class GrownClassifier(Classifier):
         factors = self._class_factors(self.state_.classes, learner.class_rows)
         vote = partial(learner.ensemble.probabilities, factors=factors)
         return by_blocks(vote, matrix, self.n_jobs, rows=2048)
+
+    def _gauge(self) -> NoveltyGauge:
+        return self.state_.learner.landmarks.gauge
+
+    def _grounds(self, question: Question) -> Iterator[Grounds]:
+        return Tracer(self.state_.learner.ensemble, question).grounds()

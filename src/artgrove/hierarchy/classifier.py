@@ -1,6 +1,6 @@
 """One tree of networks, as in Ruda and Snorrason (1996)."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -12,13 +12,17 @@ from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
-from artgrove.base.classifier import Batch, Classifier, ClassifierState
+from artgrove.base.classifier import Batch, Classifier, ClassifierState, NoveltyGauge
 from artgrove.base.estimator import seeded
+from artgrove.base.landmarks import Landmarks
 from artgrove.base.parallel import by_blocks
+from artgrove.base.reasons import Grounds
+from artgrove.base.wording import Question
 from artgrove.hierarchy import planting, pools
 from artgrove.hierarchy.base import GrownClassifier, GrownState
 from artgrove.hierarchy.builder import Job, Steward, build
 from artgrove.hierarchy.committee import Committee
+from artgrove.hierarchy.committee_reasons import committee_grounds
 from artgrove.hierarchy.criteria import ENTROPIES, purity
 from artgrove.hierarchy.inputs import Inputs
 from artgrove.hierarchy.space import WIDEST, Space
@@ -27,6 +31,7 @@ from artgrove.hierarchy.taxonomy import nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.trees.layout import GIVEN, NO_CAP, PRUNE, Plan
 from artgrove.tables.cells import level_text
+from artgrove.tables.coding import add_features
 from artgrove.tables.labels import places_among, read_labels
 
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
@@ -38,9 +43,11 @@ class CommitteeState(ClassifierState):
     committee: Committee
     class_rows: Longs
     seed: int
+    landmarks: Landmarks
 
     def check(self) -> None:
         self.committee.check(self.schema, self.classes, self.class_rows)
+        self.landmarks.check(self.schema, self.landmarks.grid, len(self.classes))
 
 
 def _streams(model: "HierarchyClassifier") -> bool:
@@ -247,7 +254,10 @@ class HierarchyClassifier(GrownClassifier):
             committee.learn_taxonomy(batch, recruit, streaming)
         else:
             committee.prune_and_grow(batch, recruit, self.homogeneity, self._depth)
-        return CommitteeState(batch.schema, batch.classes, committee, class_rows, seed)
+        landmarks = Landmarks.gather(
+            committee.inputs.coding, batch.matrix, batch.labels, len(batch.classes)
+        )
+        return CommitteeState(batch.schema, batch.classes, committee, class_rows, seed, landmarks)
 
     def _weighted(self, batch: Batch, class_rows: Longs) -> Batch:
         factors = self._class_factors(batch.classes, class_rows)
@@ -294,6 +304,11 @@ class HierarchyClassifier(GrownClassifier):
             batch, partial(self._recruit, committee.inputs, batch, state.seed), True
         )
         state.committee, state.class_rows = committee, class_rows
+        landmarks = state.landmarks
+        if batch.classes is not state.classes:
+            landmarks.relabel(places_among(batch.classes, state.classes), len(batch.classes))
+        coding = add_features(landmarks.grid, batch.schema, batch.matrix)
+        landmarks.learn(coding, batch.matrix, batch.labels)
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
         state = self.state_
@@ -301,3 +316,13 @@ class HierarchyClassifier(GrownClassifier):
             return super()._probabilities(matrix)
         vote = partial(state.committee.probabilities, state.schema, state.classes)
         return by_blocks(vote, matrix, self.n_jobs, rows=4096)
+
+    def _gauge(self) -> NoveltyGauge:
+        state = self.state_
+        return super()._gauge() if isinstance(state, GrownState) else state.landmarks.gauge
+
+    def _grounds(self, question: Question) -> Iterator[Grounds]:
+        state = self.state_
+        if isinstance(state, GrownState):
+            return super()._grounds(question)
+        return committee_grounds(state.committee, question)

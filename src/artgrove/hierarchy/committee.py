@@ -86,7 +86,7 @@ class Committee:
             member = Member(node, columns, estimator, node)
             self._teach(member, batch.take(rows), first + answers, streaming=False)
             self.members.append(member)
-            chances, children = self._ask(member, batch.schema, batch.matrix[rows])
+            chances, children = self.ask(member, batch.schema, batch.matrix[rows])
             given = children[chances.argmax(axis=1)]
             for child, label in enumerate(present, first):
                 group = rows[given == child]
@@ -113,7 +113,7 @@ class Committee:
         X = self.inputs.table(estimator, batch.schema, batch.matrix, member.columns)
         (estimator.partial_fit if streaming else estimator.fit)(X, answers, **options)
 
-    def _ask(self, member: Member, schema: Schema, matrix: Doubles) -> tuple[Doubles, Longs]:
+    def ask(self, member: Member, schema: Schema, matrix: Doubles) -> tuple[Doubles, Longs]:
         """The chance of each of a member's answers, and those answers."""
         estimator = member.estimator
         if estimator is None:
@@ -135,7 +135,7 @@ class Committee:
             rows = np.flatnonzero(reach >= min(_UNLIKELY, 0.5 / len(self.names)))
             chances[member.node] = 0
             if len(rows):
-                shares, answers = self._ask(member, schema, matrix[rows])
+                shares, answers = self.ask(member, schema, matrix[rows])
                 chances[np.ix_(answers, rows)] = shares.T * reach[rows]
         return np.ascontiguousarray(chances.T)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from artgrove.base.classifier import Batch
+from artgrove.base.landmarks import Landmarks
 from artgrove.hierarchy.ensemble import Ensemble
 from artgrove.hierarchy.planting import VOTER_ROWS, sample_of
 from artgrove.kernels.arrays import Doubles, Longs
@@ -34,6 +35,7 @@ class Early:
 @dataclass
 class Learner:
     ensemble: Ensemble
+    landmarks: Landmarks
     unit: float  # the weight of a usual row
     class_rows: Longs
     recent_rows: Doubles  # the same counts, fading
@@ -42,6 +44,7 @@ class Learner:
 
     def relabel(self, places: Longs, classes: int) -> None:
         self.ensemble.relabel(places, classes)
+        self.landmarks.relabel(places, classes)
         self.class_rows = np.bincount(places, self.class_rows, classes).astype(np.int64)
         self.recent_rows = np.bincount(places, self.recent_rows, classes).astype(np.float64)
         if self.early:
@@ -59,6 +62,7 @@ class Learner:
                 return begun(rows, plant)
             self.early = Early(rows.matrix, rows.labels, rows.weights, early.planted_on)
         self.ensemble.adapt(batch.schema, batch.matrix)
+        self.landmarks.learn(self.ensemble.space.coding, batch.matrix, batch.labels)
         for start in range(0, len(batch.labels), _CHUNK):
             self._learn(batch.take(slice(start, start + _CHUNK)))
         return self
@@ -86,6 +90,7 @@ class Learner:
 
     def check(self, schema: Schema, classes: int) -> None:
         self.ensemble.check(schema, classes)
+        self.landmarks.check(schema, self.ensemble.space.coding, classes)
         require(
             self.class_rows.shape == (classes,) and within(self.class_rows, 0, 2**60), "row counts"
         )

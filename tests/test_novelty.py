@@ -1,0 +1,197 @@
+"""Novelty and abstention: the kernel, the landmarks, the threshold and the vigilance rule."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import cdist
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import roc_auc_score
+from sklearn.tree import DecisionTreeClassifier
+
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
+from artgrove.base.landmarks import Landmarks
+from artgrove.datasets import load_letter
+from artgrove.kernels.nearness import NOWHERE, nearest_classes, overshoots, tiled
+from artgrove.tables.coding import learn_coding
+from artgrove.tables.schema import Schema
+
+TAXONOMY = {"0": "low", "1": "low", "2": "high", "3": "high"}
+STREAMS = [
+    lambda: GroveClassifier(4, random_state=0),
+    lambda: FuzzyARTMAPClassifier(random_state=0),
+    lambda: HierarchyClassifier(taxonomy=TAXONOMY, random_state=0),
+]
+every_stream = pytest.mark.parametrize("make", STREAMS, ids=["grove", "network", "taxonomy"])
+
+
+def blobs(rows, seed=0, shares=(0.4, 0.3, 0.3)):
+    generator = np.random.default_rng(seed)
+    y = generator.choice(len(shares), rows, p=shares)
+    return generator.normal(size=(rows, 4)) + 8 * np.eye(4)[y], y
+
+
+def refused(model, X, rate=0.05):
+    return np.equal(model.predict_or_abstain(X, rate), None)
+
+
+def coding_of(X):
+    return learn_coding(*Schema.learn(X), quantiles=False)
+
+
+@pytest.mark.parametrize(("counts", "features"), [([1], 1), ([5, 1, 70], 3), ([32, 32], 200)])
+@pytest.mark.parametrize("floor", [-1, 0, 20_000])
+def test_the_search_equals_a_naive_one(counts, features, floor):
+    generator, labels = np.random.default_rng(0), np.repeat(np.arange(len(counts)), counts)
+    points = generator.integers(0, 2**15, (len(labels), features)).astype(np.int16)
+    rows = np.vstack([points[:3], generator.choice([0, 9, 32_767], (9, features))]).astype(np.int16)
+    found = nearest_classes(tiled(points), np.r_[0, np.cumsum(counts)], rows, floor)
+    apart = cdist(rows, points, "cityblock")
+    counted = np.where(apart > floor, apart, NOWHERE)
+    by_class = np.array([counted[:, labels == label].min(axis=1) for label in range(len(counts))])
+    ordered = np.sort(np.vstack([by_class, np.full(len(rows), NOWHERE)]), axis=0)
+    assert_array_equal(found.T, [by_class.argmin(0), *ordered[:2], (apart <= floor).sum(axis=1)])
+
+
+def test_overshoots_equal_naive_ones():
+    X, rows = blobs(50)[0], 5 * blobs(40, seed=1)[0]
+    rows[::3, 1] = np.nan
+    coding = coding_of(X)._replace(weight=np.array([1, 0.5, 0.25, 0]))
+    beyond = np.nan_to_num(np.abs(rows - rows.clip(X.min(0), X.max(0))) / np.ptp(X, axis=0))
+    assert_allclose(overshoots(coding, rows).T, [beyond.max(1), beyond.clip(0, 1) @ coding.weight])
+
+
+def test_unseen_letters_are_found_better_than_by_the_nearest_row():
+    X, y = (part.to_numpy() for part in load_letter())
+    new = np.isin(y, list("CGKOSW"))
+    train, test = np.flatnonzero(~new[:5000]), slice(16_000, 17_000)
+    model = GroveClassifier(4, random_state=0).fit(X[train], y[train])
+    nearest = roc_auc_score(new[test], cdist(X[test], X[train]).min(axis=1))
+    assert roc_auc_score(new[test], model.novelty(X[test])) > nearest + 0.01
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.3])
+def test_the_rate_holds_when_a_rare_wide_class_has_most_of_the_landmarks(rate):
+    def table(rows, seed):
+        X, y = blobs(rows, seed, (0.94, 0.03, 0.03))
+        return np.where(y[:, None] > 0, 3 * X, X), y
+
+    model = GroveClassifier(4, max_megabytes=0.5, random_state=0).fit(*table(30_000, 0))
+    assert np.bincount(model.state_.learner.landmarks.labels)[0] < 2000
+    assert refused(model, table(5000, 1)[0], rate).mean() == pytest.approx(rate, 0.3, 0.006)
+
+
+@every_stream
+def test_rows_taught_three_times_do_not_tighten_the_threshold(make):
+    model, (X, y) = make(), blobs(900)
+    for _ in range(3):
+        for rows in np.split(np.arange(900), [2, 30, 600]):
+            model.partial_fit(X[rows], y[rows])
+    assert 0.03 < refused(model, blobs(2000, seed=1)[0]).mean() < 0.07
+
+
+def test_where_all_rows_repeat_only_a_new_combination_is_refused():
+    X = np.repeat([[0, 0], [0, 1], [1, 0], [9, 9]], [50, 70, 90, 3], axis=0)
+    model = GroveClassifier(4, random_state=0).fit(X, X[:, 0])
+    assert refused(model, [[0, 1], [9, 9], [0, 9]]).tolist() == [False, False, True]
+
+
+def test_sparse_columns_do_not_make_every_row_far():
+    X = (np.random.default_rng(0).random((700, 1500)) < 0.004) * 3.0
+    model = FuzzyARTMAPClassifier(random_state=0).fit(X[:300], np.arange(300) % 2)
+    assert refused(model, X[300:]).mean() < 0.1
+    X[-1, 7] = 1000
+    assert refused(model, X[-1:], 0)
+
+
+@every_stream
+def test_a_class_stops_being_strange_once_it_is_taught(make):
+    model = make().partial_fit(*blobs(1000))
+    late = blobs(900, seed=1, shares=(0, 0, 0, 1))[0] * [1, 1, 1, 5]
+    assert refused(model, late).all()
+    late[::7, 0] = np.nan
+    for start in range(0, 600, 50):
+        model.partial_fit(late[start : start + 50], [3] * 50)
+    assert refused(model, late[600:]).mean() < 0.2
+    assert refused(model, blobs(500, seed=2)[0]).mean() < 0.1
+
+
+def test_a_class_that_drift_made_the_model_forget_is_strange_again():
+    model, (X, y) = GroveClassifier(4, drift=True, random_state=0), blobs(1000)
+    later, labels = blobs(2000, seed=1, shares=(0.5, 0.5))
+    model.partial_fit(X[:100], y[:100]).partial_fit(X[100:], y[100:])
+    model.partial_fit(later[:1500], 1 - labels[:1500])
+    assert refused(model, later[1500:]).mean() < 0.1
+    assert refused(model, X[y == 2]).mean() > 0.9
+
+
+def test_landmarks_stay_bounded_even_and_in_place_in_a_long_rising_stream():
+    labels = (np.arange(40_000) % 100 == 0).astype(np.int64)
+    X = np.column_stack([np.arange(40_000.0), labels])
+    coding = coding_of(X[:2])
+    landmarks = Landmarks.gather(coding, X[:2], labels[:2], 2, budget=6000)
+    for start in range(2, 40_000, 100):
+        landmarks.learn(coding, X[start : start + 100], labels[start : start + 100])
+        assert len(landmarks.labels) <= 1.02 * landmarks.capacity
+    assert landmarks.capacity == 500
+    assert np.bincount(landmarks.labels).min() > 200
+    least, greatest = landmarks.grid.knots[0]
+    times = least + landmarks.points[landmarks.labels == 1, 0] / 32_767 * (greatest - least)
+    assert np.abs(times - times.round(-2)).max() < 3
+    assert np.histogram(times, 4, (0, 40_000))[0].min() > 40
+
+
+@pytest.mark.parametrize("coding", ["complement", "natural"])
+def test_the_classic_network_abstains_when_no_category_passes_its_vigilance(coding):
+    generator = np.random.default_rng(0)
+    X, rows = np.vstack([[0] * 4, [1] * 4, generator.random((30, 4))]), generator.random((300, 4))
+    model = FuzzyARTMAPClassifier.classic(vigilance=0.8, coding=coding).fit(X, X[:, 0] > 0.5)
+    low, high = model.state_.network.corners.transpose(1, 0, 2)
+    if coding == "natural":
+        match = np.minimum(rows[:, None], low).sum(axis=2).max(axis=1) / rows.sum(axis=1)
+    else:
+        coded, weights = np.hstack([rows, 1 - rows]), np.hstack([low, 1 - high])
+        match = np.minimum(coded[:, None], weights).sum(axis=2).max(axis=1) / 4
+    assert_allclose(model.novelty(rows), 1 - match, atol=1e-12)
+    for vigilance in (0.0, 0.8, 0.95):
+        assert_array_equal(refused(model.set_params(vigilance=vigilance), rows), match < vigilance)
+    assert refused(model, rows).any()
+    assert model.state_.landmarks is None
+
+
+def test_a_hierarchy_of_other_estimators_abstains_too():
+    model = HierarchyClassifier(estimator=DecisionTreeClassifier(max_depth=2)).fit(*blobs(900))
+    assert 0.03 < refused(model, blobs(2000, seed=1)[0]).mean() < 0.07
+
+
+@pytest.mark.parametrize("rate", [-0.1, 1, 5, np.nan, "0.05", None, False])
+def test_a_bad_rate_is_named(rate):
+    model = FuzzyARTMAPClassifier().fit([[0], [1]], [0, 1])
+    with pytest.raises(ValueError, match="refusal_rate must be at least 0 and below 1"):
+        model.predict_or_abstain([[0]], rate)
+
+
+@pytest.mark.parametrize("method", ["novelty", "predict_or_abstain", "explain"])
+def test_an_unfitted_model_says_so(method):
+    with pytest.raises(NotFittedError):
+        getattr(GroveClassifier(), method)([[0]])
+
+
+@pytest.mark.parametrize(
+    ("part", "spoil"),
+    [
+        ("points", lambda points: -points),
+        ("points", lambda points: points[:, 1:]),
+        ("labels", lambda labels: labels + 1),
+        ("ends", lambda ends: ends[::-1]),
+        ("relevance", lambda weights: weights * np.nan),
+        ("class_rows", lambda rows: rows * 0),
+        ("rates", lambda rates: rates * 0),
+    ],
+)
+def test_damaged_landmarks_are_refused(part, spoil):
+    model = FuzzyARTMAPClassifier().fit(*blobs(50))
+    landmarks = model.state_.landmarks
+    model.state_.check()
+    setattr(landmarks, part, spoil(getattr(landmarks, part)))
+    with pytest.raises(ValueError, match=r"inconsistent (landmark|relevance)"):
+        model.state_.check()

@@ -1,0 +1,137 @@
+"""Explanations are true of the row, of the training rows and of the model."""
+
+from datetime import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from models import raw_table
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.tree import DecisionTreeClassifier
+
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
+from artgrove.base.wording import box_costs, roundest
+from artgrove.hierarchy.space import WIDEST, Space
+from artgrove.hierarchy.steps import in_units
+from artgrove.kernels.boxes import Choice, cost_of
+from artgrove.tables.schema import Schema
+
+X, y = raw_table(600)
+UNSEEN = raw_table(40, seed=1)[0]
+
+
+def test_steps_map_back_to_the_users_units_beyond_the_range_too():
+    generator = np.random.default_rng(0)
+    columns = [generator.lognormal(size=300), generator.integers(0, 3, 300), np.full(300, 7.0)]
+    schema, matrix = Schema.learn(np.column_stack(columns))
+    space = Space.learn(schema, matrix, y[:300], WIDEST)
+    rows = np.vstack([matrix, matrix * 3.3, -matrix * 40])
+    steps = space.rows(rows)[:, :3]
+    assert (in_units(space.coding, steps - 0.501) <= rows).all()
+    assert (in_units(space.coding, steps + 0.501) >= rows).all()
+    assert_allclose(in_units(space.coding, steps * 1.0), rows, rtol=0.02, atol=0.005)
+
+
+def test_the_roundest_number_in_an_interval():
+    low, high = np.array(
+        [[2.9996, -0.01, 1234.4, 0.30001, 86_000], [3.0007, 0.3, 1251, 0.3002, 9e4]]
+    )
+    assert roundest(low, high, np.arange(5) == 4).tolist() == [3, 0, 1240, 0.3001, 86_400]
+
+
+@pytest.mark.parametrize("weber", [True, False])
+def test_box_costs_are_the_kernels(weber):
+    choice, (gaps, sizes) = Choice(weber, 0.2, 3.0), np.random.default_rng(0).random((2, 9)) * 4
+    expected = [cost_of.py_func(choice, *pair) for pair in zip(gaps, sizes, strict=True)]
+    assert_allclose(box_costs(choice, gaps, sizes), expected)
+
+
+def test_a_classic_network_shows_its_winner_and_the_next_class_in_the_users_units():
+    frame = pd.DataFrame({"age": [20, 30, 60, 70, 200], "town": ["A", "B", "A", "A", "C"]})
+    model = FuzzyARTMAPClassifier.classic().fit(frame, ["young", "young", "old", "old", "tree"])
+    (reason,) = model.explain(pd.DataFrame({"age": [33], "town": ["A"]}))
+    assert str(reason).splitlines() == [
+        "Prediction: young (100.0%)",
+        "Runner-up:  old (0.0%)",
+        "Columns that counted:",
+        "  100%  age = 33",
+        "Deciding box: young, from 2 rows; this row is outside it in 1 of 2 columns",
+        "  age: 20 to 30  (this row: 33)",
+        "  town: A or B",
+        "Runner-up's box: old, from 2 rows; this row is outside it in 1 of 2 columns",
+        "  age: 60 to 70  (this row: 33)",
+        "  town: A",
+    ]
+
+
+def holds(step, frame):
+    """Which rows meet a step, going by its printed text alone."""
+    name, verb, rest = step.text.split(" (missing")[0].split(" ", 2)
+    cells = frame[name]
+    if verb != "is":
+        return (cells > (pd.Timestamp(rest) if name == "joined" else float(rest))) == (verb == ">")
+    wanted = rest.removeprefix("not ")
+    met = cells.isna() if wanted == "missing" else cells.astype(str).str.lower() == wanted
+    return met == (wanted == rest)
+
+
+def test_a_groves_printed_path_is_true_of_the_row_and_selects_the_rows_that_it_counts():
+    full, rows = X.fillna({"noise": 0.5}), UNSEEN.fillna({"noise": 0.5})
+    labels = y + 3 * (full["joined"] > "2021-03-01") * full["member"]
+    model, checked = GroveClassifier(12, random_state=0).fit(full, labels), 0
+    for row, reason in enumerate(model.explain(rows)):
+        reached = np.ones(len(full), bool)
+        for step in reason.path[1:]:
+            if step.text.startswith("a weighted sum"):
+                break
+            assert holds(step, rows).iloc[row], step
+            reached &= holds(step, full)
+            assert abs(reached.sum() - step.rows) <= 2 + 0.3 * step.rows
+            checked += 1
+        assert reason.voters[0] > 0
+    assert checked > 80
+
+
+def test_one_hierarchy_shows_the_nodes_and_the_box_that_it_used():
+    model = HierarchyClassifier.classic(random_state=0).fit(X, y)
+    ensemble = model.state_.learner.ensemble
+    winners = ensemble.leaves(model._read(UNSEEN))[1, :, 0]
+    reasons, paths = model.explain(UNSEEN), model.predict_path(UNSEEN)
+    assert [len(reason.path) for reason in reasons] == list(map(len, paths))
+    assert_array_equal([reason.box.rows for reason in reasons], ensemble.forest.mass[winners])
+    assert all(step.box for reason in reasons for step in reason.path[1:])
+    assert isinstance(reasons[0].box.spans["joined"].low, datetime)
+
+
+@pytest.mark.parametrize("inner", [None, GroveClassifier(4), DecisionTreeClassifier(max_depth=3)])
+def test_a_taxonomy_shows_its_own_names(inner):
+    labels, taxonomy = np.array(["small", "big", "red"])[y], {"plain": ["small", "big"], "red": []}
+    model = HierarchyClassifier(taxonomy=taxonomy, estimator=inner, random_state=0).fit(X, labels)
+    for reason, path in zip(model.explain(UNSEEN), model.predict_path(UNSEEN), strict=True):
+        assert [step.text.split()[1] for step in reason.path] == path
+        if reason.box and {reason.prediction, reason.runner_up} == {"small", "big"}:
+            assert reason.box.label == reason.prediction
+            assert isinstance(reason.box.spans["joined"].high, datetime)
+    assert (reason.box is None) == isinstance(inner, DecisionTreeClassifier)
+
+
+@pytest.mark.parametrize("model", [FuzzyARTMAPClassifier(), GroveClassifier(4, random_state=0)])
+def test_many_levels_wide_tables_and_a_single_class(model):
+    generator = np.random.default_rng(0)
+    frame = pd.DataFrame(generator.random((240, 200))).add_prefix("x")
+    frame["town"] = [f"t{number % 80}" for number in range(240)]
+    for reason in model.fit(frame, np.arange(240) % 80 < 40).explain(frame[:20]):
+        box = reason.box or reason.rival
+        assert (reason.values["town"] in box.spans["town"].levels) == ("town" not in box.outside)
+        assert len(reason.lines()) < 60
+    (reason,) = model.fit(frame[:3], ["only"] * 3).explain(frame[:1])
+    assert (reason.prediction, reason.runner_up, reason.features) == ("only", None, {})
+
+
+def test_the_users_text_is_printed_as_typed_but_cannot_steer_a_terminal():
+    frame = pd.DataFrame({"<b>x</b> $x^$": ["[red]", 'O\'Neil "a"'] * 2})
+    model = FuzzyARTMAPClassifier().fit(frame, ["a\x1b[2J\nb", "{c}"] * 2)
+    (reason,) = model.explain(frame[:1])
+    assert reason.prediction == "a\x1b[2J\nb"
+    for text in ("<b>x</b> $x^$ = [red]", 'O\'Neil "a"', "a\\x1b[2J\\nb", "{c}"):
+        assert text in str(reason)
