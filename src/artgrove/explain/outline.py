@@ -23,6 +23,8 @@ from artgrove.kernels.trees.layout import BEST_CUT, CUT, KIND, LEAF, OBLIQUE, TE
 from artgrove.tables.coding import unscale
 
 _CLASSES_SHOWN = 3
+_BRANCHES_SHOWN = 40
+_SLACK = UNIT // 200  # how far a cut may move to become a round number
 
 
 @dataclass
@@ -53,8 +55,8 @@ def outline(model: Any, max_nodes: int, which: int | None = None) -> Node:
     while queue and room > 1:
         node = heapq.heappop(queue)[2]
         node.children = children(node.number)
-        if len(node.children) > room:
-            node.children = sorted(node.children, key=lambda one: -(one.rows or 0))[:room]
+        if len(node.children) > (most := min(room, _BRANCHES_SHOWN)):
+            node.children = sorted(node.children, key=lambda one: -(one.rows or 0))[:most]
         room -= len(node.children)
         for child in node.children:
             if child.branches:
@@ -154,7 +156,9 @@ def _cut_ways(state: Any, space: Space, feature: int, level: int) -> list[str]:
     if role == LEVEL:
         own = Condition(column.name, "category", levels=(column.levels[int(argument)],))
         return [str(replace(own, negated=True, missing=gaps)), str(own)]
-    ends = in_units(space, np.full((2, feature + 1), [[level - 0.5], [level + 8]]))[:, feature]
+    ends = in_units(space, np.full((2, feature + 1), [[level - _SLACK], [level + _SLACK]]))[
+        :, feature
+    ]
     cut = 0.0 if column.kind == "boolean" else roundest(ends[0], ends[1], column.kind == "date")
     return [
         str(Condition(column.name, column.kind, high=cut, missing=gaps and argument <= cut)),

@@ -1,6 +1,5 @@
 """A numeric target: PASS's rules, and a regressor's distribution for a row."""
 
-from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 
 from artgrove.base.regressor import IntervalRegressor
 from artgrove.classifier_system.regressor import PASSRegressor
+from artgrove.classifier_system.rules import Rule
 from artgrove.plot.style import ACCENT, INK, PALE, as_typed, column_title, label_ticks, new_axes
 
 _BARS = 80
@@ -24,11 +24,22 @@ def rules(model: Any, *, max_rules: int = 15, ax: Axes | None = None) -> Axes:
         ax.plot(rule.interval, (line, line), "|-", lw=5, color=ACCENT if rule.conditions else PALE)
         counts = f"support {rule.support:.0%}, hit rate {rule.hit_rate:.0%}"
         ax.text(1.02, line, counts, transform=ax.get_yaxis_transform(), va="center", size=8)
-    label_ticks(ax.yaxis, [fill(rule.premise, 56, break_on_hyphens=False) for rule in shown], 165)
+    label_ticks(ax.yaxis, [_wrapped(rule) for rule in shown], 200)
     ax.tick_params(axis="y", labelsize=8, length=0)
     ax.set_ylim(max(len(shown), 1) - 0.5, -0.5)
     as_typed(ax.xaxis.label, _target(model))
     return ax
+
+
+def _wrapped(rule: Rule) -> str:
+    """The premise in lines that break only between conditions."""
+    lines: list[str] = []
+    for words in map(str, rule.conditions):
+        if lines and len(lines[-1] + words) < 56:
+            lines[-1] += f" and {words}"
+        else:
+            lines.append(f"and {words}" if lines else words)
+    return "\n".join(lines) or rule.premise
 
 
 def distribution(model: Any, X: Any, row: int = 0, *, ax: Axes | None = None) -> Axes:

@@ -1,6 +1,7 @@
 """What all figures share: new Axes, colours, and the user's text drawn as typed."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -63,7 +64,12 @@ def _font_with(character: str) -> str | None:
 
 @cache
 def _fonts() -> list[tuple[str, str]]:
-    """Upright fonts that can be scaled, those without serifs first."""
+    """Upright fonts, those without serifs first."""
+    # matplotlib's list is from its first run, and lacks any font that was installed since.
+    listed = {font.fname for font in font_manager.fontManager.ttflist}
+    for path in set(font_manager.findSystemFonts()) - listed:
+        with suppress(OSError, RuntimeError, NotImplementedError):
+            font_manager.fontManager.addfont(path)
     plain = {
         (font.name, font.fname)
         for font in font_manager.fontManager.ttflist

@@ -72,7 +72,7 @@ def _draw(ax: Axes, root: Node, opened: list[Node], worded: bool) -> None:
             end = places[child.number]
             elbows.append([(across, down), (across, end[1]), end])
             if worded and not child.way.startswith("category "):
-                as_typed(_beside(ax, (across, end[1]), (4, 5), size=7), child.way, 24)
+                as_typed(_beside(ax, (across, end[1]), (9, 5), size=7), child.way, 22)
     ax.add_collection(LineCollection(elbows, colors=PALE, linewidths=1.2, zorder=1))
     for node in [root, *(child for parent in opened for child in parent.children)]:
         number = numbers.get(node.number)

@@ -17,7 +17,7 @@ def importances(model: Any, X: pl.DataFrame) -> tuple[str, Doubles]:
     """What was measured, and each column's share of it."""
     state = model.state_
     if isinstance(state, GrownState):
-        method = "Each column's share of the mixing of classes that the model resolved."
+        method = "Each column's share of the work of telling the classes apart."
         return method, model.feature_importances_
     weights = np.zeros(len(state.schema.columns))
     if hasattr(state, "network"):

@@ -1,6 +1,7 @@
 """What the page says, as plain values. Every list is capped, which bounds the page's size."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,6 +43,7 @@ def sections_of(training: Training) -> dict[str, Any]:
         "name": training.name,
         "credit": training.credit,
         "table": training.account,
+        "file": Path(training.account["file"]).name,
         "kinds": Counter(training.account["columns"].values()),
         "used": set(names),
         "listed": _LISTED,

@@ -12,8 +12,8 @@ from artgrove.hierarchy.base import GrownState
 from artgrove.hierarchy.classifier import CommitteeState
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 
-_HIERARCHIES = 8  # of a grove
-_BOXES = 400
+_HIERARCHIES = 6  # of a grove
+_BOXES = 300
 _BOUNDS = 4  # that a seed keeps, which leaves the climb room for one more
 _UNFINISHED = 1e7  # what a seed's test costs, so that the climb reworks every one first
 
@@ -52,18 +52,19 @@ def _lineages(nodes: Longs, above: Longs) -> Iterator[Longs]:
 
 
 def _groups(keys: Longs, rows: Longs) -> Iterator[Longs]:
-    order = np.argsort(keys, kind="stable")
-    return iter(np.split(rows[order], np.flatnonzero(np.diff(keys[order])) + 1))
+    """The rows of each key, the commonest keys only."""
+    rows, sizes = rows[np.argsort(keys, kind="stable")], np.unique(keys, return_counts=True)[1]
+    ends, largest = sizes.cumsum(), np.argsort(-sizes, kind="stable")[:_BOXES]
+    return (rows[ends[group] - sizes[group] : ends[group]] for group in largest)
 
 
 def seeds_of(boxes: list[Longs], bins: Bins, cells: Bytes, labels: Longs) -> list[Seed]:
     """A seed for each of the boxes that are largest and purest within their class."""
     ranked: dict[int, list[tuple[float, Longs]]] = {}
     for rows in boxes:
-        if len(rows) > 1 or len(boxes) <= _BOXES:
-            counts = np.bincount(labels[rows])
-            label, own = int(counts.argmax()), int(counts.max())
-            ranked.setdefault(label, []).append((own * (own / len(rows)) ** 3, rows))
+        counts = np.bincount(labels[rows])
+        label, own = int(counts.argmax()), int(counts.max())
+        ranked.setdefault(label, []).append((own * (own / len(rows)) ** 3, rows))
     turns = [
         (turn, -worth, label, rows)
         for label, found in ranked.items()

@@ -1,0 +1,248 @@
+"""Rule lists: what they find, and that their text, their SQL and `predict` all say the same."""
+
+import itertools
+import pickle
+import re
+import sqlite3
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from commands import refusal, run
+from models import CLASSIFIERS, name_of, raw_table, seeded
+from sklearn.exceptions import NotFittedError
+from sklearn.tree import DecisionTreeClassifier
+
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier, extract_rules
+from artgrove.base.classifier import Batch
+from artgrove.classifier_system.rules import Condition
+from artgrove.datasets import load_letter
+from artgrove.explain.rules.bins import Bins, roundest
+from artgrove.explain.rules.premises import Climber, cost_of
+from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
+from artgrove.tables.schema import Schema
+
+COMMITTEES = [
+    HierarchyClassifier(taxonomy={0: "low", 1: "low", 2: "high"}),
+    HierarchyClassifier(estimator=DecisionTreeClassifier(max_depth=3)),
+]
+ODD = ["<b>x</b>", "[red]", "$x^$", 'O\'Neil "a"', "日本", "é", "a\nb"]
+
+
+def rules_for(X, y, **options):
+    return extract_rules(FuzzyARTMAPClassifier(random_state=0).fit(X, y), X, y, **options)
+
+
+def in_sqlite(sql, frame):
+    with closing(sqlite3.connect(":memory:")) as database:
+        frame.to_sql("t", database, index=False)
+        return [answer for (answer,) in database.execute(f"SELECT {sql} FROM t")]
+
+
+def odd_table(rows, seed, levels=ODD):
+    generator = np.random.default_rng(seed)
+    X = raw_table(rows, seed)[0].rename(columns={"size": ODD[3], "noise": ODD[0]})
+    X["colour"], X["tiny"] = generator.choice(levels, rows), generator.normal(0, 1e-7, rows)
+    X["joined"] += pd.to_timedelta(generator.integers(0, 2, rows) * 13, "h")
+    X["member"] = X["member"].astype("boolean")
+    X = X.mask(generator.random(X.shape) < 0.12)
+    tests = [
+        X[ODD[3]] > 53,
+        X["colour"].isin(ODD[3:]),
+        X["grade"] != 2,
+        X["member"].fillna(True).astype(bool),
+        X["joined"] > "2021-03-01",
+        X[ODD[0]].isna(),
+        ~(X["tiny"].abs() > 1e-7),
+    ]
+    picked = np.random.default_rng(seed // 100).permutation(7)[:3]
+    return X, np.array([*ODD, "z"])[sum(tests[at].to_numpy() * 2**n for n, at in enumerate(picked))]
+
+
+@pytest.mark.parametrize("model", CLASSIFIERS + COMMITTEES, ids=name_of)
+def test_every_classifier_gives_the_planted_rules(model):
+    (X, y), (X_new, y_new) = raw_table(), raw_table(seed=1)
+    model = seeded(model).fit(X, y)
+    before = pickle.dumps(model)
+    rules = extract_rules(model, X, y)
+    assert rules.score(X_new, y_new) > 0.95
+    assert rules.agreement(model, X_new) == np.mean(rules.predict(X_new) == model.predict(X_new))
+    assert pickle.dumps(model) == before
+
+
+def test_a_plain_rule_comes_out_round_and_alone():
+    generator = np.random.default_rng(0)
+    X = pd.DataFrame(generator.uniform(0, 100, (2000, 4)), columns=["age", "pay", "a", "b"])
+    y = np.where((X["age"] > 65) & (X["pay"] <= 30), "yes", "no")
+    rules = extract_rules(GroveClassifier(12, random_state=0).fit(X, y), X, y)
+    share = np.mean(y == "yes")
+    assert rules.lines()[:2] == [
+        f"1. if age > 65 and pay <= 30 then yes  (support {share:.1%}, precision 100.0%)",
+        f"2. otherwise no  (support {1 - share:.1%}, precision 100.0%)",
+    ]
+
+
+def test_twenty_short_rules_beat_a_tree_of_twenty_leaves():
+    X, y = load_letter()
+    rules = rules_for(X[:3000], y[:3000])
+    tree = DecisionTreeClassifier(max_leaf_nodes=20).fit(X[:3000].to_numpy(), y[:3000])
+    assert len(rules) == 20
+    assert rules.to_frame()["n_conditions"].max() <= 5
+    assert rules.score(X[16000:], y[16000:]) > tree.score(X[16000:].to_numpy(), y[16000:]) + 0.08
+
+
+@pytest.mark.parametrize("seed", range(0, 400, 100))
+def test_sql_equals_predict(seed):
+    X, y = odd_table(400, seed)
+    rules = rules_for(X, y)
+    assert len(rules) > 4
+    for table in (X, odd_table(400, seed + 1, [*ODD, "unseen", "e\u0301"])[0]):
+        assert in_sqlite(rules.to_sql(), table) == rules.predict(table).tolist()
+
+
+def read_aloud(premise, cell):
+    """What the words of one condition say of a cell, by Python's own reading of them."""
+    if cell is None:
+        return premise.endswith(("or missing)", "is missing"))
+    words = re.sub(r"^\((.*) or missing\)$", r"\1", premise).replace(" = ", " == ")
+    return eval(words.replace("missing", "None"), {"x": cell})
+
+
+NUMBERS = [None, -1.0, 0.0, 0.3, 0.1 + 0.2, 0.31, 2.0, 2.5, 1e22]
+LEVELS = [None, "a", "it's", "3", "03", "unseen"]
+CONDITIONS = [
+    *(
+        Condition("x", "number", low, high, missing=missing)
+        for low, high in itertools.combinations([-np.inf, 0.0, 0.1 + 0.2, 2.0, np.inf], 2)
+        for missing in (False, True)
+        if np.isfinite([low, high]).any() or not missing
+    ),
+    Condition("x", "number", np.inf, np.inf, missing=True),
+    *(
+        Condition("x", "category", levels=levels, negated=negated, missing=missing)
+        for levels in [(), ("a",), ("3", "it's")]
+        for negated, missing in itertools.product((False, True), repeat=2)
+        if levels or negated != missing
+    ),
+]
+
+
+@pytest.mark.parametrize("condition", CONDITIONS, ids=str)
+def test_each_form_of_condition_does_what_it_says(condition):
+    cells = LEVELS if condition.kind == "category" else NUMBERS
+    schema, matrix = Schema.learn(pl.DataFrame({"x": cells[:-1]}))
+    batch = Batch(schema, matrix, np.array([False, True]), np.zeros(len(matrix), int), None)
+    rules, X = (
+        RuleList([Wording((condition,), 1), Wording((), 0)], batch),
+        pd.DataFrame({"x": cells}),
+    )
+    expected = [read_aloud(rules[0].premise, cell) for cell in cells]
+    assert rules.predict(X).tolist() == in_sqlite(rules.to_sql(), X) == expected
+
+
+def test_the_counts_are_of_the_rows_that_each_rule_answers():
+    X, y = odd_table(300, 0)
+    y[::7] = ODD[0]
+    rules = rules_for(X, y)
+    first = rules.apply(X)
+    for place, row in enumerate(rules.to_frame().to_dicts()):
+        assert row["support"] == np.mean(first == place) > 0
+        assert row["precision"] == pytest.approx(np.mean(y[first == place] == row["prediction"]))
+
+
+def test_needless_rules_conditions_and_bounds_go():
+    schema, matrix = Schema.learn(np.array(list(itertools.product(range(5), repeat=2))))
+    batch = Batch(schema, matrix, np.arange(3), np.zeros(25, int), None)
+    over = [Condition("x0", "number", low=low) for low in range(5)]
+    listed = [
+        Wording((Condition("x0", "number", 2, 9), Condition("x1", "number", high=7)), 1),
+        Wording((over[3],), 2),
+        Wording((over[1],), 0),
+        Wording((), 0),
+    ]
+    assert without_needless(listed, batch) == [Wording((over[2],), 1), Wording((), 0)]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_climb_finds_the_best_test_of_a_column(seed):
+    generator = np.random.default_rng(seed)
+    cells = pd.Series(generator.integers(0, 6, 80)).mask(generator.random(80) < 0.2)
+    schema, matrix = Schema.learn(cells.astype("category" if seed % 2 else float).to_frame("x"))
+    bins, benefit = Bins.learn(schema, matrix, np.arange(1)), generator.normal(size=80)
+    climber = Climber(bins, bins.assign(matrix), price=1e-4)
+    premise = climber.climb({}, benefit)
+    sums = pd.Series(benefit).groupby(cells).sum().to_numpy()
+    runs = [sums[first:last].sum() for first, last in itertools.combinations(range(7), 2)]
+    missing = benefit[cells.isna()].sum()
+    best = max(missing, (sums.clip(0).sum() if seed % 2 else max(runs)) + max(missing, 0))
+    assert benefit[climber.cover(premise)].sum() == pytest.approx(best)
+    assert 0 <= cost_of(premise) < 3e-4
+
+
+def test_round_numbers_lie_in_their_gaps_at_any_scale():
+    generator = np.random.default_rng(0)
+    for scale in (1e-280, 1e-7, 1, 1e12, 1e290):
+        for low, gap in generator.normal(size=(50, 2)).tolist():
+            low, high = low * scale, (low + abs(gap)) * scale
+            assert low <= roundest(low, high) < high
+    assert roundest(1.0, np.nextafter(1, 2)) == 1
+
+
+@pytest.mark.parametrize("y", [["a"] * 4, [True, True, False, False], [7, 7, -1, -1]])
+def test_tiny_tables_and_labels_of_any_type(y):
+    X = pd.DataFrame({"x": [1, 2, 3, 4], "same": 1, "empty": np.nan})
+    rules = rules_for(X, y)
+    assert rules.predict(X).tolist() == in_sqlite(rules.to_sql(), X) == y
+    assert len(rules_for(X, y, max_rules=1)) == 1
+
+
+def test_a_wide_table_keeps_the_columns_that_matter():
+    X = np.random.default_rng(0).random((300, 100))
+    assert {one.column for one in rules_for(X, X[:, 90] > 0.5)[0].conditions} == {"x90"}
+
+
+def test_bad_input_is_named():
+    X, y = raw_table(40)
+    model = FuzzyARTMAPClassifier().fit(X, y)
+    for arguments, error, words in [
+        ((model, X, y, 0), ValueError, "max_rules"),
+        ((model, X, y[:5]), ValueError, "y has 5"),
+        ((model, X[:0], y[:0]), ValueError, "0 rows"),
+        ((model, X.drop(columns="size"), y), ValueError, "'size'"),
+        ((DecisionTreeClassifier(), X, y), TypeError, "DecisionTreeClassifier"),
+        ((FuzzyARTMAPClassifier(), X, y), NotFittedError, "not fitted"),
+    ]:
+        with pytest.raises(error, match=words):
+            extract_rules(*arguments)
+
+
+def test_the_command_prints_text_sql_and_files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    generator = np.random.default_rng(0)
+    table = pd.DataFrame({ODD[3]: generator.choice(ODD[:4], 200), "[red]": generator.random(200)})
+    table["noise"] = generator.random(200)
+    table["y"] = np.where(
+        table[ODD[3]] == ODD[3], ODD[0], np.where(table["[red]"] > 0.5, "$x^$", "b")
+    )
+    table.to_csv("t.csv", index=False)
+    run("train", "t.csv", "--target", "y", "--model", "artmap", "--select", "--out", "m")
+    printed = run("rules", "m", "t.csv", "--out", "r.sql").out
+    assert all(text in printed for text in [f"{ODD[3]} ", "[red] ", ODD[0], "40 held-out rows"])
+    sql = run("rules", "m", "t.csv", "--sql", "--test", "t.csv").out
+    assert sql == (tmp_path / "r.sql").read_text()
+    assert np.mean(in_sqlite(sql, table) == table["y"]) > 0.98
+    assert "t.csv is an input" in refusal("rules", "m", "t.csv", "--out", "t.csv")
+    assert ".sql, .csv or .txt" in refusal("rules", "m", "t.csv", "--out", "r.xlsx")
+
+
+def test_the_command_does_not_score_on_rows_that_the_model_learned(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    generator = np.random.default_rng(0)
+    table = pl.DataFrame(generator.random((400, 5))).with_columns(y=generator.integers(0, 4, 400))
+    table.write_csv("noise.csv")
+    run("train", "noise.csv", "--target", "y", "--model", "artmap", "--out", "m")
+    result = run("rules", "m", "noise.csv", "--json", "--max-rules", "5").json()
+    assert len(result["rules"]) <= 5
+    assert max(result["held_out"]["accuracy"], result["held_out"]["model_accuracy"]) < 0.42
