@@ -3,6 +3,8 @@
 Commands import NumPy, polars and the estimators inside their functions, so that help is quick.
 """
 
+import atexit
+import gc
 import inspect
 import os
 import sys
@@ -20,6 +22,10 @@ _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if arguments is None:  # the process is ours alone
+        # Importing scikit-learn and Numba makes a million objects, and none of them is garbage.
+        gc.set_threshold(1_000_000)
+        atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     try:
         # On its way through a group, typer imports its validators, which doubles the time for help.

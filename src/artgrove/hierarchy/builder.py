@@ -13,12 +13,13 @@ from artgrove.kernels.trees.cuts import new_bench
 from artgrove.kernels.trees.growth import split_nodes
 from artgrove.kernels.trees.layout import MAX_BOXES, METRICS, NODES, PRUNE, Forest, Plan, Sample
 from artgrove.kernels.trees.leaves import fill_leaves
-from artgrove.kernels.trees.networks import new_rivals
+from artgrove.kernels.trees.networks import Rivals, new_rivals
 from artgrove.kernels.trees.reading import READINGS, read_votes
 from artgrove.kernels.trees.site import Site
 from artgrove.kernels.trees.streaming import absorb_rows
 
 _RARE_ROWS = 200  # of each class that a hierarchy sees, however large the table
+_PER_ROW = np.array([2, 3, 2, 1])  # entries of each pool that a row can cause, at most
 _ROOT = np.zeros(1, np.int64)
 _EACH_READING = np.ones(READINGS)
 
@@ -51,7 +52,9 @@ class Builder:
         slots = pools.slots_for(job.classes)
         costs = pools.costs(space.width, slots)
         trial_boxes = MAX_BOXES * (job.plan.splitter >= PRUNE)
-        room = np.minimum(2 * rows, job.budget // costs) + np.array([2, 2 + trial_boxes, 3, 1])
+        room = np.minimum(_PER_ROW * rows, job.budget // costs) + np.array(
+            [2, 2 + trial_boxes, 3, 1]
+        )
         self.forest = pools.allocate(room, space.width, slots)
         self.forest.metrics[0] = space.metric
         spans, spare = (
@@ -74,13 +77,13 @@ class Builder:
         return bool(self.forest.used @ self.forest.costs < self.budget)
 
     def split(self, first: int = 0, stop: int = 2**31) -> None:
-        self._run(split_nodes, first, stop)
+        self._run(split_nodes, self.rivals if self.plan.splitter >= PRUNE else None, first, stop)
 
     def fill(self, first: int = 0, stop: int = 2**31) -> None:
-        self._run(fill_leaves, first, stop)
+        self._run(fill_leaves, self.rivals, first, stop)
 
-    def _run(self, step: Callable[..., None], first: int, stop: int) -> None:
-        parts = (self.forest, self.sample, self.site, self.bench, self.rivals)
+    def _run(self, step: Callable[..., None], rivals: Rivals | None, first: int, stop: int) -> None:
+        parts = (self.forest, self.sample, self.site, self.bench, rivals)
         step(*parts, self.plan, self.budget, first, stop)
 
 

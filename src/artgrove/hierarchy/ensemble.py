@@ -91,6 +91,15 @@ class Ensemble(Record):
         shares /= shares.sum(axis=1, keepdims=True)
         return shares if self.classic else sharpened(shares, power)
 
+    def own_votes(self, rows: Shorts) -> Floats:
+        """(rows, hierarchies, classes): each hierarchy's vote, before its share is applied."""
+        votes = np.zeros((len(self.roots), len(rows), 1, self.classes), np.float32)
+        each = iter(votes)
+        for (plan, roots), mix in zip(self.kinds, self.mix, strict=True):
+            for root in roots[:, None]:
+                self._read(Voters(plan, root), rows, mix / (mix.sum() or 1), next(each))
+        return votes[:, :, 0].transpose(1, 0, 2)
+
     def review(self, rows: Shorts, labels: Ints, weights: Floats) -> None:
         """Judge the blend on rows that are about to be learned."""
         votes = np.zeros((len(self.kinds), len(rows), READINGS, self.classes), np.float32)

@@ -5,20 +5,14 @@ import numpy as np
 from artgrove.kernels.jit import inline, kernel
 from artgrove.kernels.trees.cuts import Bench, choose_cut, project
 from artgrove.kernels.trees.layout import (
-    BOX,
     BOXES,
     CHILD,
     CUT,
-    GIVEN,
     KIND,
-    LEAF,
     LEVEL,
-    MAX_BOXES,
     METRICS,
     NODES,
     OBLIQUES,
-    PRUNE,
-    ROUTER,
     TEST,
     Forest,
     Plan,
@@ -28,9 +22,8 @@ from artgrove.kernels.trees.layout import (
 )
 from artgrove.kernels.trees.networks import (
     Rivals,
-    weigh_features,
 )
-from artgrove.kernels.trees.routers import part_by_router, prune
+from artgrove.kernels.trees.routers import route_rows
 from artgrove.kernels.trees.site import (
     CUT_ROWS,
     DEPTH,
@@ -45,8 +38,6 @@ from artgrove.kernels.trees.site import (
     open_node,
     pick_rows,
 )
-
-ROUTER_ROWS = 200  # that a router learns from, unless it is classic
 
 
 @inline
@@ -73,13 +64,26 @@ def _part_by_cut(forest: Forest, node: int, sample: Sample, site: Site) -> int:
     return 2
 
 
+@inline
+def _open_children(
+    forest: Forest, node: int, sample: Sample, site: Site, plan: Plan, groups: int
+) -> None:
+    child = forest.nodes[node, CHILD] = claim(forest, NODES, groups)
+    start, depth = np.int64(site.spans[node, START]), site.spans[node, DEPTH] + 1
+    site.leaves[0] += groups - 1
+    for group in range(groups):
+        end = np.int64(site.spare[1, group])
+        open_node(forest, child + group, sample, site, plan, start, end, depth)
+        start = end
+
+
 @kernel
 def split_nodes(
     forest: Forest,
     sample: Sample,
     site: Site,
     bench: Bench,
-    rivals: Rivals,
+    rivals: Rivals | None,
     plan: Plan,
     budget: int,
     first: int,
@@ -87,22 +91,13 @@ def split_nodes(
 ) -> None:
     """Split the open nodes from `first` to `stop`, new ones too, within a budget of bytes.
 
-    With the splitter GIVEN, the caller has put the node's boxes last in the pool.
+    `rivals` is None for a plan of cuts, which then never waits for the routers to compile.
     """
+    costs, least, zero = forest.costs, len(site.order), np.int64(0)
     if forest.used[NODES] == 0:
-        open_node(
-            forest,
-            claim(forest, NODES, 1),
-            sample,
-            site,
-            plan,
-            np.int64(0),
-            len(site.order),
-            np.int64(1),
-        )
-    costs, least = forest.costs, len(site.order)
-    reserve = 2 * costs[BOXES] + costs[METRICS]
-    widest = plan.candidates if plan.splitter >= PRUNE else 2
+        open_node(forest, claim(forest, NODES, 1), sample, site, plan, zero, least, zero + 1)
+    reserve = 2 * costs[BOXES] + costs[METRICS]  # for each leaf
+    widest = 2 if rivals is None else plan.candidates
     margin = widest * (costs[NODES] + costs[BOXES] + reserve) + costs[METRICS] + costs[OBLIQUES]
     while least > 0:
         least //= 2
@@ -113,61 +108,18 @@ def split_nodes(
             if site.spans[node, STATUS] != OPEN or end - start <= least:
                 continue
             site.spans[node, STATUS] = MIXED
-            boxes, metrics, groups = forest.used[BOXES], forest.used[METRICS], 0
             room = bytes_used(forest) + site.leaves[0] * reserve + margin <= budget
-            if plan.splitter == GIVEN and forest.nodes[node, BOX] >= 0:
-                boxes = forest.nodes[node, BOX]
-            elif room and plan.splitter != GIVEN:
-                wanted = (
-                    CUT_ROWS
-                    if plan.splitter != PRUNE
-                    else 16 * MAX_BOXES
-                    if plan.classic
-                    else ROUTER_ROWS
-                )
-                labels = pick_rows(sample, site.order, start, end, wanted, bench)
-                if plan.splitter == PRUNE:
-                    count = np.int64(bench.runs[labels])
-                    weigh_features(
-                        forest,
-                        node,
-                        sample,
-                        bench.picked,
-                        count,
-                        bench.relevance,
-                        plan.classic,
-                        bench.sums,
-                    )
-                    room = prune(forest, node, sample, bench, count, plan, rivals)
-                elif choose_cut(forest, node, sample, bench, labels, plan):
+            groups = 0
+            if rivals is not None:
+                groups = route_rows(forest, node, sample, site, bench, plan, rivals, room)
+            elif room:
+                labels = pick_rows(sample, site.order, start, end, zero + CUT_ROWS, bench)
+                if choose_cut(forest, node, sample, bench, labels, plan):
                     groups = _part_by_cut(forest, node, sample, site)
-            if room and forest.nodes[node, BOX] >= 0:
-                groups = part_by_router(forest, node, sample, site, plan.classic)
-            if groups < 2:
-                forest.used[BOXES], forest.used[METRICS] = boxes, metrics
-                forest.nodes[node, KIND], forest.nodes[node, TEST], forest.nodes[node, BOX] = (
-                    LEAF,
-                    0,
-                    -1,
-                )
-                continue
-            child = forest.nodes[node, CHILD] = claim(forest, NODES, groups)
-            site.leaves[0] += groups - 1
-            for group in range(groups):
-                end = np.int64(site.spare[1, group])
-                open_node(
-                    forest,
-                    child + group,
-                    sample,
-                    site,
-                    plan,
-                    start,
-                    end,
-                    site.spans[node, DEPTH] + 1,
-                )
-                start = end
-            if forest.nodes[node, KIND] == ROUTER:
+            if groups:
+                _open_children(forest, node, sample, site, plan, groups)
+            if rivals is not None and groups:
                 gain = impurity(forest, node)
                 for group in range(groups):
-                    gain -= impurity(forest, child + group)
+                    gain -= impurity(forest, forest.nodes[node, CHILD] + group)
                 credit(bench, gain)

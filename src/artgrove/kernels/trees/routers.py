@@ -7,11 +7,15 @@ from artgrove.kernels.trees.cuts import Bench
 from artgrove.kernels.trees.layout import (
     BOX,
     BOXES,
+    GIVEN,
     KIND,
+    LEAF,
     MAX_BOXES,
+    METRICS,
     NEXT,
     NO_CAP,
     ROUTER,
+    TEST,
     Forest,
     Plan,
     Sample,
@@ -19,13 +23,16 @@ from artgrove.kernels.trees.layout import (
 from artgrove.kernels.trees.networks import (
     Rivals,
     learn_row,
+    weigh_features,
     winner,
 )
-from artgrove.kernels.trees.site import START, STOP, Site, shuffle
+from artgrove.kernels.trees.site import START, STOP, Site, pick_rows, shuffle
+
+_TUNED_ROWS, _CLASSIC_ROWS = 200, 65_536  # that a router learns from
 
 
 @routine
-def prune(
+def _prune(
     forest: Forest, node: int, sample: Sample, bench: Bench, count: int, plan: Plan, rivals: Rivals
 ) -> bool:
     """Train an ARTMAP and keep its most used boxes. False if it is better kept whole, as a leaf."""
@@ -68,7 +75,7 @@ def _swap(forest: Forest, a: int, b: int) -> None:
 
 
 @routine
-def part_by_router(forest: Forest, node: int, sample: Sample, site: Site, classic: bool) -> int:
+def _part(forest: Forest, node: int, sample: Sample, site: Site, classic: bool) -> int:
     """Group the rows by the last boxes in the pool, and drop those that win none.
 
     Returns the count of groups, and leaves where each ends in `spare[1]`.
@@ -104,3 +111,37 @@ def part_by_router(forest: Forest, node: int, sample: Sample, site: Site, classi
     forest.boxes[first + groups - 1, NEXT] = -1
     forest.used[BOXES], forest.nodes[node, KIND] = first + groups, ROUTER
     return groups
+
+
+@routine
+def route_rows(
+    forest: Forest,
+    node: int,
+    sample: Sample,
+    site: Site,
+    bench: Bench,
+    plan: Plan,
+    rivals: Rivals,
+    room: bool,
+) -> int:
+    """Make the node a router and return its count of children, or leave it a leaf and return 0.
+
+    With the splitter GIVEN, the caller has put the node's boxes, if any, last in the pool.
+    """
+    given = forest.nodes[node, BOX] >= 0
+    boxes, metrics = forest.nodes[node, BOX] if given else forest.used[BOXES], forest.used[METRICS]
+    ready = room and given
+    if room and plan.splitter != GIVEN:
+        start, stop = np.int64(site.spans[node, START]), np.int64(site.spans[node, STOP])
+        wanted = _CLASSIC_ROWS if plan.classic else _TUNED_ROWS
+        count = np.int64(bench.runs[pick_rows(sample, site.order, start, stop, wanted, bench)])
+        weigh_features(
+            forest, node, sample, bench.picked, count, bench.relevance, plan.classic, bench.sums
+        )
+        ready = _prune(forest, node, sample, bench, count, plan, rivals)
+    groups = _part(forest, node, sample, site, plan.classic) if ready else 0
+    if groups > 1:
+        return groups
+    forest.used[BOXES], forest.used[METRICS] = boxes, metrics
+    forest.nodes[node, KIND], forest.nodes[node, TEST], forest.nodes[node, BOX] = LEAF, 0, -1
+    return 0

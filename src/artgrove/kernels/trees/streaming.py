@@ -47,7 +47,7 @@ from artgrove.kernels.trees.networks import (
 from artgrove.kernels.trees.reading import BROAD_ROWS, step_down
 from artgrove.kernels.trees.site import pick_rows
 
-_GREED = 4  # a class may hold this many times the boxes for which there is still room
+_GREED = 2  # a class may hold this many times the boxes for which there is still room
 _REVIEW = 16  # rows between looks at a leaf that gains no box
 _STRADDLE = 0.15  # a box with this much of itself on each side of a new cut goes to both
 
@@ -271,7 +271,10 @@ def stream_rows(
         count = _absorb(forest, node, sample, row, plan.cap, plan.classic, budget, held, rivals)
         needed = 2 * costs[NODES] + costs[METRICS] + costs[OBLIQUES]
         mixed = count > 1 and forest.tallies.shape[1] > 1 and forest.tallies[node, 1] > 0
-        full = count > plan.leaf_rows or (mixed and forest.nodes[node, SEEN] > 2 * plan.leaf_rows)
+        # A rare or new class gets leaves of its own sooner, or the others' counts would drown it.
+        rare = 2 * len(held) * held[sample.labels[row]] < forest.used[BOXES]
+        crowded = forest.nodes[node, SEEN] > (_REVIEW if rare else 2 * plan.leaf_rows)
+        full = count > plan.leaf_rows or (mixed and crowded)
         if full and depth < plan.max_depth and bytes_used(forest) + needed <= budget:
             _cut_leaf(forest, node, plan, budget, held, centres, order, bench, rivals)
     return len(roots) * rows
