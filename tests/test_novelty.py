@@ -49,7 +49,7 @@ def test_the_search_equals_a_naive_one(counts, features, floor):
     counted = np.where(apart > floor, apart, NOWHERE)
     by_class = np.array([counted[:, labels == label].min(axis=1) for label in range(len(counts))])
     ordered = np.sort(np.vstack([by_class, np.full(len(rows), NOWHERE)]), axis=0)
-    assert_array_equal(found.T, [by_class.argmin(0), *ordered[:2], (apart <= floor).sum(axis=1)])
+    assert_array_equal(found.T, [counted.argmin(1), *ordered[:2], (apart <= floor).sum(axis=1)])
 
 
 def test_overshoots_equal_naive_ones():

@@ -11,10 +11,9 @@ from artgrove.tables.coding import spread_sample
 
 FAR = 1.0  # widths of its range by which a number must overshoot to be refused outright
 _RARELY = 0.01  # if more of the familiar rows overshoot so much, the limit moves out
-# The powers of what a distance is set against: see `Gauge._scores`.
-_RIVAL, _CENTRE, _RADIUS = 0.35, 0.15, 0.3
+_RIVAL, _CENTRE = 0.45, 0.15  # powers of the distances to the next class and to the centre
 _SLACK = 0.03  # of the usual radius; it keeps ratios of small distances tame
-_PRIOR_POINTS = 2  # that the usual radius counts for in each class's own
+_LEAST_SPREAD = 0.5  # of the usual one, added to a class's spread in each feature
 
 
 def with_far_rows(scores: Doubles, beyond: Doubles, limit: float) -> Doubles:
@@ -44,36 +43,46 @@ class Gauge:
         )
         self.stands_for = class_rows[present] / self.counts
         self.starts = np.r_[0, self.counts.cumsum()]
-        sums = np.add.reduceat(self.points, self.starts[:-1], dtype=np.int64)
-        self.centres = np.rint(sums / self.counts[:, None]).astype(np.int16)
-        spreads = np.bincount(self.labels, self._off_centre(self.points, self.labels))
-        self.radius = max(spreads.sum() / len(labels), self.steps / 1000)
-        self.radii = (spreads / self.radius + _PRIOR_POINTS) / (self.counts + _PRIOR_POINTS)
+        by_class = np.split(self.points, self.starts[1:-1])
+        self.centres = np.array([np.median(own, axis=0) for own in by_class]).astype(np.int16)
+        deviations = np.abs(self.points - self.centres[self.labels])
+        self.deviations = np.add.reduceat(deviations, self.starts[:-1], dtype=np.int64)
+        usual = self.deviations.sum(axis=0) / len(labels)
+        self.radius = max(usual.sum(), self.steps / 1000)
+        weight = np.where(coding.weight > 0, coding.weight, 1)
+        self.usual_spread = weight * max((usual / weight).mean(), 1)
 
     def novelty(self, matrix: Doubles) -> Doubles:
         rows = self._whole(encode(self.coding, matrix)[0][:, : len(self.coding.column)])
         worst, outside = overshoots(self.coding, matrix).T
-        nearest, first, second, _ = nearest_classes(self.tiles, self.starts, rows, -1).T
-        # Every landmark is within the ranges, so what was clipped adds to all distances alike.
-        distances = (
-            np.array([first, second, self._off_centre(rows, nearest)]) + outside * self.steps
-        )
-        return with_far_rows(self._scores(nearest, *distances), worst, self.far)
+        found = nearest_classes(self.tiles, self.starts, rows, -1)
+        return with_far_rows(self._scores(rows, found, outside * self.steps), worst, self.far)
 
     def threshold(self, refusal_rate: float) -> float:
         """The novelty that this share of familiar rows would exceed."""
         return min(float(np.interp(refusal_rate, *self._tail)), 1.0)
 
-    def _scores(self, nearest: Longs, first: Doubles, second: Doubles, centre: Doubles) -> Doubles:
+    def _scores(
+        self, rows: Shorts, found: Longs, clipped: Doubles | int = 0, own: Longs | int = -1
+    ) -> Doubles:
         """The distance to the nearest landmark, mapped onto [0, 1).
 
-        It counts for more if another class is as near, if the row is off the centre of the nearest
-        class, and if that class is tight.
+        It counts for more in features in which that landmark's class varies little, if another
+        class is as near, and if the row is off the class's centre. `clipped` adds to all distances.
+        A row that is itself a landmark is taken out of its `own` class.
         """
-        second = np.minimum(second, 2 * self.steps * self.coding.weight.sum())  # if there is none
-        strange = np.maximum(first - self.rounding, 0) / self.radius
+        nearest, first, second, _ = found.T
+        label = self.labels[nearest]
+        off_centre, member = np.abs(rows - self.centres[label]), label == own
+        others = np.maximum(self.counts[label] - member, 1)
+        spread = (self.deviations[label] - off_centre * member[:, None]) / others[:, None]
+        apart = np.abs(rows - self.points[nearest]) / (spread / self.usual_spread + _LEAST_SPREAD)
+        plain = np.maximum(first + clipped - self.rounding, 0)
+        strange = np.sqrt(plain * (apart.sum(axis=1) + clipped)) / self.radius
+        centre = off_centre.sum(axis=1) * self.counts[label] / others + clipped
+        second = np.minimum(second, self.steps * self.coding.weight.sum()) + clipped  # may be none
         strange *= (centre / self.radius + _SLACK) ** _CENTRE
-        strange /= (second / self.radius + _SLACK) ** _RIVAL * self.radii[nearest] ** _RADIUS
+        strange /= (second / self.radius + _SLACK) ** _RIVAL
         return strange / (1 + strange)
 
     @cached_property
@@ -84,12 +93,8 @@ class Gauge:
         """
         tried = spread_sample(len(self.points))
         rows, labels = self.points[tried], self.labels[tried]
-        nearest, first, second, copies = nearest_classes(
-            self.tiles, self.starts, rows, self.rounding
-        ).T
-        others = np.maximum(self.counts[nearest] - (nearest == labels), 1)
-        centre = self._off_centre(rows, nearest) * self.counts[nearest] / others
-        scores = self._scores(nearest, first, second, centre)
+        found = nearest_classes(self.tiles, self.starts, rows, self.rounding)
+        scores, copies = self._scores(rows, found, own=labels), found[:, -1]
         # If most rows come three times, they were taught three times. Only rows with more copies
         # than is usual show that a new row may equal an old one.
         scores[copies > np.bincount(copies, 1 / copies).argmax()] = 0
@@ -102,9 +107,6 @@ class Gauge:
 
     def _whole(self, shares: Doubles) -> Shorts:
         return np.rint(shares * self.steps).astype(np.int16, order="C")
-
-    def _off_centre(self, rows: Shorts, labels: Longs) -> Longs:
-        return np.abs(rows - self.centres[labels]).sum(axis=1, dtype=np.int64)
 
 
 def _overshoots_if_left_out(coding: Coding, values: Doubles, steps: int) -> Doubles:

@@ -43,7 +43,7 @@ def _least_above(distances: Ints, start: int, stop: int, floor: int) -> tuple[in
 
 @kernel
 def nearest_classes(tiles: Shorts, starts: Longs, rows: Shorts, floor: int) -> Longs:
-    """Each row's nearest class, its distance, that of the next class, and the points passed over.
+    """Each row's nearest point, its distance, that of the next class, and the points passed over.
 
     Distances are city-block. Values are not negative, and points are grouped by class at `starts`.
     Those no farther than `floor` are passed over.
@@ -54,9 +54,11 @@ def nearest_classes(tiles: Shorts, starts: Longs, rows: Shorts, floor: int) -> L
         nearest, first, second, passed = 0, NOWHERE, NOWHERE, 0
         for label in range(len(starts) - 1):
             least, below = _least_above(distances, starts[label], starts[label + 1], floor)
-            nearest = label if least < first else nearest
+            nearest = starts[label] if least < first else nearest
             first, second = min(first, least), min(second, max(first, least))
             passed += below
+        while first < NOWHERE and distances[nearest] != first:
+            nearest += 1
         found[row, 0], found[row, 1], found[row, 2], found[row, 3] = nearest, first, second, passed
     return found
 
