@@ -21,7 +21,7 @@ from artgrove.tables.labels import extend_labels
 _SEARCH_ROWS = 20_000
 _BOX_ROWS = 2000
 _COLUMNS = 48  # that rules may test: in a wider table, the most important
-_PRICE = 0.01  # the rows that a test must put right, for each unit of √rows
+_PRICE = 0.007  # the rows that a test must put right, for each unit of √rows
 
 
 def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:

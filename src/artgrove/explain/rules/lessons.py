@@ -12,7 +12,7 @@ from artgrove.base.parallel import by_blocks
 from artgrove.kernels.arrays import Bytes, Doubles, Longs
 from artgrove.tables.labels import places_among
 
-_ROWS = 8000  # real and made up, unless the real ones are more
+_ROWS = 12_000  # real and made up, unless the real ones are more
 _COPIES = 20  # made-up rows for each real one, at most
 _SUITORS = 8
 _SWAPPED = 0.35

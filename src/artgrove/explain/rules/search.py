@@ -10,9 +10,9 @@ from artgrove.explain.rules.premises import Climber, Premise, cost_of
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
 _RULE = 2.0  # what a rule costs beside its tests, in tests
-_SEEDS_TRIED = 3  # in each round
+_SEEDS_TRIED = 4  # in each round
 _SPLITS, _SPLITS_TRIED = 12, 2
-_PATIENCE = 8  # rounds that gain nothing
+_PATIENCE = 16  # rounds that gain nothing
 
 
 class Draft(NamedTuple):

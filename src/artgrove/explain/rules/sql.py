@@ -66,8 +66,7 @@ def _bounds(condition: Condition, name: str) -> Iterator[str]:
 def _spellings(level: str, column: Column) -> Iterator[str]:
     """Each value that is read as this level: 3 as well as '3', and both forms of an accent."""
     if set(column.levels) <= {"true", "false"}:
-        yield _TRUTHS[level == "true"]
-        return
+        yield str(int(level == "true"))
     yield from map(literal, dict.fromkeys([level, unicodedata.normalize("NFD", level)]))
     if _PLAIN_NUMBER.fullmatch(level):
         number = float(level) if "." in level else int(level)
