@@ -61,6 +61,8 @@ def main() -> None:
     options = parser.parse_args()
     rows = {}
     for table in tables(options.data, only=options.only):
+        twins = table.X.columns.str.lower().duplicated()  # SQLite cannot tell `a` from `A`
+        table.X.columns = table.X.columns.where(~twins, table.X.columns + "_2")
         folds = [
             peer_results(table, *split, not options.no_figs)
             | own_results(table, options.model, *split)

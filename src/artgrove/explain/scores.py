@@ -28,7 +28,7 @@ class Answers(NamedTuple):
             shares = model._probabilities(rows)
             return np.column_stack([shares.argmax(axis=1), shares.max(axis=1)])
 
-        chosen, confidence = by_blocks(best, matrix, None, rows=4096).T
+        chosen, confidence = by_blocks(best, matrix, None).T
         predicted = places_among(classes, model.classes_)[chosen.astype(np.int64)]
         return cls(classes, actual, predicted, confidence)
 

@@ -12,6 +12,7 @@ from artgrove.kernels.arrays import Doubles, Flags, Longs
 _RULE = 2.0  # what a rule costs beside its tests, in tests
 _SEEDS_TRIED = 4  # in each round
 _SPLITS, _SPLITS_TRIED = 12, 2
+_WARMUPS = 2
 _PATIENCE = 16  # rounds that gain nothing
 
 
@@ -89,11 +90,22 @@ class Search:
         benefit = self.payoffs[seed.label] - earned
         if place is None:
             place = _best_place(self.climber.cover(seed.premise), first, benefit)[1]
-        premise = self.climber.climb(seed.premise, benefit * (first >= place))
+        premise = self._climbed(seed.premise, benefit * (first >= place))
         cover = self.climber.cover(premise)
         gain, place = _best_place(cover, first, benefit)
         gain = gain - self._cost(premise) if premise else -np.inf
         return gain, place, Draft(premise, seed.label, cover)
+
+    def _climbed(self, premise: Premise, benefit: Doubles) -> Premise:
+        """A premise that loses would just shrink to nothing, so its losses count less at first."""
+        for _ in range(_WARMUPS):
+            covered = benefit[self.climber.cover(premise)]
+            won, lost = covered.clip(min=0).sum(), -covered.clip(max=0).sum()
+            if not 0 < won < lost:
+                break
+            hopes = np.maximum(benefit, benefit * np.sqrt(won / lost))
+            premise = self.climber.climb(premise, hopes)
+        return self.climber.climb(premise, benefit)
 
     def _reworked(self, rules: list[Draft], turn: int, share: int = 2) -> list[Draft]:
         """Take one rule in every `share` out, and put it back improved if it earns its cost."""
