@@ -1,6 +1,7 @@
 """Novelty with a quarter of the classes left out, refusal rates, far rows, and what they cost."""
 
 from collections import defaultdict
+from dataclasses import replace
 from functools import partial
 from itertools import combinations
 from math import comb
@@ -115,8 +116,10 @@ if __name__ == "__main__":
     parser.add_argument("part", choices=["detection", "refusals", "costs"])
     parser.add_argument("--draws", type=int, default=10, help="quarters to leave out")
     parser.add_argument("--seed", type=int, default=100)
+    parser.add_argument("--folds", action="store_true", help="in place of the published splits")
     options = parser.parse_args()
     chosen = list(tables(options.data, only=options.only))
+    chosen = [replace(one, train_rows=None) for one in chosen] if options.folds else chosen
     if options.part == "detection":
         rows = [detection(one, options.draws, options.seed) for one in chosen if one.y.max() > 2]
         show("AUROC for rows of classes left out", rows, 3)

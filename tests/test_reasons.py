@@ -34,7 +34,7 @@ def test_steps_map_back_to_the_users_units_beyond_the_range_too():
 
 def test_the_roundest_number_in_an_interval():
     low, high = np.array(
-        [[2.9996, -0.01, 1234.4, 0.30001, 86_000], [3.0007, 0.3, 1251, 0.3002, 9e4]]
+        [[2.9996, -0.0002, 1234.4, 0.30001, 86_000], [3.0007, 1e-5, 1251, 0.3002, 9e4]]
     )
     assert roundest(low, high, np.arange(5) == 4).tolist() == [3, 0, 1240, 0.3001, 86_400]
 
@@ -90,6 +90,15 @@ def test_a_groves_printed_path_is_true_of_the_row_and_selects_the_rows_that_it_c
             checked += 1
         assert reason.voters[0] > 0
     assert checked > 80
+
+
+def test_a_node_that_cannot_count_all_its_classes_states_no_share():
+    rows = np.random.default_rng(0).random((600, 1))
+    model = GroveClassifier(4, random_state=0).fit(rows, (rows[:, 0] * 40).astype(int))
+    for reason in model.explain(np.linspace(0.01, 0.99, 8)[:, None]):
+        assert str(reason.path[0]) == "all rows  (600 rows)"
+        assert all(step.share is None or step.share > 0 for step in reason.path)
+        assert reason.path[-1].share > 0
 
 
 def test_one_hierarchy_shows_the_nodes_and_the_box_that_it_used():

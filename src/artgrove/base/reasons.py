@@ -60,14 +60,15 @@ class Step:
 
     text: str
     columns: tuple[str, ...]  # that the choice looked at
-    share: float  # of the predicted class: among the rows that went this way, or as a probability
+    share: float | None  # of the predicted class among `rows`, or the choice's probability
     rows: int | None = None  # training rows that went this way
     threshold: Any = None  # of a cut on one number or date
     box: Box | None = None  # that the row chose
 
     def __str__(self) -> str:
-        among = "" if self.rows is None else f" of {_rows_text(self.rows)}"
-        return f"{self.text}  ({self.share:.0%}{among})"
+        counts = [] if self.share is None else [f"{self.share:.0%}"]
+        counts += [] if self.rows is None else [_rows_text(self.rows)]
+        return f"{self.text}  ({' of '.join(counts)})"
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -69,7 +69,7 @@ def roundest(low: Doubles, high: Doubles, dates: Flags) -> Doubles:
     up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
     units = np.array([_DAY, 3600, 60, 1])[:, None]
     times = np.where(dates, np.rint(middle / units) * units, np.nan)
-    options = np.vstack([times, np.rint(middle * up / down) * down / up, middle])
+    options = np.vstack([0 * middle, times, np.rint(middle * up / down) * down / up, middle])
     first = ((low <= options) & (options <= high)).argmax(axis=0)
     return options[first, np.arange(len(middle))] + 0.0  # which drops the sign of a zero
 

@@ -117,7 +117,10 @@ class Tracer:
         forest, wording, cells = self.forest, self.wording, self.question.matrix[row]
         names, columns = wording.schema.names, wording.coding.column
         predicted = np.arange(self.ensemble.classes) == self.question.best[row]
-        shares = self._mean(np.array(path), predicted).tolist()
+        # A node with no free slot may have stopped counting some classes.
+        full = forest.tallies[path].all(axis=1) & (forest.tallies.shape[1] < len(predicted))
+        shares = self._mean(np.array(path), predicted).astype(object)
+        shares[full] = None
         yield Step("all rows", (), shares[0], int(forest.nodes[path[0], SEEN]))
         for (node, below), share in zip(pairwise(path), shares[1:], strict=True):
             kind, test, level, child = forest.nodes[node, [KIND, TEST, LEVEL, CHILD]].tolist()
