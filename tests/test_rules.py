@@ -102,6 +102,13 @@ def test_sql_equals_predict(seed):
         assert in_sqlite(rules.to_sql(), table) == rules.predict(table).tolist()
 
 
+@pytest.mark.parametrize("stored", [lambda X: X, lambda X: X.astype(float)], ids=["text", "real"])
+def test_sql_knows_codes_however_they_are_stored(stored):
+    X = pd.DataFrame({"code": pd.Categorical([1.0, 2.0, 3.0, np.nan] * 10)})
+    y = ["a", "b", "a", "c"] * 10
+    assert in_sqlite(rules_for(X, y).to_sql(), stored(X)) == y
+
+
 def read_aloud(premise, cell):
     """What the words of one condition say of a cell, by Python's own reading of them."""
     if cell is None:

@@ -72,3 +72,6 @@ def _spellings(level: str, column: Column) -> Iterator[str]:
         number = float(level) if "." in level else int(level)
         if level_text(number) == level:
             yield level
+            # pandas stores whole codes as '3.0' once their column has a missing cell.
+            if "." not in level and f"{level}.0" not in column.levels:
+                yield f"'{level}.0'"
