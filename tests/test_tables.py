@@ -46,6 +46,15 @@ def test_each_kind_of_column_reads_alike_in_every_container(kind, container, rep
     assert_array_equal(matrix[:, 0], expected * repeats)
 
 
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.DataFrame])
+def test_a_wide_frame_of_mixed_columns_keeps_their_order(container):
+    columns = {
+        f"c{i}": ["b", "a"] if i % 7 == 3 else [i, None if i % 2 else 2**40] for i in range(40)
+    }
+    expected = [[1, 0] if i % 7 == 3 else [i, nan if i % 2 else 2**40] for i in range(40)]
+    assert_array_equal(Schema.learn(container(columns))[1].T, expected)
+
+
 def test_time_zones_decimals_and_durations():
     noon = datetime(1970, 1, 1, 12, tzinfo=UTC)
     frame = pd.DataFrame(

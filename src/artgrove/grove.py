@@ -11,10 +11,11 @@ from artgrove.hierarchy import planting
 from artgrove.hierarchy.base import GrownClassifier, GrownState
 from artgrove.hierarchy.builder import Job
 from artgrove.hierarchy.space import WIDEST, Space
-from artgrove.kernels.trees.layout import BEST_CUT, NO_CAP, OBLIQUE_CUT, PRUNE, RANDOM_CUT, Plan
+from artgrove.kernels.trees.layout import BEST_CUT, LANES, NO_CAP, OBLIQUE_CUT, PRUNE, RANDOM_CUT, Plan
 
 _BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
 _CLASSIC_BRANCHES = 32
+_FEWEST_FEATURES, _ROWS_PER_LEAF, _BYTES_PER_FEATURE = 16, 2, 6
 _LEAF_CAP = 0.04
 # The kinds take turns in this order, a few hierarchies at a time.
 _TURNS = (
@@ -73,7 +74,7 @@ class GroveClassifier(GrownClassifier):
         max_depth: int | None = None,
         network: str = "tuned",
         class_weight: Any = None,
-        max_megabytes: float = 128,
+        max_megabytes: float = 180,
         drift: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,
@@ -100,7 +101,11 @@ class GroveClassifier(GrownClassifier):
     def _space(self, batch: Batch) -> Space:
         if self.network == "classic":
             return Space.learn(batch.schema, batch.matrix, None, WIDEST)
-        return Space.learn(batch.schema, batch.matrix, batch.labels, _BOX_FEATURES)
+        # Where the budget binds, deep hierarchies with narrow boxes beat shallow ones with wide.
+        leaves = self.n_estimators * min(len(batch.labels), planting.VOTER_ROWS) / _ROWS_PER_LEAF
+        affordable = int(self._budget / leaves / _BYTES_PER_FEATURE) // LANES * LANES
+        widest = min(max(affordable, _FEWEST_FEATURES), _BOX_FEATURES)
+        return Space.learn(batch.schema, batch.matrix, batch.labels, widest)
 
     def _jobs(
         self, space: Space, rows: int, classes: int, generator: np.random.Generator

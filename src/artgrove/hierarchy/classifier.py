@@ -120,7 +120,7 @@ class HierarchyClassifier(GrownClassifier):
         max_depth: int | None = None,
         network: str = "tuned",
         class_weight: Any = None,
-        max_megabytes: float = 128,
+        max_megabytes: float = 180,
         drift: bool = False,
         n_jobs: int | None = None,
         random_state: Any = None,

@@ -39,7 +39,7 @@ def allocate(room: Sequence[int] | Longs, width: int, slots: int) -> Forest:
     return _assemble(
         [
             np.empty((room[NODES], 6), np.int32),
-            np.empty((room[NODES], slots), np.int32),
+            np.empty((room[NODES], slots), np.int16),
             np.empty((room[NODES], slots), np.float32),
             np.empty((room[BOXES], 2, width), np.int16),
             np.empty((room[BOXES], 3), np.int32),
@@ -57,7 +57,7 @@ def _assemble(arrays: Sequence[np.ndarray], used: Longs) -> Forest:
 
 def costs(width: int, slots: int) -> Longs:
     """The bytes that one entry of each pool takes."""
-    return np.array([24 + 8 * slots, 16 + 4 * width, 2 * width, 8 * TERMS])
+    return np.array([24 + 6 * slots, 16 + 4 * width, 2 * width, 8 * TERMS])
 
 
 def trimmed(forest: Forest) -> Forest:
@@ -92,7 +92,7 @@ def relabelled(forest: Forest, places: Longs, slots: int) -> Forest:
     more = ((0, 0), (0, slots - forest.tallies.shape[1]))
     boxes = forest.boxes.copy()
     boxes[:, LABEL] = places[boxes[:, LABEL]]
-    labels = np.pad(places.astype(np.int32)[forest.tally_labels], more)
+    labels = np.pad(places.astype(np.int16)[forest.tally_labels], more)
     forest = forest._replace(tally_labels=labels, tallies=np.pad(forest.tallies, more), boxes=boxes)
     return _assemble(forest[:-2], forest.used)
 

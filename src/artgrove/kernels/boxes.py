@@ -199,12 +199,12 @@ def cost_of(choice: Choice, gap: float, size: float) -> float:
 
 
 @inline
-def _bound_costs(boxes: Boxes, search: Search, slot: int, limit: float) -> int:
-    """Bound every box's cost from below, and return the most promising tile."""
+def _bound_costs(boxes: Boxes, search: Search, slot: int, limit: float, wanted: int) -> float:
+    """Bound every box's cost from below. Returns a low level that `wanted` of the bounds reach."""
     room = search.gaps.shape[1]
     reach = simd.splat(limit * STEPS, np.float32, TILE)
     never = simd.splat(np.inf, np.float32, TILE)
-    best_tile, best = 0, np.float32(np.inf)
+    lowest = never  # in each lane
     for tile in range((boxes.used[0] + TILE - 1) // TILE):
         gap = simd.convert(simd.load(search.gaps, slot * room + tile * TILE, TILE), np.float32)
         grown = simd.add(gap, simd.load(boxes.terms, 3 * tile * TILE, TILE))
@@ -213,11 +213,12 @@ def _bound_costs(boxes: Boxes, search: Search, slot: int, limit: float) -> int:
         bound = simd.add(simd.multiply(gap, slope), intercept)
         bound = simd.where_at_most(grown, reach, bound, never)
         simd.store(search.bounds, tile * TILE, bound)
-        lowest = simd.smallest(bound)
-        search.tile_bounds[tile] = lowest
-        if lowest < best:
-            best_tile, best = tile, lowest
-    return best_tile
+        search.tile_bounds[tile], lowest = simd.smallest(bound), simd.minimum(lowest, bound)
+    level = simd.smallest(lowest)
+    for _ in range(1, min(wanted, TILE)):
+        lowest = simd.where_at_most(lowest, simd.splat(level, np.float32, TILE), never, lowest)
+        level = simd.smallest(lowest)
+    return level
 
 
 @inline
@@ -246,31 +247,29 @@ def find_winners(
 
     The row's block must have been scanned. Returns how many boxes qualified.
     """
-    tiles = (boxes.used[0] + TILE - 1) // TILE
-    if tiles == 0:
-        return 0
-    tile = _bound_costs(boxes, search, row % BLOCK, limit)
-    found, following, cutoff = 0, 0, 1e38
-    # The box with the best bound goes first: its exact cost rules out nearly all the others.
-    level = min(search.tile_bounds[tile], cutoff)
-    while tile < tiles:
-        bounds = simd.load(search.bounds, tile * TILE, TILE)
-        candidates = simd.bits_at_most(bounds, simd.splat(level, np.float32, TILE))
-        while candidates:
-            box = tile * TILE + simd.lowest_bit(candidates)
-            candidates &= candidates - 1
-            if search.bounds[box] > cutoff:
+    found, cutoff = 0, 1e38
+    # The boxes with the best bounds go first: their exact costs rule out nearly all the others.
+    level = min(_bound_costs(boxes, search, row % BLOCK, limit, wanted), cutoff)
+    for _ in range(2):
+        for tile in range(np.uint64((boxes.used[0] + TILE - 1) // TILE)):
+            if search.tile_bounds[tile] > level:
                 continue
-            search.bounds[box] = np.inf
-            gap = exact_gap(boxes.corners, box, rows, row)
-            if gap + boxes.size[box] <= limit:
-                cost = cost_of(choice, gap, boxes.size[box])
-                found = _enlist(search, found, wanted, box, cost, gap)
-                if found == wanted:
-                    cutoff = search.cost[wanted - 1]
-        while following < tiles and search.tile_bounds[following] > cutoff:
-            following += 1
-        tile, following, level = following, following + 1, cutoff
+            first = np.int64(tile) * TILE
+            bounds = simd.load(search.bounds, first, TILE)
+            candidates = simd.bits_at_most(bounds, simd.splat(level, np.float32, TILE))
+            while candidates:
+                box = first + simd.lowest_bit(candidates)
+                candidates &= candidates - 1
+                if search.bounds[box] > cutoff:
+                    continue
+                search.bounds[box] = np.inf
+                gap = exact_gap(boxes.corners, box, rows, row)
+                if gap + boxes.size[box] <= limit:
+                    cost = cost_of(choice, gap, boxes.size[box])
+                    found = _enlist(search, found, wanted, box, cost, gap)
+                    if found == wanted:
+                        cutoff = search.cost[wanted - 1]
+        level = cutoff
     return found
 
 

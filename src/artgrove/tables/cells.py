@@ -16,6 +16,7 @@ from scipy.sparse import issparse
 from artgrove.kernels.arrays import Doubles
 
 Kind = Literal["number", "boolean", "date", "category", "empty"]
+_WIDE = 24
 _DOUBLE = np.dtype(np.float64)
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
 
@@ -75,26 +76,45 @@ def plain_numbers(table: Any) -> Doubles | None:
             return table
         if table.dtype.kind not in "fiu":
             return None
-    elif is_polars_dataframe(table):
-        if not all(dtype.is_float() or dtype.is_integer() for dtype in set(table.dtypes)):
-            return None
-        table = table.to_numpy(order="c")
-    elif all(dtype.kind in "fiu" for dtype in set(table.dtypes.to_numpy())):
-        table = table.to_numpy(dtype=np.float64, na_value=np.nan)
+    elif all(_numeric(table)):
+        table = _frame_numbers(table)
     else:
         return None
     return np.array(table, np.float64, order="C", copy=None if table.flags.behaved else True)
 
 
 def columns_of(table: Any, names: Sequence[str]) -> list[Cells]:
+    if isinstance(table, np.ndarray):
+        return [_from_array(table[:, place], name) for place, name in enumerate(names)]
+    # A frame hands over many columns of numbers far quicker together than one by one.
+    found: dict[int, Cells] = {}
+    others = list(range(len(names)))
+    if len(names) >= _WIDE and (numeric := np.array(_numeric(table))).any():
+        places, others = np.flatnonzero(numeric).tolist(), np.flatnonzero(~numeric).tolist()
+        block = np.ascontiguousarray(_frame_numbers(select(table, places)).T, np.float64)
+        found = {
+            place: Cells("number", values) for place, values in zip(places, block, strict=True)
+        }
+        table = select(table, others)
     if is_polars_dataframe(table):
-        return [_from_polars(series) for series in table.get_columns()]
-    if is_pandas_dataframe(table):
-        return [
-            _from_pandas(series, name)
-            for (_, series), name in zip(table.items(), names, strict=True)
-        ]
-    return [_from_array(table[:, place], name) for place, name in enumerate(names)]
+        found |= zip(others, map(_from_polars, table.get_columns()), strict=True)
+    else:
+        for place, (_, series) in zip(others, table.items(), strict=True):
+            found[place] = _from_pandas(series, names[place])
+    return [found[place] for place in range(len(names))]
+
+
+def _numeric(frame: Any) -> list[bool]:
+    """Which columns are plain integers or floats."""
+    if is_polars_dataframe(frame):
+        return [dtype.is_float() or dtype.is_integer() for dtype in frame.dtypes]
+    return [dtype.kind in "fiu" for dtype in frame.dtypes.to_numpy()]
+
+
+def _frame_numbers(frame: Any) -> np.ndarray:
+    if is_polars_dataframe(frame):
+        return frame.to_numpy()
+    return frame.to_numpy(dtype=np.float64, na_value=np.nan)
 
 
 def _from_array(array: np.ndarray, name: str) -> Cells:

@@ -42,7 +42,7 @@ BEST_CUT, RANDOM_CUT, OBLIQUE_CUT, PRUNE, GIVEN = range(5)
 
 class Forest(NamedTuple):
     nodes: Ints  # (nodes, 6)
-    tally_labels: Ints  # (nodes, slots): a node's commonest labels
+    tally_labels: Shorts  # (nodes, slots): a node's commonest labels
     tallies: Floats  # (nodes, slots): their weights, with unused slots last and 0
     corners: Shorts  # (boxes, 2, width): boxes span the first `width` features
     boxes: Ints  # (boxes, 3): each node's boxes form a linked list
