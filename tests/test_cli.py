@@ -6,6 +6,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import fastexcel
@@ -219,7 +220,14 @@ def test_text_cannot_steer_the_terminal():
         ("train data.csv --target kind --out data.csv", "is an input"),
         ("train data.csv --target kind --out other.csv", "named like a table"),
         ("train data.csv --target kind --out absent/model", "does not exist"),
-        ("predict data.csv model", "data.csv is not an artgrove model"),
+        ("predict data.csv model", "data.csv is not an artgrove model file. Give MODEL first"),
+        ("update data.csv model", "data.csv is not an artgrove model file. Give MODEL first"),
+        ("train model --target kind", "model: This is a model file"),
+        ("train data.csv --target kind --class-weight 5", "as in bad=5"),
+        ("train data.csv --target kind --model artmap --class-weight 1=5", "--class-weight does"),
+        (f"update model data.csv --target {X.columns[0]}", "cannot be the --target"),
+        ("cluster data.csv --out model", "model is for a model"),
+        ("predict model data.csv --out other.artgrove", "is for a model"),
         ("predict model data.csv --out link.csv", "is an input"),
         ("predict model data.csv --out model", "is an input"),
         ("predict model data.csv --out out.json", "the formats are"),
@@ -232,6 +240,51 @@ def test_a_mistake_gets_one_line_and_loses_nothing(command, message):
     before = [Path(name).read_bytes() for name in ("model", "data.csv")]
     assert message in refusal(*command.split())
     assert [Path(name).read_bytes() for name in ("model", "data.csv")] == before
+
+
+def test_a_model_replaces_no_other_kind_of_file():
+    write("last_year.txt", "a,b\n1,2\n")
+    command = ("train", "data.csv", "--target", "kind", "--out", "last_year.txt")
+    assert "last_year.txt is not a model" in refusal(*command)
+    assert Path("last_year.txt").read_text() == "a,b\n1,2\n"
+
+
+def test_recoded_labels_are_not_learned_in_place():
+    train()
+    before = Path("model").read_bytes()
+    X.assign(kind=np.array(["a", "b", "c"])[y]).to_csv("words.csv", index=False)
+    assert "such as 'a', but the model's are like '01'" in refusal("update", "model", "words.csv")
+    assert Path("model").read_bytes() == before
+    assert "'a', 'b', 'c'" in run("update", "model", "words.csv", "--out", "model").out
+
+
+def test_class_weights_reach_the_saved_model():
+    pl.DataFrame({"x": [1.5] * 40, "kind": ["a=b"] * 10 + ["c"] * 30}).write_csv("tied.csv")
+    for weight, answer in [("a=b=1.5", "c"), ("a=b=9", "a=b")]:
+        run("train", "tied.csv", "--target", "kind", "--class-weight", weight, "--out", "model")
+        assert set(run("predict", "model", "tied.csv").table()["prediction"]) == {answer}
+
+
+def test_without_dask_a_folder_is_one_table(monkeypatch):
+    monkeypatch.setattr("artgrove.cli.scheduler.find_spec", lambda name: None)
+    Path("parts").mkdir()
+    for place, part in enumerate(pl.DataFrame({"x": y / 2, "kind": LABELS}).iter_slices(150)):
+        part.write_parquet(f"parts/{place}.parquet")
+    assert train("parts", "--json").json()["rows"] == 200
+
+
+def test_a_regressor_names_the_columns_that_are_far_out():
+    mixes = pl.DataFrame({"kg": np.linspace(1, 2, 30), "days": np.arange(30) % 7 / 2})
+    artgrove.save(artgrove.PASSRegressor(width=1).fit(mixes, np.arange(30)), "model")
+    pl.DataFrame({"kg": [2.9, 1500, -0.1, None], "days": [1] * 4}).write_csv("grams.csv")
+    assert "model learned: 2, in kg. " in run("predict", "model", "grams.csv").err
+    mixes.write_csv("mixes.csv")
+    assert "far outside" not in run("predict", "model", "mixes.csv").err
+
+
+def test_the_version_is_told():
+    project = tomllib.loads((Path(__file__).parents[1] / "pyproject.toml").read_text())["project"]
+    assert run("--version").out == f"artgrove {project['version']}\n"
 
 
 def test_a_default_name_never_replaces_a_model():
@@ -275,7 +328,7 @@ for command in [[], *([name] for name in {COMMANDS})]:
 assert not {{"numpy", "numba", "polars", "sklearn", "rich"}} & set(sys.modules)
 
 import artgrove, numba
-for name in artgrove.__all__:
+for name in ["datasets", "plot", *artgrove.__all__]:
     getattr(artgrove, name)
 modules = [module for name, module in sys.modules.items() if name.startswith("artgrove.")]
 kernels = [

@@ -45,6 +45,10 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("artgrove")
+    if name in ("datasets", "partitions", "plot"):
+        return import_module(f"artgrove.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'artgrove' has no attribute {name!r}")
     return getattr(import_module(f"artgrove.{_HOMES[name]}"), name)

@@ -13,6 +13,7 @@ from importlib import import_module
 
 import typer
 
+import artgrove
 from artgrove.cli import console
 from artgrove.cli.options import with_reading_options
 
@@ -27,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if arguments == ["--version"]:
+        console.say(f"artgrove {artgrove.__version__}")
+        sys.exit(0)
     try:
         # On its way through a group, typer imports its validators, which doubles the time for help.
         if arguments and (name := arguments[0]) in COMMANDS:

@@ -7,8 +7,7 @@ from typer import Option
 import artgrove
 from artgrove.cli import console
 from artgrove.cli.files import check_output, counted, tell_reading
-from artgrove.cli.options import Data, Seed
-from artgrove.cli.predict import Out
+from artgrove.cli.options import Data, Out, Seed
 from artgrove.tables.files.options import ReadOptions
 
 

@@ -8,7 +8,7 @@ from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import counted, open_for, tell_reading
-from artgrove.cli.models import load_model
+from artgrove.cli.models import load_model, need_classifier
 from artgrove.cli.options import Data, Json, ModelFile
 from artgrove.tables.files.options import ReadOptions
 
@@ -38,10 +38,7 @@ def explain(
     from artgrove.cli.bars import progress_bars
 
     model = load_model(model_file)
-    if not hasattr(model, "explain"):
-        raise ValueError(
-            f"explain needs a classifier, but {model_file} holds a {type(model).__name__}."
-        )
+    need_classifier(model, model_file, "explain")
     found: dict[int, Any] = {}
     done, last = 0, max(stop for _, stop in spans)
     with progress_bars():

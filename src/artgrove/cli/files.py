@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from artgrove.base import progress
 from artgrove.cli import console
 from artgrove.tables.files.options import Origin, ReadOptions
+from artgrove.tables.files.signatures import TABLE_SUFFIXES, holds_model
 
 if TYPE_CHECKING:
     from artgrove.tables.files.reader import Part, TableFile
@@ -49,7 +50,13 @@ def target_of(model: Any, given: str | None) -> str:
 
 
 def check_output(out: Path, *inputs: Path) -> None:
-    """Refuse, before any work, an output that cannot be written or that is an input."""
+    """Refuse, before any work, an output that cannot be written, is an input or is a model."""
+    _check_writable(out, *inputs)
+    if out.suffix.lower() == ".artgrove" or holds_model(out):
+        raise ValueError(f"{out} is for a model, which this output is not. Write to another file.")
+
+
+def _check_writable(out: Path, *inputs: Path) -> None:
     if out.is_dir():
         raise ValueError(f"{out} is a folder. Give the name of a file to write.")
     for path in inputs:
@@ -62,11 +69,13 @@ def check_output(out: Path, *inputs: Path) -> None:
 
 
 def check_model_output(out: Path, data: Path) -> None:
-    check_output(out, data)
-    if out.suffix.lower() in (".csv", ".tsv", ".gz", ".parquet", ".xlsx"):
+    _check_writable(out, data)
+    if out.suffix.lower() in TABLE_SUFFIXES:
         raise ValueError(f"{out} is named like a table, but --out is for the model file.")
     if out.exists() and not out.is_file():
         raise ValueError(f"{out} is not an ordinary file, which a model has to be.")
+    if out.is_file() and out.stat().st_size and not holds_model(out):
+        raise ValueError(f"{out} is not a model, so it is not replaced. Write to another file.")
 
 
 def tell_reading(table: "TableFile") -> None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import artgrove
 from artgrove.cli import console
+from artgrove.tables.files.signatures import holds_model
 
 if TYPE_CHECKING:
     from artgrove.tables.files.options import Origin
@@ -35,12 +36,27 @@ def with_options(model: Any, **options: Any) -> Any:
     """Set the parameters whose flags, of the same names, were given."""
     given = {name: value for name, value in options.items() if value}
     if strangers := given.keys() - model.get_params(deep=False).keys():
-        raise ValueError(f"--{strangers.pop()} does not apply to a {type(model).__name__}.")
+        flag = strangers.pop().replace("_", "-")
+        raise ValueError(f"--{flag} does not apply to a {type(model).__name__}.")
     return model.set_params(**given)
 
 
+def check_model_input(path: Path) -> None:
+    path.stat()  # an absent file gets the system's own words
+    if path.is_dir() or (path.is_file() and not holds_model(path)):
+        raise ValueError(f"{path} is not an artgrove model file. Give MODEL first, and then DATA.")
+
+
 def load_model(path: Path) -> Any:
+    check_model_input(path)
     return _on_all_cores(artgrove.load(path))
+
+
+def need_classifier(model: Any, path: Path, purpose: str) -> None:
+    if not hasattr(model, "classes_"):
+        raise ValueError(
+            f"{purpose} needs a classifier, but {path} holds a {type(model).__name__}."
+        )
 
 
 def save_model(model: Any, origin: "Origin", path: Path) -> None:

@@ -18,6 +18,10 @@ Target = Annotated[
     str | None,
     Option(metavar="COLUMN", help="The column to predict, if not the one that the model learned."),
 ]
+Out = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="A .csv, .tsv, .gz, .parquet or .xlsx file, not standard output."),
+]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="A Dask scheduler, as in tcp://host:8786.")

@@ -1,20 +1,15 @@
 """`artgrove predict`"""
 
-from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import check_output, counted, open_for, tell_reading
-from artgrove.cli.models import load_model
-from artgrove.cli.options import Data, ModelFile
+from artgrove.cli.models import load_model, need_classifier
+from artgrove.cli.options import Data, ModelFile, Out
 from artgrove.tables.files.options import ReadOptions
 
-Out = Annotated[
-    Path | None,
-    Option(metavar="FILE", help="A .csv, .tsv, .gz, .parquet or .xlsx file, not standard output."),
-]
 _USUAL_RATE = 0.05
 Abstain = Annotated[bool, Option("--abstain", help="Give no class to a row that is too strange.")]
 RefusalRate = Annotated[
@@ -49,6 +44,7 @@ def predict(
 
     from artgrove.cli.bars import progress_bars
     from artgrove.cli.classification import with_abstentions
+    from artgrove.cli.outliers import Outliers
     from artgrove.cli.tasks import task_of_model
     from artgrove.tables.files.writer import table_writer
 
@@ -56,10 +52,9 @@ def predict(
         check_output(out, data, model_file)
     model = load_model(model_file)
     task = task_of_model(model)
-    if abstain and not hasattr(model, "predict_or_abstain"):
-        raise ValueError(
-            f"--abstain needs a classifier, but {model_file} holds a {type(model).__name__}."
-        )
+    if abstain:
+        need_classifier(model, model_file, "--abstain")
+    outliers = Outliers(model) if task.name == "regression" else None
     with progress_bars(), table_writer(out) as write:
         table = open_for(model, data, reading)
         for part in counted(table, "Predicting rows"):
@@ -67,8 +62,12 @@ def predict(
             if abstain:
                 answers = with_abstentions(answers, model, part.X, rate)
                 refused += int(answers["abstained"].sum())
+            if outliers:
+                outliers.add(part)
             write(part, answers)
     tell_reading(table)
+    if outliers:
+        console.note(*outliers.lines())
     if abstain:
         console.note(f"Abstained on {refused:,} of {table.rows:,} rows.")
     if out is not None:

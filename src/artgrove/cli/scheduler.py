@@ -18,9 +18,8 @@ from artgrove.tables.files.reader import Known, TableFile
 from artgrove.tables.schema import Schema
 
 
-def _need_dask(purpose: str) -> None:
-    if not find_spec("distributed"):
-        raise ValueError(f"{purpose} needs Dask. Install artgrove with its extra [dask].")
+def _has_dask() -> bool:
+    return find_spec("distributed") is not None
 
 
 @contextmanager
@@ -28,7 +27,8 @@ def on_scheduler(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    _need_dask("--scheduler")
+    if not _has_dask():
+        raise ValueError("--scheduler needs Dask. Install artgrove with its extra [dask].")
     from distributed import Client
 
     try:
@@ -40,7 +40,9 @@ def on_scheduler(address: str | None) -> Iterator[None]:
 
 
 def partitions_in(folder: Path) -> list[Path]:
-    _need_dask("A folder of Parquet files")
+    """The files that Dask learns side by side. Without it none: the folder is then one table."""
+    if not _has_dask():
+        return []
     paths = sorted(path for path in folder.resolve().rglob("*.parquet") if path.is_file())
     if not paths:
         raise ValueError(f"{folder} is a folder, and holds no .parquet file.")

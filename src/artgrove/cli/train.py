@@ -50,6 +50,10 @@ def train(
     coverage: Annotated[
         float | None, Option(metavar="P", help="Give intervals that hold this share of rows: 0.9.")
     ] = None,
+    class_weight: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=X", help="Multiply a class's odds. Repeatable; or 'balanced'."),
+    ] = None,
     select: Annotated[
         bool, Option("--select", help="Use only the columns that `artgrove select` keeps.")
     ] = False,
@@ -74,7 +78,7 @@ def train(
     check_model_output(out, data)
     if report:
         check_report(report, out, data, *filter(None, [taxonomy]))
-    goal = _goal(width, coverage, task_name)
+    goal, weights = _goal(width, coverage, task_name), _weights(class_weight or [])
     if strategy or taxonomy:
         model, task_name = model or "hierarchy", task_name or "classification"
     if taxonomy:
@@ -101,7 +105,9 @@ def train(
         nature = None if task_name else target_nature(table)[1]
         name = choose_model(model, task.name)
         estimator = new_model(name, task.name, seed).set_params(**goal)
-        estimator = with_options(estimator, strategy=strategy, taxonomy=tree, drift=drift)
+        estimator = with_options(
+            estimator, strategy=strategy, taxonomy=tree, drift=drift, class_weight=weights
+        )
         if partitions:
             trained = learn_partitions(estimator, partitions, table, reading, task)
             tell_reading(table)
@@ -152,6 +158,22 @@ def _goal(width: float | None, coverage: float | None, task: str | None) -> dict
     if (width or coverage) and task == "classification":
         raise ValueError("--width and --coverage are for a numeric target, not for classes.")
     return {"width": width} if width else {"coverage": coverage} if coverage else {}
+
+
+def _weights(given: list[str]) -> dict[str, float] | str:
+    """`class_weight` as the estimators take it. A label may itself hold = or a comma."""
+    if given == ["balanced"]:
+        return "balanced"
+    weights = {}
+    for item in given:
+        label, _, number = item.rpartition("=")
+        if not label or not number.replace(".", "", 1).isdecimal():
+            raise ValueError(
+                f"--class-weight takes a label and a number, as in bad=5, or 'balanced' alone; "
+                f"not {item!r}."
+            )
+        weights[label] = float(number)
+    return weights
 
 
 def _source(

@@ -7,7 +7,13 @@ from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import check_model_output, counted, open_for, target_of, tell_reading
-from artgrove.cli.models import load_model, save_model, sole_writer, with_options
+from artgrove.cli.models import (
+    check_model_input,
+    load_model,
+    save_model,
+    sole_writer,
+    with_options,
+)
 from artgrove.cli.options import Data, Drift, Json, ModelFile, Target
 from artgrove.tables.files.options import ReadOptions
 
@@ -32,8 +38,8 @@ def update(
     from artgrove.cli.checkpoints import Checkpoints
     from artgrove.cli.tasks import task_of_model
 
-    model_file.stat()  # fails before a lock is made for a model that is not there
-    out = out or model_file
+    check_model_input(model_file)  # before a lock is made for a model that is not there
+    in_place, out = out is None, out or model_file
     check_model_output(out, data)
     with progress_bars(), sole_writer(out):
         model = with_options(load_model(model_file), drift=drift)
@@ -44,6 +50,8 @@ def update(
             model, done = checkpoints.resume(model)
             for count, part in enumerate(counted(table, "Learning rows"), 1):
                 y = task.targets(table, part, model)
+                if count == 1 and in_place and isinstance(y[0], str):
+                    _check_coding(before, set(y.tolist()), table.name)
                 if count > done:
                     checkpoints.reached(model.partial_fit(part.X, y), count)
             save_model(model, table.origin, out)
@@ -58,3 +66,13 @@ def update(
 
 def _classes(model: object) -> set[str | int]:
     return set(model.classes_.tolist()) if hasattr(model, "classes_") else set()
+
+
+def _check_coding(known: set[str | int], arriving: set[str | int], name: str) -> None:
+    """Codes for words, or words for codes, are rarely new classes, and cannot be unlearned."""
+    old, new = ({str(one).isdecimal() for one in labels} for labels in (known, arriving))
+    if len(arriving) > 1 and old.isdisjoint(new):
+        raise ValueError(
+            f"{name} has labels such as {min(arriving)!r}, but the model's are like "
+            f"{min(known)!r}. Spell them as the model does. If they are new classes, pass --out."
+        )

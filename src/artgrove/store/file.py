@@ -22,6 +22,8 @@ class _Refusal(ValueError):
 
 def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted model. If that fails, a file already at `path` stays as it was."""
+    if isinstance(model, str | PathLike):
+        raise TypeError("save takes the model first, and then the path.")
     writer = Writer()
     entry = writer.estimator(model)
     model._fitted()

@@ -88,6 +88,11 @@ class Layout:
                     f"{len(places):,}. Name those that are not for the model with --ignore."
                 )
         used = set(places)
+        if self.target is not None and self.target in used:
+            raise ValueError(
+                f"The model reads {self.names[self.target]!r} to predict, so it cannot be the "
+                "--target. For another target, train a new model."
+            )
         originals = {self._written[place] for place in used}
         for place, (name, written) in enumerate(zip(self.names, self._written, strict=True)):
             if place not in used and place != self.target:

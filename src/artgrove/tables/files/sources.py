@@ -15,6 +15,7 @@ import polars as pl
 from artgrove.tables.files.delimited import Delimited
 from artgrove.tables.files.grid import HEAD_ROWS, Record, Source, listed, numbered, positions
 from artgrove.tables.files.options import ReadOptions
+from artgrove.tables.files.signatures import holds_model
 from artgrove.tables.schema import folded
 
 STANDARD_INPUT = Path("-")
@@ -35,6 +36,8 @@ def open_source(path: Path, options: ReadOptions, expected: list[str], files: Ex
         else path.open("rb")
     )
     on_disk = path != STANDARD_INPUT and path.is_file()
+    if on_disk and holds_model(path):
+        raise ValueError("This is a model file, and a table belongs here.")
     if stream.peek(2).startswith(_GZIP):
         stream, on_disk = gzip.GzipFile(fileobj=stream), False
     start = stream.peek(8)
