@@ -10,6 +10,7 @@ import polars as pl
 from artgrove.explain.outline import outline
 from artgrove.explain.rules.extraction import extract_rules
 from artgrove.explain.scores import Answers
+from artgrove.hierarchy.base import GrownState
 from artgrove.report import charts
 from artgrove.report.importance import importances
 from artgrove.tables.coding import spread_sample
@@ -55,13 +56,13 @@ def sections_of(training: Training) -> dict[str, Any]:
 
 def _classification(training: Training) -> dict[str, Any]:
     model = training.scored_model if training.score else training.model
-    rules = extract_rules(model, *training.learned)
+    rules, state = extract_rules(model, *training.learned), training.model.state_
     sections = {
         "rules": rules,
         "root": outline(training.model, _NODES),
         "n_classes": len(training.model.classes_),
-        "voters": getattr(training.model, "n_estimators", 1),
-        "flat": hasattr(training.model.state_, "network"),
+        "voters": len(state.learner.ensemble.roots) if isinstance(state, GrownState) else 1,
+        "flat": hasattr(state, "network"),
     }
     if not training.score:
         return sections
