@@ -175,6 +175,13 @@ def test_the_drift_option_follows_a_reversal(make):
     assert stream(make(random_state=0), X, y).score(unseen, 1 - truth) < 0.85
 
 
+@growing
+def test_the_drift_option_notices_a_change_right_after_fit(make):
+    (X, y), (unseen, truth) = sloped(2000), sloped(1000, seed=1)
+    model = make(drift=True, random_state=0).fit(X[:1500], y[:1500])
+    assert stream(model, X[1500:], 1 - y[1500:]).score(unseen, 1 - truth) > 0.9
+
+
 def test_the_drift_option_changes_nothing_on_a_steady_noisy_stream():
     X, y = sloped(6000, noise=0.2)
     model = stream(GroveClassifier(12, drift=True, random_state=0), X, y)

@@ -11,8 +11,17 @@ from artgrove.hierarchy import planting
 from artgrove.hierarchy.base import GrownClassifier, GrownState
 from artgrove.hierarchy.builder import Job
 from artgrove.hierarchy.space import WIDEST, Space
-from artgrove.kernels.trees.layout import BEST_CUT, LANES, NO_CAP, OBLIQUE_CUT, PRUNE, RANDOM_CUT, Plan
+from artgrove.kernels.trees.layout import (
+    BEST_CUT,
+    LANES,
+    NO_CAP,
+    OBLIQUE_CUT,
+    PRUNE,
+    RANDOM_CUT,
+    Plan,
+)
 
+_VOTERS, _STREAM_VOTERS = 72, 9  # in a stream, 72 gain half a point at a seventh of the speed
 _BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
 _CLASSIC_BRANCHES = 32
 _FEWEST_FEATURES, _ROWS_PER_LEAF, _BYTES_PER_FEATURE = 16, 2, 6
@@ -41,7 +50,7 @@ class GroveClassifier(GrownClassifier):
     Parameters
     ----------
     n_estimators
-        Hierarchies.
+        Hierarchies. None is 72 for `fit`, and 9 for a stream begun with `partial_fit`.
     max_depth
         Levels. With 1, each voter is a single network that sees the rows in an order of its own.
     network : "tuned" or "classic"
@@ -63,13 +72,13 @@ class GroveClassifier(GrownClassifier):
 
     _classic: ClassVar[dict[str, Any]] = {"n_estimators": 5, "max_depth": 1, "network": "classic"}
     _parameter_constraints: ClassVar[dict[str, Any]] = GrownClassifier._parameter_constraints | {
-        "n_estimators": [COUNT],
+        "n_estimators": [COUNT, None],
     }
     state_: GrownState
 
     def __init__(
         self,
-        n_estimators: int = 72,
+        n_estimators: int | None = None,
         *,
         max_depth: int | None = None,
         network: str = "tuned",
@@ -102,24 +111,29 @@ class GroveClassifier(GrownClassifier):
         if self.network == "classic":
             return Space.learn(batch.schema, batch.matrix, None, WIDEST)
         # Where the budget binds, deep hierarchies with narrow boxes beat shallow ones with wide.
-        leaves = self.n_estimators * min(len(batch.labels), planting.VOTER_ROWS) / _ROWS_PER_LEAF
+        voters = self.n_estimators or _VOTERS
+        leaves = voters * min(len(batch.labels), planting.VOTER_ROWS) / _ROWS_PER_LEAF
         affordable = int(self._budget / leaves / _BYTES_PER_FEATURE) // LANES * LANES
         widest = min(max(affordable, _FEWEST_FEATURES), _BOX_FEATURES)
         return Space.learn(batch.schema, batch.matrix, batch.labels, widest)
 
     def _jobs(
-        self, space: Space, rows: int, classes: int, generator: np.random.Generator
+        self, space: Space, rows: int, classes: int, generator: np.random.Generator, streaming: bool
     ) -> list[Job]:
-        return planting.jobs_for(self._plans(space), self._budget, rows, classes, generator)
+        return planting.jobs_for(
+            self._plans(space, streaming), self._budget, rows, classes, generator
+        )
 
-    def _plans(self, space: Space) -> list[tuple[Plan, int]]:
-        count, depth = int(self.n_estimators), self._depth
+    def _plans(self, space: Space, streaming: bool) -> list[tuple[Plan, int]]:
+        count = int(self.n_estimators or (_STREAM_VOTERS if streaming else _VOTERS))
+        depth = self._depth
         if self.network == "classic":
             return [(Plan(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, depth, NO_CAP, classic=True), count)]
         root = sqrt(len(space.coding.column))
         # For each kind: the cuts tried at a node, and the rows that a leaf may have.
         shapes = {OBLIQUE_CUT: (3, 12), RANDOM_CUT: (ceil(root), 24), BEST_CUT: (ceil(2 * root), 1)}
-        kinds = np.resize(np.repeat(_TURNS, planting.FOLDS), count)
+        run = planting.FOLDS if count >= 3 * planting.FOLDS else 1  # so that each kind has a voter
+        kinds = np.resize(np.repeat(_TURNS, run), count)
         return [
             (Plan(kind, *shape, 1.0, depth, _LEAF_CAP, classic=False), share)
             for kind, shape in shapes.items()

@@ -78,6 +78,11 @@ class Landmarks(Record):
         self.labels, self.class_rows, self.rates = places[self.labels], class_rows, rates
         self.forget_derived()
 
+    def shares(self) -> Doubles:
+        """The points, scaled onto [0, 1] by the ranges seen."""
+        low, high = self.points.min(axis=0), self.points.max(axis=0)
+        return (self.points - low) / np.maximum(high - low, 1)
+
     @cached_property
     def gauge(self) -> Gauge:
         seen = self.grid._replace(knots=self.ends.T.copy(), weight=np.sqrt(self.relevance))

@@ -81,7 +81,7 @@ class GrownClassifier(Classifier):
         raise NotImplementedError
 
     def _jobs(
-        self, space: Space, rows: int, classes: int, generator: np.random.Generator
+        self, space: Space, rows: int, classes: int, generator: np.random.Generator, streaming: bool
     ) -> list[Job]:
         raise NotImplementedError
 
@@ -115,7 +115,7 @@ class GrownClassifier(Classifier):
         sample = planting.sample_of(batch, space, unit, self.n_jobs)
         sample, order = planting.by_label(sample)
         probe = planting.probe_rows(len(order), classes)
-        jobs = self._jobs(space, len(order), classes, generator)
+        jobs = self._jobs(space, len(order), classes, generator, streaming)
         jobs = [planting.with_detail(job, len(order), streaming) for job in jobs]
         steward = self._steward(batch, order, space, generator)
         grow = grow or partial(planting.grow_all, n_jobs=self.n_jobs, steward=steward)

@@ -190,7 +190,7 @@ class HierarchyClassifier(GrownClassifier):
         return Space.learn(batch.schema, batch.matrix, labels, WIDEST)
 
     def _jobs(
-        self, space: Space, rows: int, classes: int, generator: np.random.Generator
+        self, space: Space, rows: int, classes: int, generator: np.random.Generator, streaming: bool
     ) -> list[Job]:
         classic = self.network == "classic"
         plan = Plan(

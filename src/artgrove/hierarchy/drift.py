@@ -48,6 +48,10 @@ class Watch:
 
 def follow(champion: Learner, watch: Watch, batch: Batch, plant: Planter) -> tuple[Learner, Watch]:
     """Teach a batch to the champion and to any challenger. Returns whichever is champion then."""
+    if watch.rows == 0 and 0 <= champion.held_out_score <= 1:
+        # Without this, a change just after `fit` would set the usual error, and never alarm.
+        known, error = min(int(champion.class_rows.sum()), _SETTLED), 1 - champion.held_out_score
+        watch = Watch(known, recent=error, settled=error)
     for start in range(0, len(batch.labels), _STEP):
         rows = batch.take(slice(start, start + _STEP))
         errors = _errors(champion, rows)

@@ -23,13 +23,15 @@ from artgrove.kernels.trees.layout import (
     Sample,
 )
 from artgrove.kernels.trees.networks import Rivals, new_rivals
-from artgrove.kernels.trees.reading import READINGS, SHARP, find_leaves, read_votes
+from artgrove.kernels.trees.reading import BROAD, READINGS, SHARP, find_leaves, read_votes
 from artgrove.kernels.trees.streaming import stream_rows
 from artgrove.tables.checks import require, within
 from artgrove.tables.record import Record
 from artgrove.tables.schema import Schema
 
-_STREAM_CAP = 0.05  # boxes stay small in a stream, because later cuts are chosen from them
+_TRACE = 0.01 * np.eye(READINGS)[BROAD]
+_PATIENCE = 8
+_STREAM_CAP = 0.06  # boxes stay small in a stream, because later cuts are chosen from them
 _STREAM_LEAF = (24, 100)  # least and most boxes at which a leaf is cut
 
 
@@ -83,7 +85,9 @@ class Ensemble(Record):
         """`factors` multiply the odds of each class."""
         rows = self.space.rows(matrix)
         votes = np.zeros((len(rows), 1, self.classes), np.float32)
-        for kind, mix in zip(self.kinds, self.mix, strict=True):
+        # Whole votes leave other classes at zero, which no factor could lift.
+        trace = _TRACE * (self.classic and factors is not None)
+        for kind, mix in zip(self.kinds, self.mix + trace, strict=True):
             self._read(kind, rows, mix, votes)
         shares, power = votes[:, 0].astype(np.float64), 1 if self.classic else self.blend.power
         if factors is not None:
@@ -134,6 +138,12 @@ class Ensemble(Record):
             self.space = space
             self.forget_derived()
 
+    def reweigh(self, rows: Doubles, labels: Longs) -> None:
+        """Learn the features' relevance again, for the cuts and metrics that are still to come."""
+        if not self.classic:
+            self.space = self.space.reweighed(rows, labels)
+            self.forget_derived()
+
     def relabel(self, places: Longs, classes: int) -> None:
         slots, now = pools.slots_for(classes), self.forest.tallies.shape[1]
         while slots > now and not self._affords(self.space.width, slots):
@@ -148,26 +158,32 @@ class Ensemble(Record):
         )
         return bool(then == now or 2 * (then - now) <= self.budget - now)
 
-    def learn(self, sample: Sample, strides: Longs) -> None:
-        """Teach one hierarchy in every `strides[row]` each row."""
-        for plan, roots in self.kinds:
-            done = 0
-            while done < len(roots) * len(strides):
-                forest, workshop = self._growing
-                steps = (forest, roots, sample, strides, done)
-                try:
-                    done = stream_rows(
-                        *steps, self._cutting(stream_plan(plan)), self.budget, *workshop
-                    )
-                finally:  # Ctrl-C arrives just as the kernel returns
-                    self.forest = pools.trimmed(forest)
-                if done < len(roots) * len(strides):
-                    del self._growing
+    def learn(self, sample: Sample, strides: Longs, in_runs: bool) -> None:
+        """Teach one hierarchy in every `strides[row]` each row.
+
+        While classes come in runs, cuts in pure leaves are put off: they would be blind, and the
+        next class could guide them.
+        """
+        try:
+            for plan, roots in self.kinds:
+                plan = self._cutting(stream_plan(plan))
+                plan = plan._replace(pure_rows=plan.leaf_rows * (_PATIENCE if in_runs else 1))
+                done = 0
+                while True:
+                    forest, workshop = self._growing
+                    steps = (forest, roots, sample, strides, done)
+                    done = stream_rows(*steps, plan, self.budget, *workshop)
+                    if done == len(roots) * len(strides):
+                        break
+                    self._growing = pools.enlarged(forest), workshop
+        finally:  # Ctrl-C arrives just as the kernel returns
+            self.forest = pools.trimmed(self._growing[0])
 
     def _cutting(self, plan: Plan) -> Plan:
         """Streams grow by cuts. A router would need the rows that they do not keep."""
-        cuts = plan._replace(splitter=BEST_CUT, candidates=min(self.space.width, 32))
-        return cuts if plan.splitter >= PRUNE else plan
+        if plan.splitter < PRUNE:
+            return plan
+        return plan._replace(splitter=BEST_CUT, candidates=min(self.space.width, 32))
 
     @cached_property
     def _growing(self) -> tuple[Forest, _Workshop]:

@@ -13,11 +13,13 @@ from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.tables.checks import require, within
 from artgrove.tables.schema import Schema
 
-EARLY_ROWS = 512  # a stream keeps its rows until it has been planted on this many
+EARLY_ROWS = 400  # a stream keeps its rows until it has been planted on this many
 _CHUNK = 1024
-_TRIAL_EVERY = 8  # rows of a stream, one of which is read before it is learned
+# One run of rows in so many is read before it is learned. Runs share the fixed cost of a review.
+_TRIAL_RUN, _TRIAL_EVERY = 100, 8
 _YOUNG_ROWS = 2000  # a class with fewer rows is learned by every hierarchy
 _WIDEST_STRIDE = 8
+_REWEIGH_AFTER = 50
 _RECENT_ROWS = 200
 _UNUSUAL = 0.5  # summed differences between recent and usual shares
 
@@ -41,28 +43,34 @@ class Learner:
     recent_rows: Doubles  # the same counts, fading
     held_out_score: float  # NaN if nothing was held out
     early: Early | None = None
+    reweigh_at: int = 0  # the row count at which to weigh the features again, or 0
 
     def relabel(self, places: Longs, classes: int) -> None:
         self.ensemble.relabel(places, classes)
         self.landmarks.relabel(places, classes)
         self.class_rows = np.bincount(places, self.class_rows, classes).astype(np.int64)
         self.recent_rows = np.bincount(places, self.recent_rows, classes).astype(np.float64)
+        # Other features may be what tells a new class apart.
+        self.reweigh_at = self.reweigh_at or int(self.class_rows.sum()) + _REWEIGH_AFTER
         if self.early:
             self.early.labels = places[self.early.labels]
 
     def taught(self, batch: Batch, plant: "Planter") -> "Learner":
-        """The learner after a batch: this one, or a new one each time the early rows double."""
+        """The learner after a batch: this one, or a new one each time the early rows treble."""
         if early := self.early:
             rows = batch._replace(
                 matrix=np.vstack([early.matrix, batch.matrix]),
                 labels=np.hstack([early.labels, batch.labels]),
                 weights=np.hstack([early.weights, batch.weights]),
             )
-            if len(rows.labels) >= 2 * early.planted_on:
+            if len(rows.labels) >= 3 * early.planted_on:
                 return begun(rows, plant)
             self.early = Early(rows.matrix, rows.labels, rows.weights, early.planted_on)
         self.ensemble.adapt(batch.schema, batch.matrix)
         self.landmarks.learn(self.ensemble.space.coding, batch.matrix, batch.labels)
+        if 0 < self.reweigh_at <= self.class_rows.sum() + len(batch.labels):
+            self.ensemble.reweigh(self.landmarks.shares(), self.landmarks.labels)
+            self.reweigh_at = 0
         for start in range(0, len(batch.labels), _CHUNK):
             self._learn(batch.take(slice(start, start + _CHUNK)))
         return self
@@ -72,21 +80,21 @@ class Learner:
         sample = sample_of(batch, ensemble.space, self.unit)
         # As in `fit`, no hierarchy needs all the rows of a very long stream.
         stride = min(1 + seen // VOTER_ROWS, _WIDEST_STRIDE)
-        every = _TRIAL_EVERY * stride
-        trials = slice(-seen % every, None, every)
+        turns = np.arange(seen, seen + len(batch.labels)) // _TRIAL_RUN
+        trials = np.flatnonzero(turns % (_TRIAL_EVERY * stride) == 0)
         counts = np.bincount(batch.labels, minlength=len(self.class_rows))
         self.recent_rows = self.recent_rows * np.exp(-len(batch.labels) / _RECENT_ROWS) + counts
-        if len(labels := sample.labels[trials]) and not ensemble.classic and self._is_usual():
-            ensemble.review(
-                np.ascontiguousarray(sample.rows[trials]), labels, sample.weights[trials]
-            )
-        ensemble.learn(sample, np.where(self.class_rows[batch.labels] < _YOUNG_ROWS, 1, stride))
+        usual = self._is_usual()
+        if len(trials) and usual and not ensemble.classic:
+            ensemble.review(*sample.take(trials))
+        strides = np.where(self.class_rows[batch.labels] < _YOUNG_ROWS, 1, stride)
+        ensemble.learn(sample, strides, in_runs=not usual)
         self.class_rows += counts
 
     def _is_usual(self) -> bool:
         """Whether classes have lately come in their usual shares. Runs would bias the blend."""
         recent, usual = (rows / rows.sum() for rows in (self.recent_rows, self.class_rows))
-        return bool(np.abs(recent - usual).sum() < _UNUSUAL)
+        return bool(usual.max() < 1 and np.abs(recent - usual).sum() < _UNUSUAL)
 
     def check(self, schema: Schema, classes: int) -> None:
         self.ensemble.check(schema, classes)

@@ -68,8 +68,8 @@ def trimmed(forest: Forest) -> Forest:
 
 
 def enlarged(forest: Forest) -> Forest:
-    """A copy with room for half as much again, and for any single step of learning."""
-    room = forest.used * 3 // 2 + 2 * layout.MAX_BOXES
+    """A copy with room for as much again, and for any single step of learning."""
+    room = forest.used * 2 + 2 * layout.MAX_BOXES
     larger = allocate(room, forest.metrics.shape[1], forest.tallies.shape[1])
     for (source, pool), (target, _) in zip(forest.pooled(), larger.pooled(), strict=True):
         target[: forest.used[pool]] = source[: forest.used[pool]]

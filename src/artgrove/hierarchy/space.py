@@ -69,6 +69,10 @@ class Space(Record):
         )
         return rows
 
+    def reweighed(self, rows: Doubles, labels: Longs) -> "Space":
+        weight = learn_weights(rows, labels, _WEIGHT_STEPS)
+        return Space(self.coding._replace(weight=weight), self.widest)
+
     def extended(self, schema: Schema, matrix: Doubles) -> tuple["Space", Shorts]:
         """The space with features for new levels and gaps, and what earlier rows had for them."""
         coding = codings.add_features(self.coding, schema, matrix)

@@ -56,7 +56,7 @@ def names_of(table: Any) -> list[str] | None:
     """A frame's column names, unless none of them is text."""
     if isinstance(table, np.ndarray):
         return None
-    labels = list(table.columns)
+    labels = table.columns if is_polars_dataframe(table) else table.columns.tolist()
     if not any(isinstance(label, str) for label in labels):
         return None
     names = [str(label) for label in labels]

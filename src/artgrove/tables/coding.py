@@ -39,7 +39,10 @@ def learn_coding(schema: Schema, matrix: Doubles, quantiles: bool) -> Coding:
 
 def add_features(coding: Coding, schema: Schema, matrix: Doubles) -> Coding:
     """Append the features that new levels and missing cells call for, at full weight."""
-    ranges = column_ranges(matrix)
+    ranges, flagged = column_ranges(matrix), coding.column[coding.role == MISSING]
+    ranges[2, flagged] = 1
+    if len(coding.column) == schema.feature_count + np.count_nonzero(ranges[2]):
+        return coding
     codes = np.where(coding.role == VALUE, 0, coding.argument).astype(np.int64)
     held = set(zip(coding.column.tolist(), coding.role.tolist(), codes.tolist(), strict=True))
     new = [feature for feature in _features(schema, ranges[2]) if feature not in held]

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from artgrove.kernels.arrays import Doubles
-from artgrove.kernels.features import first_beyond
+from artgrove.kernels.features import HASH_BITS, OWN_LEVELS, first_beyond
 from artgrove.tables import cells as source
 from artgrove.tables.cells import Cells, Kind
 from artgrove.tables.record import Record
@@ -127,6 +127,16 @@ class Schema(Record):
     @cached_property
     def names(self) -> list[str]:
         return [column.name for column in self.columns]
+
+    @cached_property
+    def feature_count(self) -> int:
+        """The features that the columns give, apart from those that mark missing cells."""
+        return sum(
+            min(len(column.levels), OWN_LEVELS) + HASH_BITS * (len(column.levels) > OWN_LEVELS)
+            if column.kind == "category"
+            else column.kind != "empty"
+            for column in self.columns
+        )
 
     def locate(self, names: Sequence[str]) -> list[int]:
         """Where each column stands among `names`. Letter case counts only where it has to."""

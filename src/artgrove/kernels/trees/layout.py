@@ -77,7 +77,7 @@ class Plan(NamedTuple):
     max_depth: int
     cap: float  # the largest box in a leaf, as a share of the extent: 1 − vigilance
     classic: bool  # textbook networks: Weber choice, MT+, one winner, ranges as the only weights
-    pure_rows: int = 2**31  # a node with more rows is never summed up in one box, however pure
+    pure_rows: int = 2**31  # even a pure node is split past this many rows; in a stream, boxes
 
 
 @inline

@@ -274,7 +274,7 @@ def stream_rows(
         # A rare or new class gets leaves of its own sooner, or the others' counts would drown it.
         rare = 2 * len(held) * held[sample.labels[row]] < forest.used[BOXES]
         crowded = forest.nodes[node, SEEN] > (_REVIEW if rare else 2 * plan.leaf_rows)
-        full = count > plan.leaf_rows or (mixed and crowded)
+        full = (crowded or count > plan.leaf_rows) if mixed else count > plan.pure_rows
         if full and depth < plan.max_depth and bytes_used(forest) + needed <= budget:
             _cut_leaf(forest, node, plan, budget, held, centres, order, bench, rivals)
     return len(roots) * rows
