@@ -11,6 +11,7 @@ from artgrove.kernels.arrays import Doubles, Longs
 
 _LOW_SHARES = np.array([0.5, 0.35, 0.65, 0.2, 0.8, 0.08, 0.92, 0.005, 0.995])
 _CENTRING = 1e-3  # the probability that a bounded interval may give up to be central
+_SPIKE = 0.01  # the probability that makes a single tied value a stretch of its own
 _REACH = 0.03  # of the window that densities are averaged over, as a share of the target's range
 
 
@@ -70,8 +71,12 @@ def _densest_first(grid: Grid, cdf: Doubles) -> tuple[Longs, Doubles]:
     reach = _REACH * np.ptp(np.interp([0.01, 0.99], grid.marginal, edges))
     lows, highs = (edges[:-1] - reach).clip(min=edges[0]), (edges[1:] + reach).clip(max=edges[-1])
     held = _between(cdf, *grid.locate(highs, True)) - _between(cdf, *grid.locate(lows, False))
-    tied = np.diff(edges) == 0  # such a cell takes no room, and so comes first
-    density = np.where(tied, mass * 1e300, held / np.where(tied, 1, highs - lows))
+    density = held / np.where(highs > lows, highs - lows, 1)
+    # A tied value takes no room, and so comes first. But every row gives it some faint chance.
+    tied = np.flatnonzero(np.diff(edges) == 0)
+    first, last = edges.searchsorted(edges[tied]), edges.searchsorted(edges[tied], "right") - 1
+    spikes = cdf[:, last] - cdf[:, first] >= _SPIKE
+    density[:, tied] = np.where(spikes, mass[:, tied] * 1e300, density[:, tied])
     order = np.argsort(-density, axis=1, kind="stable")
     return order, np.take_along_axis(mass, order, axis=1)
 
