@@ -19,6 +19,16 @@ def test_a_value_outside_the_range_takes_the_nearer_class(model):
     assert model.predict([[11], [-1], [1e12], [-1e12]]).tolist() == ["b", "a", "b", "a"]
 
 
+def test_a_target_left_in_the_table_is_told(model, recwarn):
+    table = pd.DataFrame({"age": [20, 30, 60, 70], "paid": [0, 0, 1, 1]})
+    model.fit(table, table["age"] > 40)
+    assert not recwarn
+    with pytest.warns(UserWarning, match="X still holds the target, 'paid'"):
+        model.fit(table, table["paid"])
+    with pytest.raises(ValueError, match="y is the name 'paid'"):
+        model.fit(table, "paid")
+
+
 def test_rows_streamed_one_at_a_time_stay_apart(model):
     for value, label in [(1, "a"), (50, "b"), (900, "c")]:
         model.partial_fit([[value]], [label])

@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from models import REGRESSORS, name_of, seeded
 from numpy.testing import assert_allclose, assert_array_equal
@@ -72,6 +73,21 @@ def test_coverage_holds_on_new_rows(kind, batches):
         for parts, target in zip(model.predict_support(X), y, strict=True)
     ]
     assert 0.76 < np.mean(held) < 0.86
+
+
+def test_a_tied_value_is_in_a_support_only_where_it_is_likely():
+    grid = Grid(np.array([0, 1, 2, 3, 50, 50, 50.0]), np.linspace(-2, 2, 7))
+    cdf = accumulate(np.array([[40, 40, 19.8, 0, 0.1, 0.1], [30, 30, 20, 0, 10, 10]]))
+    faint, likely = intervals.support(grid, cdf, None, 0.1)
+    assert faint.max() <= 3
+    assert likely[-1].tolist() == [50, 50]
+
+
+@both_defaults
+def test_a_target_left_in_the_table_is_told(kind):
+    table = pl.DataFrame({"age": np.arange(8), "strength": np.arange(8) / 2})
+    with pytest.warns(UserWarning, match="X still holds the target, 'strength'"):
+        kind(width=1).fit(table, table["strength"])
 
 
 @both_defaults

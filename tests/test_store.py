@@ -158,3 +158,8 @@ def test_parameters_of_every_plain_kind_survive(path):
     loaded = load(path)
     assert (loaded.vigilance, loaded.feature_weights) == (0.5, {"size": 2})
     assert loaded.random_state.rand() == model.random_state.rand()
+
+
+def test_swapped_arguments_are_told():
+    with pytest.raises(TypeError, match="the model first"):
+        save("model.artgrove", None)

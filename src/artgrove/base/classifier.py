@@ -22,6 +22,7 @@ from artgrove.tables.labels import (
     read_weights,
 )
 from artgrove.tables.schema import Schema
+from artgrove.tables.targets import warn_of_leak
 
 Classes = Annotated[np.ndarray, "labels"]  # sorted; the model file keeps them as JSON values
 _EXPLAINED_AT_ONCE = 2**14  # rows × classes
@@ -134,6 +135,7 @@ class Classifier(ClassifierMixin, Estimator):
         if state is None:
             schema, matrix = Schema.learn(X)
             classes, labels = read_labels(y, len(matrix))
+            warn_of_leak(X, y)
         else:
             schema, matrix = state.schema.extend(X, type(self).__name__)
             classes, labels = extend_labels(state.classes, y, len(matrix))

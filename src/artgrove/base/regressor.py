@@ -16,7 +16,7 @@ from artgrove.base.parallel import by_blocks
 from artgrove.kernels.arrays import Doubles
 from artgrove.tables.checks import require, within
 from artgrove.tables.schema import Schema
-from artgrove.tables.targets import read_targets
+from artgrove.tables.targets import read_targets, warn_of_leak
 
 DEFAULT_COVERAGE = 0.9
 _FOLDS = 5
@@ -107,6 +107,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         width, coverage = self._goal()
         schema, matrix = Schema.learn(X)
         rows, rng = Rows(matrix, read_targets(y, len(matrix))), self._generator()
+        warn_of_leak(X, y)
         sample = self._sampled(rows.take(slice(0)), 0, rows, rng)
         model = self._learn(schema, rows, sample, rng)
         misses = self._cross_validate(schema, rows, coverage, rng) if coverage else np.empty((0, 2))

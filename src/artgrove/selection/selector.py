@@ -26,6 +26,7 @@ from artgrove.tables.coding import learn_coding, spread_sample
 from artgrove.tables.labels import read_labels
 from artgrove.tables.relevance import learn_weights
 from artgrove.tables.schema import Schema
+from artgrove.tables.targets import warn_of_leak
 
 _WIDE = 64  # columns beyond which a step of one takes too long
 _WIDE_STEP = 0.2
@@ -131,6 +132,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         table = cells.as_table(X)
         schema, matrix = Schema.learn(table)
         classes, labels = read_labels(y, len(matrix))
+        warn_of_leak(table, y)
         generator = self._generator()
         seed = int(generator.integers(2**31))
         estimator = FuzzyARTMAPClassifier.classic() if self.estimator is None else self.estimator

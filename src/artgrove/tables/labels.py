@@ -18,6 +18,8 @@ def as_vector(y: Any, rows: int) -> np.ndarray:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     # Left to itself, NumPy turns [1, "a"] into text and [1, 2**64] into floats.
     vector = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    if isinstance(y, str):
+        raise ValueError(f"y is the name {y!r}. Pass that column itself, and X without it.")
     if vector.ndim != 1:
         vector = column_or_1d(vector, warn=True)
     if len(vector) != rows:

@@ -1,5 +1,6 @@
-"""A numeric target, checked."""
+"""Checks on a target: that it is no feature, and that a numeric one is finite."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,18 @@ from artgrove.tables.cells import is_missing
 from artgrove.tables.labels import as_vector
 
 _LARGEST = 1e150  # beyond this, squares overflow
+
+
+def warn_of_leak(X: Any, y: Any) -> None:
+    """A model that can read its target scores perfectly, on held-out rows too."""
+    name = getattr(y, "name", None)
+    named = isinstance(name, str) and hasattr(X, "columns") and name in list(X.columns)
+    if named and np.array_equal(X[name], y):
+        warnings.warn(
+            f"X still holds the target, {name!r}, so the model will only copy it and any score "
+            "will flatter. Drop that column from X.",
+            stacklevel=3,
+        )
 
 
 def read_targets(y: Any, rows: int, name: str = "y") -> Doubles:
