@@ -10,6 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
+from artgrove.base.reasons import Box, Explanation, Span
 from artgrove.base.wording import box_costs, roundest
 from artgrove.hierarchy.space import WIDEST, Space
 from artgrove.hierarchy.steps import in_units
@@ -18,6 +19,21 @@ from artgrove.tables.schema import Schema
 
 X, y = raw_table(600)
 UNSEEN = raw_table(40, seed=1)[0]
+
+
+def test_the_text_names_a_column_in_which_the_row_is_outside_the_box():
+    names = list("abcdefgh")
+    box = Box("paid", 3, dict.fromkeys(names, Span(0.0, 1.0)), outside=("h",))
+    reason = Explanation(
+        prediction="paid",
+        probability=1,
+        runner_up=None,
+        runner_up_probability=0,
+        features=dict.fromkeys(names[:7], 1 / 7),
+        box=box,
+        values=dict.fromkeys(names, 1.0) | {"h": 2.0},
+    )
+    assert reason.lines()[-2:] == ["  e: 0 to 1", "  h: 0 to 1  (this row: 2)"]
 
 
 def test_steps_map_back_to_the_users_units_beyond_the_range_too():

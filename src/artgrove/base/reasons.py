@@ -122,7 +122,10 @@ class Explanation(Grounds):
         where = f"outside it in {len(box.outside):,} of {len(box.spans):,} columns"
         where = where if box.outside else "inside it"
         ranked = dict.fromkeys([*self.features, *box.outside, *box.spans])
-        shown = [name for name in ranked if name in box.spans][:_COLUMNS_SHOWN]
+        spanned = [name for name in ranked if name in box.spans]
+        apart = [name for name in spanned if name in box.outside][: _COLUMNS_SHOWN // 2]
+        chosen = list(dict.fromkeys(apart + spanned))[:_COLUMNS_SHOWN]
+        shown = [name for name in spanned if name in chosen]
         return [
             f"{title}: {box.label}, from {_rows_text(box.rows)}; this row is {where}",
             *(
