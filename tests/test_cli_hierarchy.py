@@ -9,6 +9,7 @@ import pytest
 from commands import refusal, run
 
 import artgrove
+from artgrove.cli import main
 
 TRAIN = ("train", "data.csv", "--target", "kind", "--out", "model")
 TAXONOMIES = {
@@ -74,3 +75,12 @@ def test_cluster_adds_a_cluster_and_a_path_to_each_row():
     assert table["kind"].to_list() == ["cat", "dog", "007"] * 100
     assert ((table["cluster"] == table["cluster"][2]) == (table["kind"] == "007")).all()
     assert set(table["path"]) == {"0 > 1", "0 > 2"}
+
+
+def test_ctrl_c_inside_a_kernel_is_an_ordinary_stop(monkeypatch):
+    def interrupted(*_):
+        raise SystemError("returned a result with an exception set") from KeyboardInterrupt()
+
+    monkeypatch.setattr(artgrove.GroveClassifier, "_fit", interrupted)
+    with pytest.raises(SystemExit, match="130"):
+        main(TRAIN)

@@ -43,6 +43,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
         console.fail(f"{place}{error.strerror or error}")
+    except SystemError as error:  # how Numba reports a Ctrl-C that lands as a kernel returns
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        sys.exit(130)
     except MemoryError:
         console.fail("There is not enough memory for this table and model.")
     except ValueError as error:
