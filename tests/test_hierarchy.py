@@ -31,7 +31,7 @@ TREES = [
     for make in (HierarchyClassifier, HierarchyClassifier.classic)
     for strategy in STRATEGIES
 ]
-TAXONOMY = {"animal": {"pet": ["cat", "dog"], "wolf": None}, "plant": ["oak", "fern"]}
+TAXONOMY = {"animal": {"pet": {"cat", "dog"}, "wolf": None}, "plant": ["oak", "fern"]}
 
 
 def creatures(rows=300, seed=0):

@@ -4,6 +4,7 @@ Fitted state is written and read by its type annotations, so a file never names 
 value read is of the type that the code expects. Parameters have no fixed type, and carry a tag.
 """
 
+from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from functools import cache
 from types import NoneType, UnionType
@@ -106,10 +107,12 @@ class Writer:
             return {"estimator": self.estimator(value)}
         if isinstance(value, np.random.RandomState):
             return {"generator": self._tagged(value.get_state())}
-        if isinstance(value, dict):
+        if isinstance(value, Mapping):
             return {"dict": [[self._tagged(key), self._tagged(value[key])] for key in value]}
         if isinstance(value, list | tuple):
             return {"list" if isinstance(value, list) else "tuple": list(map(self._tagged, value))}
+        if isinstance(value, set | frozenset):
+            return {"set": list(map(self._tagged, sorted(value, key=str)))}
         if hasattr(value, "__array__"):
             return {"array": self._tagged(np.asarray(value).tolist())}
         raise _foreign(value)
@@ -182,7 +185,7 @@ class Reader:
                 return {self._tagged(key): self._tagged(item) for key, item in content}
             case "array":
                 return np.array(self._tagged(content))
-        return {"list": list, "tuple": tuple}[tag](map(self._tagged, content))
+        return {"list": list, "tuple": tuple, "set": set}[tag](map(self._tagged, content))
 
 
 def _labels(values: list[Any], dtype: np.dtype) -> np.ndarray:
