@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from artgrove import PASSRegressor
-from artgrove.classifier_system.rules import Condition
+from artgrove.base.conditions import Condition
 from artgrove.datasets import PatternSource, pattern_task
 
 

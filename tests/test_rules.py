@@ -17,9 +17,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier, extract_rules
 from artgrove.base.classifier import Batch
-from artgrove.classifier_system.rules import Condition
+from artgrove.base.conditions import Condition
 from artgrove.datasets import load_letter
-from artgrove.explain.rules.bins import Bins, roundest
+from artgrove.explain.rounding import roundest
+from artgrove.explain.rules.bins import Bins
 from artgrove.explain.rules.premises import Climber, cost_of
 from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
 from artgrove.tables.schema import Schema

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from artgrove.base.conditions import moment_of
 from artgrove.base.reasons import Box, Explanation, Grounds, Span
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.boxes import Choice
@@ -57,7 +57,7 @@ def cell_of(column: Column, value: float) -> Any:
         return column.levels[int(value)] if value >= 0 else "(an unseen level)"
     if column.kind == "date":
         with suppress(OverflowError):
-            return datetime(1970, 1, 1) + timedelta(seconds=value)
+            return moment_of(value)
     return value > 0.5 if column.kind == "boolean" else value
 
 

@@ -1,81 +1,16 @@
 """Rules as a reader wants them: in the user's own columns, levels and units."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from dataclasses import dataclass, replace
 from math import floor, log10
+from typing import Any
 
 import numpy as np
 
+from artgrove.base.conditions import Condition, premise_of
 from artgrove.classifier_system.binning import Binning
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.conditions import ANY
 from artgrove.tables.schema import Schema
-
-_LEVELS_SHOWN = 8
-
-
-@dataclass(frozen=True)
-class Condition:
-    """What a rule asks of one column.
-
-    A number, boolean or date (in seconds) must lie in `low < value <= high`. A category must be
-    one of the `levels` or, if `negated`, none of them. A missing cell passes if `missing`.
-    """
-
-    column: str
-    kind: str  # the column's, or "bit" for numbers that are all 0 or 1
-    low: float = -np.inf
-    high: float = np.inf
-    levels: tuple[str, ...] = ()
-    negated: bool = False
-    missing: bool = False
-
-    @property
-    def symbol(self) -> str:
-        """As in a schema: 0 or 1 for a bit, and * for any other condition."""
-        if self.kind in ("bit", "boolean") and (self.low < 0 <= self.high) != (
-            self.low < 1 <= self.high
-        ):
-            return "0" if self.low < 0 else "1"
-        return "*"
-
-    def __str__(self) -> str:
-        everything = (self.low, self.high) == (-np.inf, np.inf)
-        if self.kind == "category":
-            everything, nothing = (
-                self.negated and not self.levels,
-                not (self.negated or self.levels),
-            )
-        else:
-            nothing = self.low >= self.high
-        if nothing or everything:
-            return f"{self.column} is {'missing' if nothing else 'not missing'}"
-        return f"({self._test()} or missing)" if self.missing else self._test()
-
-    def _test(self) -> str:
-        if self.kind == "category":
-            names = [_quoted(level) for level in self.levels[:_LEVELS_SHOWN]]
-            if len(self.levels) == 1:
-                return f"{self.column} {'!=' if self.negated else '='} {names[0]}"
-            names += [f"{len(self.levels) - len(names)} more"] * (len(self.levels) > len(names))
-            return f"{self.column} {'not in' if self.negated else 'in'} ({', '.join(names)})"
-        if self.symbol != "*":
-            return f"{self.column} = {self.symbol if self.kind == 'bit' else self.symbol == '1'}"
-        if self.high == np.inf:
-            return f"{self.column} > {self._value(self.low)}"
-        upper = f"{self.column} <= {self._value(self.high)}"
-        return upper if self.low == -np.inf else f"{self._value(self.low)} < {upper}"
-
-    def _value(self, number: float) -> str:
-        if self.kind == "date":
-            return str(datetime(1970, 1, 1) + timedelta(seconds=number)).removesuffix(" 00:00:00")
-        return repr(float(number)).removesuffix(".0")
-
-
-def _quoted(level: str) -> str:
-    """The level as typed, between marks that it does not hold."""
-    marks = next((pair for pair in ("''", '""', "“”") if pair[1] not in level), "«»")
-    return f"{marks[0]}{level}{marks[1]}"
 
 
 @dataclass(frozen=True)
@@ -96,7 +31,7 @@ class Rule:
 
     @property
     def premise(self) -> str:
-        return " and ".join(map(str, self.conditions)) or "otherwise"
+        return premise_of(self.conditions)
 
     @property
     def outcome(self) -> str:
@@ -114,6 +49,12 @@ class Rule:
         return f"{opening} {self.outcome} ({counts}{effect})"
 
 
+def rules_for_the_rest(model: Any) -> list[Rule]:
+    """PASS's default rule, to end a list with, unless no row is left for it."""
+    default = model.default_rule_
+    return [default] if default and default.n_rows else []
+
+
 def conditions_of(
     masks: Longs, schema: Schema, binning: Binning, matrix: Doubles
 ) -> tuple[tuple[Condition, ...], str]:
@@ -122,21 +63,9 @@ def conditions_of(
     for place in np.flatnonzero(masks != ANY):
         column, size, cells = schema.columns[place], binning.sizes[place], matrix[:, place]
         accepted = (masks[place] >> np.arange(size) & 1).astype(bool)
-        marks, missing = binning.marks[place, : size - 2], bool(accepted[-1])
-        if binning.ordered[place]:
-            inside, cuts = np.flatnonzero(accepted[:-1]), [-np.inf, *marks.tolist(), np.inf]
-            low, high = (cuts[inside[0]], cuts[inside[-1] + 1]) if len(inside) else (np.inf, np.inf)
-            bits = column.kind == "number" and np.isin(cells[~np.isnan(cells)], (0, 1)).all()
-            condition = Condition(
-                column.name, "bit" if bits else column.kind, low, high, missing=missing
-            )
-        else:
-            negated = bool(accepted[-2])
-            codes = marks[accepted[:-2] != negated]
-            levels = tuple(sorted(column.levels[int(code)] for code in codes))
-            condition = Condition(
-                column.name, "category", levels=levels, negated=negated, missing=missing
-            )
+        condition = Condition.of_bins(column, binning.marks[place, : size - 2], accepted)
+        if column.kind == "number" and np.isin(cells[~np.isnan(cells)], (0, 1)).all():
+            condition = replace(condition, kind="bit")
         conditions.append(condition)
         symbols[place] = condition.symbol
     return tuple(conditions), "".join(symbols)

@@ -9,6 +9,7 @@ import polars as pl
 from artgrove.cli import console
 from artgrove.tables.files.reader import Part, TableFile
 from artgrove.tables.labels import read_labels
+from artgrove.tables.text import percent
 
 _CLASSES_SHOWN = 50
 
@@ -56,7 +57,7 @@ class ClassScore:
         if hidden > 0:
             classes = sorted(classes, key=lambda entry: -entry["rows"])[:_CLASSES_SHOWN]
         rows = [
-            (one["class"], f"{one['rows']:,}", _percent(one["recall"]), _percent(one["precision"]))
+            (one["class"], f"{one['rows']:,}", percent(one["recall"]), percent(one["precision"]))
             for one in classes
         ]
         return [
@@ -75,10 +76,6 @@ class ClassScore:
 
 def _share(part: int, whole: int) -> float | None:
     return part / whole if whole else None
-
-
-def _percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 class Classification:

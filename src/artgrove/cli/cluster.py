@@ -6,8 +6,9 @@ from typer import Option
 
 import artgrove
 from artgrove.cli import console
-from artgrove.cli.files import check_output, counted, tell_reading
+from artgrove.cli.files import counted, tell_reading
 from artgrove.cli.options import Data, Out, Seed
+from artgrove.cli.outputs import check_output
 from artgrove.tables.files.options import ReadOptions
 
 

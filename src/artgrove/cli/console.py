@@ -7,6 +7,8 @@ from typing import Any, NoReturn, TextIO
 
 from artgrove.tables.text import printable
 
+NO_SCORE = "The rows are too few to hold any out, so there is no score."
+
 
 def _write(lines: Iterable[str], stream: TextIO) -> None:
     text = "".join(f"{printable(line)}\n" for line in lines)

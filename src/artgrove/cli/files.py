@@ -1,6 +1,5 @@
-"""The files that a command reads and writes."""
+"""The table that a command reads, and the account of it."""
 
-import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from artgrove.base import progress
 from artgrove.cli import console
 from artgrove.tables.files.options import Origin, ReadOptions
-from artgrove.tables.files.signatures import TABLE_SUFFIXES, holds_model
+from artgrove.tables.text import listed
 
 if TYPE_CHECKING:
     from artgrove.tables.files.reader import Part, TableFile
@@ -49,39 +48,8 @@ def target_of(model: Any, given: str | None) -> str:
     return target
 
 
-def check_output(out: Path, *inputs: Path) -> None:
-    """Refuse, before any work, an output that cannot be written, is an input or is a model."""
-    _check_writable(out, *inputs)
-    if out.suffix.lower() == ".artgrove" or holds_model(out):
-        raise ValueError(f"{out} is for a model, which this output is not. Write to another file.")
-
-
-def _check_writable(out: Path, *inputs: Path) -> None:
-    if out.is_dir():
-        raise ValueError(f"{out} is a folder. Give the name of a file to write.")
-    for path in inputs:
-        if out.is_file() and path.exists() and out.samefile(path):
-            raise ValueError(f"{out} is an input of this command. Write to another file.")
-    folder = out.resolve().parent
-    if (out.is_file() or not out.exists()) and not os.access(folder, os.W_OK):
-        problem = "is read-only" if folder.is_dir() else "does not exist"
-        raise ValueError(f"Cannot write {out}: the folder {folder} {problem}.")
-
-
-def check_model_output(out: Path, data: Path) -> None:
-    _check_writable(out, data)
-    if out.suffix.lower() in TABLE_SUFFIXES:
-        raise ValueError(f"{out} is named like a table, but --out is for the model file.")
-    if out.exists() and not out.is_file():
-        raise ValueError(f"{out} is not an ordinary file, which a model has to be.")
-    if out.is_file() and out.stat().st_size and not holds_model(out):
-        raise ValueError(f"{out} is not a model, so it is not replaced. Write to another file.")
-
-
 def tell_reading(table: "TableFile") -> None:
     """Say how the table was read, in one short block."""
-    from artgrove.tables.files.grid import listed
-
     account = table.account()
     manner = [account["format"]]
     if account["header_row"]:

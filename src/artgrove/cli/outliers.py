@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.tables.files.grid import listed
 from artgrove.tables.files.reader import Part
+from artgrove.tables.text import listed
 
 
 class Outliers:

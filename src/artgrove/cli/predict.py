@@ -5,9 +5,10 @@ from typing import Annotated
 from typer import Option
 
 from artgrove.cli import console
-from artgrove.cli.files import check_output, counted, open_for, tell_reading
+from artgrove.cli.files import counted, open_for, tell_reading
 from artgrove.cli.models import load_model, need_classifier
 from artgrove.cli.options import Data, ModelFile, Out
+from artgrove.cli.outputs import check_output
 from artgrove.tables.files.options import ReadOptions
 
 _USUAL_RATE = 0.05

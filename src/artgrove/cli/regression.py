@@ -5,8 +5,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from artgrove.classifier_system.rules import rules_for_the_rest
 from artgrove.tables.files.reader import Part, TableFile
 from artgrove.tables.targets import read_targets
+from artgrove.tables.text import amount, plural
 
 MOST_CLASSES = 30  # whole numbers with more distinct values than this are taken for amounts
 _RULES_SHOWN = 20
@@ -74,15 +76,11 @@ class IntervalScore:
         ):
             if values[key] is not None:
                 lines.append(
-                    f"{title:19}  {_short(values[key])}  (baseline {_short(baseline[key])})"
+                    f"{title:19}  {amount(values[key])}  (baseline {amount(baseline[key])})"
                 )
         if values["unanswered"]:
             lines.append(f'"Don\'t know"         {values["unanswered"]:,} rows, counted as outside')
         return [*lines, "The baseline gives every row the same answer."]
-
-
-def _short(amount: float) -> str:
-    return f"{amount:,.0f}" if 1000 <= amount < 1e15 else f"{amount:.4g}"
 
 
 class Regression:
@@ -104,8 +102,7 @@ class Regression:
 
 def rule_report(model: Any) -> tuple[list[dict[str, Any]], list[str]]:
     """A PASS model's rules, as plain values and as lines."""
-    rules, default = model.rules_, [model.default_rule_]
-    default = [rule for rule in default if rule and rule.n_rows]
+    rules, default = model.rules_, rules_for_the_rest(model)
     values = [
         {
             "conditions": [str(condition) for condition in rule.conditions],
@@ -120,7 +117,7 @@ def rule_report(model: Any) -> tuple[list[dict[str, Any]], list[str]]:
     ]
     if not rules:
         return values, ["No pattern found: no condition on the columns changes the outcome enough."]
-    lines = [f"{len(rules):,} rule{'s' * (len(rules) > 1)}, counted on the training rows"]
+    lines = [f"{plural(len(rules), 'rule')}, counted on the training rows"]
     if any(rule.shift for rule in rules):
         lines += ["Each raises or lowers the outcome. A row's interval adds up all that it meets."]
     lines += [f"  {rule}" for rule in rules[:_RULES_SHOWN]]

@@ -3,20 +3,10 @@
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from artgrove.cli.files import check_output
-
 if TYPE_CHECKING:
     from artgrove.cli.learning import Trained
     from artgrove.cli.tasks import Task
     from artgrove.tables.files.reader import TableFile
-
-
-def check_report(report: Path, out: Path, *inputs: Path) -> None:
-    check_output(report, *inputs)
-    if report.resolve() == out.resolve():
-        raise ValueError(f"--report and --out both name {out}. Give each a file of its own.")
-    if report.suffix.lower() not in (".html", ".htm"):
-        raise ValueError(f"--report writes a web page, so its name ends in .html; not {report}.")
 
 
 def report_on(

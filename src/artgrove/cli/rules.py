@@ -8,10 +8,12 @@ from typer import Option
 
 import artgrove
 from artgrove.cli import console
-from artgrove.cli.files import check_output, counted, open_for, target_of, tell_reading
+from artgrove.cli.files import counted, open_for, target_of, tell_reading
 from artgrove.cli.models import load_model
 from artgrove.cli.options import Data, Json, ModelFile, Seed, Target
+from artgrove.cli.outputs import check_output
 from artgrove.tables.files.options import ReadOptions
+from artgrove.tables.text import plural
 
 if TYPE_CHECKING:
     from artgrove.cli.learning import Rows
@@ -76,7 +78,7 @@ def rules(
         _print_exactly(found.to_sql())
         return
     values = {"rules": found.to_frame().to_dicts(), "sql": found.to_sql(), "held_out": score}
-    title = f"{len(found)} rule{'s' * (len(found) > 1)}, counted on {len(rows.y):,} rows"
+    title = f"{plural(len(found), 'rule')}, counted on {len(rows.y):,} rows"
     lines = [title, *found.lines(), "", *scored]
     console.result(values | {"table": table.account()}, lines, as_json)
 
@@ -124,7 +126,7 @@ def _score(found: Any, model: Any, rows: "Rows") -> dict[str, Any]:
 
 def _score_lines(score: dict[str, Any] | None, rehearsed: bool) -> list[str]:
     if score is None:
-        return ["The rows are too few to hold any out, so there is no score."]
+        return [console.NO_SCORE]
     manner = ", of a model and a list made in the same way without them" if rehearsed else ""
     return [
         f"Score on {score['rows']:,} held-out rows{manner}",

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Argument, Option
 
 from artgrove.cli import console
-from artgrove.cli.files import check_model_output, tell_reading
+from artgrove.cli.files import tell_reading
 from artgrove.cli.models import (
     MODELS,
     choose_model,
@@ -18,7 +18,8 @@ from artgrove.cli.models import (
     with_options,
 )
 from artgrove.cli.options import DATA_HELP, Drift, Json, Scheduler, Seed
-from artgrove.cli.report import check_report, report_on
+from artgrove.cli.outputs import check_model_output, check_report
+from artgrove.cli.report import report_on
 from artgrove.cli.select import narrowed
 from artgrove.tables.files.options import ReadOptions
 
@@ -138,7 +139,7 @@ def train(
     if trained.score:
         lines += [f"Score on {len(trained.held_out.y):,} held-out rows", *trained.score.lines()]
     else:
-        lines += ["The rows are too few to hold any out, so there is no score."]
+        lines += [console.NO_SCORE]
     lines += ["", f"Saved {out}: {name}, trained on all {table.rows:,} rows."]
     if report:
         report_on(trained, table, task, name, credit, report)

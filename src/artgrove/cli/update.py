@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Option
 
 from artgrove.cli import console
-from artgrove.cli.files import check_model_output, counted, open_for, target_of, tell_reading
+from artgrove.cli.files import counted, open_for, target_of, tell_reading
 from artgrove.cli.models import (
     check_model_input,
     load_model,
@@ -15,6 +15,7 @@ from artgrove.cli.models import (
     with_options,
 )
 from artgrove.cli.options import Data, Drift, Json, ModelFile, Target
+from artgrove.cli.outputs import check_model_output
 from artgrove.tables.files.options import ReadOptions
 
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.classifier_system.rules import Condition
-from artgrove.explain.rules.bins import roundest
+from artgrove.base.conditions import Condition
+from artgrove.explain.rounding import roundest
 from artgrove.hierarchy import pools
 from artgrove.hierarchy.base import GrownState
 from artgrove.hierarchy.classifier import CommitteeState

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 
 from artgrove.base.regressor import IntervalRegressor
 from artgrove.classifier_system.regressor import PASSRegressor
-from artgrove.classifier_system.rules import Rule
+from artgrove.classifier_system.rules import Rule, rules_for_the_rest
 from artgrove.plot.style import ACCENT, INK, PALE, as_typed, column_title, label_ticks, new_axes
 
 _BARS = 80
@@ -17,8 +17,7 @@ def rules(model: Any, *, max_rules: int = 15, ax: Axes | None = None) -> Axes:
     """Each of PASS's first rules as its interval of the target, with its support and hit rate."""
     if not isinstance(model, PASSRegressor):
         raise TypeError(f"model must be a PASSRegressor, not a {type(model).__name__}.")
-    default = model.default_rule_
-    shown = model.rules_[:max_rules] + ([default] if default and default.n_rows else [])
+    shown = model.rules_[:max_rules] + rules_for_the_rest(model)
     ax = ax or new_axes(9, 1.2 + 0.42 * len(shown))
     for line, rule in enumerate(shown):
         ax.plot(rule.interval, (line, line), "|-", lw=5, color=ACCENT if rule.conditions else PALE)

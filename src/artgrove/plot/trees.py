@@ -9,7 +9,7 @@ from matplotlib.collections import LineCollection
 
 from artgrove.explain.outline import Node, outline
 from artgrove.plot.style import ACCENT, INK, PALE, as_typed, new_axes
-from artgrove.tables.files.grid import shortened
+from artgrove.tables.text import plural, shortened
 
 _LINE = 0.24  # inches for each leaf
 
@@ -99,5 +99,5 @@ def _summary(node: Node, full: bool) -> str:
         for label, share in node.shares[:1]
     ]
     if node.rows is not None and (full or not parts):
-        parts.append(f"{node.rows:,} row{'s' * (node.rows != 1)}")
+        parts.append(plural(node.rows, "row"))
     return ", ".join(parts) + " …" * bool(node.branches)

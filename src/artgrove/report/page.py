@@ -7,7 +7,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from artgrove.report.sections import Training, sections_of
 from artgrove.tables.atomic import replacing
-from artgrove.tables.files.grid import shortened
+from artgrove.tables.text import amount, percent, shortened
 
 
 def write_report(training: Training, path: Path) -> None:
@@ -19,8 +19,8 @@ def write_report(training: Training, path: Path) -> None:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "percent": _percent,
-        "amount": _amount,
+        "percent": partial(percent, absent="–"),
+        "amount": partial(amount, absent="–"),
         "count": "{:,}".format,
         "short": partial(shortened, most=200),
         "shortened": shortened,
@@ -28,13 +28,3 @@ def write_report(training: Training, path: Path) -> None:
     page = environment.get_template("report.html").render(sections_of(training))
     with replacing(path) as file:
         file.write(page.encode(errors="backslashreplace"))
-
-
-def _percent(share: float | None) -> str:
-    return "–" if share is None or share != share else f"{share:.1%}"
-
-
-def _amount(number: float | None) -> str:
-    if number is None:
-        return "–"
-    return f"{number:,.0f}" if 1000 <= abs(number) < 1e15 else f"{number:.4g}"

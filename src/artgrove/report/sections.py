@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
+from artgrove.classifier_system.rules import rules_for_the_rest
 from artgrove.explain.outline import outline
 from artgrove.explain.rules.extraction import extract_rules
 from artgrove.explain.scores import Answers
@@ -87,8 +88,8 @@ def _classification(training: Training) -> dict[str, Any]:
 def _regression(training: Training) -> dict[str, Any]:
     model, sections = training.model, dict[str, Any](rules=None)
     if hasattr(type(model), "rules_"):
-        found, default = model.rules_, model.default_rule_
-        sections["rules"] = found[:_RULES] + ([default] if default and default.n_rows else [])
+        found = model.rules_
+        sections["rules"] = found[:_RULES] + rules_for_the_rest(model)
         sections["found"] = len(found)
     if training.score:
         X, y = training.held_out

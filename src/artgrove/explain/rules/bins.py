@@ -1,17 +1,15 @@
 """Columns cut at round numbers, into the bins that a rule's conditions choose from."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from math import floor, log10
 
 import numpy as np
 
-from artgrove.classifier_system.rules import Condition
+from artgrove.base.conditions import Condition
+from artgrove.explain.rounding import roundest
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.tables.schema import Column, Schema
 
 _MARKS = 100  # cuts of a number, or levels that a rule may name
-_DATE_STEPS = (86400.0, 3600.0, 60.0, 1.0, 0.001)
 
 
 @dataclass(frozen=True)
@@ -61,20 +59,7 @@ class Bins:
 
     def condition(self, column: int, accepted: Flags) -> Condition:
         """The words for these bins of a column."""
-        source, marks, missing = self.columns[column], self.marks[column], bool(accepted[-1])
-        if source.kind == "category":
-            negated = bool(accepted[len(marks)])
-            codes = marks[accepted[: len(marks)] != negated]
-            levels = tuple(sorted(source.levels[int(code)] for code in codes))
-            return Condition(
-                source.name, "category", levels=levels, negated=negated, missing=missing
-            )
-        inside, cuts = (
-            np.flatnonzero(accepted[: len(marks) + 1]),
-            [-np.inf, *marks.tolist(), np.inf],
-        )
-        low, high = (cuts[inside[0]], cuts[inside[-1] + 1]) if len(inside) else (np.inf, np.inf)
-        return Condition(source.name, source.kind, low, high, missing=missing)
+        return Condition.of_bins(self.columns[column], self.marks[column], accepted)
 
 
 def _marks(column: Column, cells: Doubles) -> Doubles:
@@ -97,28 +82,6 @@ def _marks(column: Column, cells: Doubles) -> Doubles:
     margins = np.where((np.diff(kept) == 1) & (gaps > 4 * np.median(gaps)), gaps / 4, 0)
     spans = zip((lows + margins).tolist(), (highs - margins).tolist(), strict=True)
     return np.unique([roundest(low, high, column.kind == "date") for low, high in spans])
-
-
-def roundest(low: float, high: float, date: bool = False) -> float:
-    """The number with the fewest digits in `low <= number < high`, or the roundest time.
-
-    >>> roundest(64, 65), roundest(0.4871, 0.5123), roundest(1234.5, 1290)
-    (64.0, 0.5, 1250.0)
-    """
-    middle = low / 2 + high / 2
-    for step in _DATE_STEPS if date else _steps(max(abs(low), abs(high))):
-        nearest = round(middle / step)
-        for multiple in (nearest, nearest - 1):
-            number = float(f"{multiple * step:.15g}")
-            if low <= number < high:
-                return number
-    return low
-
-
-def _steps(size: float) -> Iterator[float]:
-    top = floor(log10(max(size, 1e-290))) + 1
-    for power in range(top, top - 15, -1):
-        yield from (10.0**power, 10.0**power / 2)
 
 
 def _digits(number: float) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from artgrove.base.classifier import Batch
-from artgrove.classifier_system.rules import Condition
+from artgrove.base.conditions import Condition, premise_of
 from artgrove.explain.rules import sql
 from artgrove.explain.rules.search import first_met
 from artgrove.kernels.arrays import Doubles, Flags, Longs
@@ -40,7 +40,7 @@ class ListedRule:
 
     @property
     def premise(self) -> str:
-        return " and ".join(map(str, self.conditions)) or "otherwise"
+        return premise_of(self.conditions)
 
     @property
     def n_conditions(self) -> int:

@@ -3,16 +3,15 @@
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
 from math import isfinite
 from typing import Any
 
-from artgrove.classifier_system.rules import Condition
+from artgrove.base.conditions import Condition, moment_of
 from artgrove.tables.cells import level_text
 from artgrove.tables.schema import Column, Schema
+from artgrove.tables.text import UNPRINTABLE
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,15})?")
-_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # A table keeps booleans as numbers, or as the words that its file had.
 _TRUTHS = {True: "1, 'true', 'True', 'TRUE'", False: "0, 'false', 'False', 'FALSE'"}
 
@@ -36,7 +35,7 @@ def literal(value: Any) -> str:
     if not isinstance(value, str):
         return repr(value).removesuffix(".0")
     text = "'" + value.replace("'", "''") + "'"
-    return _CONTROL.sub(lambda match: f"' || char({ord(match[0])}) || '", text)
+    return UNPRINTABLE.sub(lambda match: f"' || char({ord(match[0])}) || '", text)
 
 
 def _clause(condition: Condition, column: Column) -> str:
@@ -57,8 +56,7 @@ def _clause(condition: Condition, column: Column) -> str:
 def _bounds(condition: Condition, name: str) -> Iterator[str]:
     for sign, bound in ((">", condition.low), ("<=", condition.high)):
         if isfinite(bound) and condition.kind == "date":
-            moment = datetime(1970, 1, 1) + timedelta(seconds=bound)
-            yield f"julianday({name}) {sign} julianday('{moment}')"
+            yield f"julianday({name}) {sign} julianday('{moment_of(bound)}')"
         elif isfinite(bound):
             yield f"{name} {sign} {literal(bound)}"
 

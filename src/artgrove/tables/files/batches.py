@@ -7,6 +7,7 @@ import polars as pl
 
 from artgrove.tables.files.grid import HEAD_ROWS, filled_rows
 from artgrove.tables.files.header import Header
+from artgrove.tables.text import plural
 
 KeptEmpty = Literal["none", "inner", "all"]  # "inner" rows have a row of data below them
 
@@ -50,7 +51,7 @@ def _checked(frame: pl.DataFrame, header: Header, keep_empty: KeptEmpty) -> pl.D
         )
         above = f"the header in row {header.row}" if header.row else "the first row"
         raise ValueError(
-            f"Row {row:,} has {cells:,} cell{'s' * (cells != 1)}, but {above} has {width:,}. "
+            f"Row {row:,} has {plural(cells, 'cell')}, but {above} has {width:,}. "
             f"{advice} If that is not the header, pass --header-row N or --separator."
         )
     return frame if keep_empty != "none" or len(filled) == len(frame) else frame[filled]

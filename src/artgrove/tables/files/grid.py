@@ -4,11 +4,13 @@ A frame of the grid has the columns "0", "1" and on, then `row`, the number by w
 the row in the file, and `cells`, how many the file has in that row.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import polars as pl
+
+from artgrove.tables.text import shortened
 
 HEAD_ROWS = 100  # in which the header is looked for
 SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
@@ -43,15 +45,6 @@ class CellError(ValueError):
         self.place = int(wrong.arg_true()[0])
         self.stray = stray  # the cell is of another type than its column
         super().__init__(f"{shortened(text[self.place])!r} {problem}")
-
-
-def shortened(cell: object, most: int = 60) -> str:
-    return text if len(text := str(cell)) <= most else f"{text[: most - 3]}..."
-
-
-def listed(names: Iterable[str], most: int = 8) -> str:
-    shown = [shortened(name, 100) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" * (len(shown) > most))
 
 
 def positions(width: int) -> list[str]:

@@ -7,9 +7,10 @@ from collections.abc import Collection
 from statistics import median_low
 from typing import NamedTuple
 
-from artgrove.tables.files.grid import SPACES, Record, listed
+from artgrove.tables.files.grid import SPACES, Record
 from artgrove.tables.files.options import ReadOptions
 from artgrove.tables.schema import MAX_COLUMNS, folded
+from artgrove.tables.text import listed
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
 

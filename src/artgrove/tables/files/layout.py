@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from artgrove.tables.files.grid import listed
 from artgrove.tables.files.header import Header, distinct_names
 from artgrove.tables.files.options import ReadOptions
 from artgrove.tables.files.suspects import id_reason
 from artgrove.tables.schema import Column, Schema, folded
+from artgrove.tables.text import listed
 
 
 class Layout:

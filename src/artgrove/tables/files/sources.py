@@ -13,10 +13,11 @@ import numpy as np
 import polars as pl
 
 from artgrove.tables.files.delimited import Delimited
-from artgrove.tables.files.grid import HEAD_ROWS, Record, Source, listed, numbered, positions
+from artgrove.tables.files.grid import HEAD_ROWS, Record, Source, numbered, positions
 from artgrove.tables.files.options import ReadOptions
 from artgrove.tables.files.signatures import holds_model
 from artgrove.tables.schema import folded
+from artgrove.tables.text import listed
 
 STANDARD_INPUT = Path("-")
 BATCH_CELLS = 2**22
