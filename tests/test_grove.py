@@ -1,5 +1,6 @@
 """The grove: accuracy, weights, its own score, and learning from streams."""
 
+import joblib
 import numpy as np
 import pytest
 from models import raw_table
@@ -156,6 +157,15 @@ def test_the_budget_holds_and_leaves_room_for_a_late_class(model, megabytes, fit
     assert 0.5e6 * megabytes < bytes_of(model) <= 1e6 * megabytes
     assert model.score(late[300:], np.full(300, 2)) > 0.9
     assert model.score(*sloped(2000, seed=1)) > 0.85
+
+
+def test_a_model_in_read_only_memory_goes_on_learning(tmp_path):
+    X, y = sloped(700)
+    model = GroveClassifier(4, random_state=0).fit(X[:600], y[:600])
+    joblib.dump(model, tmp_path / "model")
+    mapped = joblib.load(tmp_path / "model", mmap_mode="r")
+    chances = [one.partial_fit(X[600:], y[600:]).predict_proba(X) for one in (model, mapped)]
+    np.testing.assert_array_equal(*chances)
 
 
 def test_a_long_stream_shares_its_rows_among_the_voters(monkeypatch):

@@ -189,6 +189,7 @@ class Ensemble(Record):
     def _growing(self) -> tuple[Forest, _Workshop]:
         """The forest with room to grow."""
         width, relevance = self.space.width, self.space.relevance[: self.space.width]
+        self.chance, self.importance = self.chance.copy(), self.importance.copy()  # now writable
         bench = new_bench(MAX_BOXES, relevance, tickets(relevance), width, 0)
         centres = Sample(
             np.empty((MAX_BOXES, width), np.int16),

@@ -89,7 +89,7 @@ class Learner:
             ensemble.review(*sample.take(trials))
         strides = np.where(self.class_rows[batch.labels] < _YOUNG_ROWS, 1, stride)
         ensemble.learn(sample, strides, in_runs=not usual)
-        self.class_rows += counts
+        self.class_rows = self.class_rows + counts
 
     def _is_usual(self) -> bool:
         """Whether classes have lately come in their usual shares. Runs would bias the blend."""
