@@ -43,10 +43,10 @@ class Grid:
         )
         return self.marginal[1:-1].searchsorted(first + rng.random(len(y)) * (last - first))
 
-    def refined(self, parts: int = 100) -> "Grid":
-        """The grid with no cell wider than the range over `parts`, to hold given intervals well."""
+    def refined(self) -> "Grid":
+        """The grid with no cell wider than a hundredth of the range, to hold intervals well."""
         widths = np.diff(self.edges) / ((self.edges[-1] - self.edges[0]) or 1.0)
-        pieces = np.ceil(widths * parts).astype(np.int64).clip(1)
+        pieces = np.ceil(widths * 100).astype(np.int64).clip(1)
         old, new = np.append(0, pieces.cumsum()), np.arange(pieces.sum() + 1)
         inner = ndtri(np.interp(new[1:-1], old, self.marginal))
         return Grid(

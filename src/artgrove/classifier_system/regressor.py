@@ -236,11 +236,7 @@ class PASSRegressor(IntervalRegressor):
         state = self._fitted()
         (matrix, y), system, rules = state.sample, state.model.system, state.model.rules
         matched = match(system.binning.assign(matrix), rules.masks)
-        members, grid, outcomes = (
-            np.vstack([matched, ~matched.any(axis=0)]),
-            rules.grid,
-            rules.outcomes,
-        )
+        members, grid, outcomes = rule_sets.with_rest(matched), rules.grid, rules.outcomes
         if rules.additive:  # its own outcomes are only what all the shifts leave unexplained
             grid = Grid.learn(y)
             outcomes = rule_sets.outcomes_of(

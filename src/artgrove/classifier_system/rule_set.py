@@ -40,7 +40,7 @@ class RuleSet:
         matched = match(bins, self.masks)
         if self.winners < len(matched):
             matched &= matched.cumsum(axis=0) <= self.winners
-        return self.mix(_with_rest(matched).T * self.strength)
+        return self.mix(with_rest(matched).T * self.strength)
 
     def mix(self, weights: Doubles) -> Doubles:
         cdf = np.empty((len(weights), len(self.grid.edges)))
@@ -58,7 +58,7 @@ class RuleSet:
         require(within(np.r_[self.knots, self.shifts], -1e6, 1e6), "rule outcomes")
 
 
-def _with_rest(matched: Flags) -> Flags:
+def with_rest(matched: Flags) -> Flags:
     return np.vstack([matched, ~matched.any(axis=0)])
 
 
@@ -110,7 +110,7 @@ def estimate(
     """Fit the outcomes of rules whose conditions are settled. Strength is precision."""
     grid, scores = Grid.learn(rows.y), normal_scores(rows.y, rng)
     matched = match(binning.assign(rows.matrix), masks)
-    shifts, members, own = np.zeros(len(masks) + 1), _with_rest(matched), grid
+    shifts, members, own = np.zeros(len(masks) + 1), with_rest(matched), grid
     members[-1] |= members[-1].sum() < _LEAST_REST
     knots = grid.scores
     if additive:

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from artgrove.base.novelty import FAR
 from artgrove.tables.files.reader import Part
 from artgrove.tables.text import listed
 
@@ -15,7 +16,7 @@ class Outliers:
         self._schema, sample = model.state_.schema, model.state_.sample.matrix
         least, most = np.fmin.reduce(sample), np.fmax.reduce(sample)
         measured = [column.kind in ("number", "date") for column in self._schema.columns]
-        reach = np.where(measured, most - least, np.inf)
+        reach = np.where(measured, FAR * (most - least), np.inf)
         self._least, self._most = least - reach, most + reach
         self._columns = np.zeros(len(measured), bool)
         self._rows = 0

@@ -9,7 +9,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
-from artgrove.explain.outline import Family, forest_of, in_units
+from artgrove.explain.forests import Family, forest_of, in_units
 from artgrove.hierarchy import pools
 from artgrove.hierarchy.base import GrownState
 from artgrove.hierarchy.clusterer import ClustersState
