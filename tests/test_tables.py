@@ -91,6 +91,9 @@ def test_frames_are_matched_by_name():
         (np.array([[1.0, 1e305]]), "'x1' has a value too large"),
         (np.zeros((1, MAX_COLUMNS + 1)), "limit is 100,000"),
         (np.zeros(3), "Reshape"),
+        ("loans.csv", "holds a str, which is not a table"),
+        (pl.LazyFrame({"a": [1]}), "holds a LazyFrame, which is not a table"),
+        ([{"a": 1}], "holds a dict, which is not a table"),
     ],
 )
 def test_unusable_tables_are_refused(table, message):

@@ -44,12 +44,24 @@ def as_table(X: Any) -> Any:
         # NumPy turns a list that mixes numbers and text into text.
         mixed = array.dtype.kind == "U" and isinstance(X, Sequence)
         X = np.array(X, dtype=object) if mixed else array
+        if _is_no_table(X):
+            raise ValueError(
+                f"X holds a {type(X.item(0)).__name__}, which is not a table. Read a file, collect "
+                "a lazy frame, or put records in a frame first, as with polars.DataFrame(records)."
+            )
     if X.ndim != 2:
         raise ValueError(
             f"X must have rows and columns, but it is {X.ndim}-dimensional. Reshape your data: "
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
     return X
+
+
+def _is_no_table(array: np.ndarray) -> bool:
+    """A path, a lazy frame or records: what no reshaping would help."""
+    if array.ndim == 0:
+        return array.dtype.kind in "OU"
+    return array.ndim == 1 and len(array) > 0 and isinstance(array[0], dict)
 
 
 def names_of(table: Any) -> list[str] | None:
