@@ -27,6 +27,7 @@ from artgrove.tables.checks import require
 from artgrove.tables.labels import places_among
 
 _DEEPEST = 200
+_BLOCK_CELLS = 2**20
 _LANDMARK_SHARE = 8  # landmarks may take an eighth as much as the hierarchies
 
 
@@ -171,7 +172,10 @@ class GrownClassifier(Classifier):
         learner = self.state_.learner
         factors = self._class_factors(self.state_.classes, learner.class_rows)
         vote = partial(learner.ensemble.probabilities, factors=factors)
-        return by_blocks(vote, matrix, self.n_jobs, rows=2048)
+        # Each hierarchy is fetched from memory once for a block, so long tables get long blocks.
+        cells = len(self.state_.classes) + len(learner.ensemble.space.relevance)
+        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), 2048)
+        return by_blocks(vote, matrix, self.n_jobs, rows)
 
     def _gauge(self) -> NoveltyGauge:
         return self.state_.learner.landmarks.gauge
