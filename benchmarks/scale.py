@@ -53,11 +53,17 @@ def threads(_):
     letters, names = (part.to_numpy() for part in load_letter())
     for name, (X, y) in {"letter": (letters, names), "noisy": noisy_table(50_000)[:2]}.items():
         times = []
-        for n_jobs in (1, 2):
+        for n_jobs in (1, 2) * 7:  # in turns, so that a slow spell of the machine hits both
             model = GroveClassifier(n_jobs=n_jobs, random_state=0)
             steps = (partial(model.fit, X, y), partial(model.predict, X))
-            times.append(np.array([seconds(step, 5, time.perf_counter) for step in steps]))
-        yield {"table": name} | dict(zip(("fit", "predict"), times[0] / times[1], strict=True))
+            times.append(np.array([seconds(step, 1, time.perf_counter) for step in steps]))
+        yield {"table": name} | dict(
+            zip(
+                ("fit", "predict"),
+                np.min(times[::2], axis=0) / np.min(times[1::2], axis=0),
+                strict=True,
+            )
+        )
 
 
 def partitions(_):

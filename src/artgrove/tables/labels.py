@@ -58,8 +58,8 @@ def _missing(row: int) -> ValueError:
 
 
 def _distinct_objects(labels: list[Any]) -> tuple[np.ndarray, Longs]:
-    places: dict[Any, int] = {}
-    codes = np.array([places.setdefault(label, len(places)) for label in labels], np.int64)
+    places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
+    codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
     for label, place in places.items():
         if is_missing(label):
             raise _missing(int((codes == place).argmax()))
