@@ -50,7 +50,7 @@ def steady(table, with_river):
     row["grove, arrays, rows/s"] = one_pass(
         GroveClassifier(random_state=0), numbers, y, train, test
     )[1]
-    row["72 voters"] = one_pass(GroveClassifier(72, random_state=0), table.X, y, train, test)[0]
+    row["60 voters"] = one_pass(GroveClassifier(60, random_state=0), table.X, y, train, test)[0]
     row["grove, sorted"] = one_pass(GroveClassifier(random_state=0), table.X, y, by_class, test)[0]
     for name, order in (("hierarchy", train), ("hierarchy, sorted", by_class)):
         row[name] = one_pass(HierarchyClassifier(random_state=0), table.X, y, order, test)[0]

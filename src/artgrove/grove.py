@@ -21,7 +21,7 @@ from artgrove.kernels.trees.layout import (
     Plan,
 )
 
-_VOTERS, _STREAM_VOTERS = 72, 9  # in a stream, 72 gain half a point at a seventh of the speed
+_VOTERS, _STREAM_VOTERS = 60, 9  # in a stream, 60 gain under a point and cost most of the speed
 _BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
 _CLASSIC_BRANCHES = 32
 _FEWEST_FEATURES, _ROWS_PER_LEAF, _BYTES_PER_FEATURE = 16, 2, 6
@@ -50,7 +50,7 @@ class GroveClassifier(GrownClassifier):
     Parameters
     ----------
     n_estimators
-        Hierarchies. None is 72 for `fit`, and 9 for a stream begun with `partial_fit`.
+        Hierarchies. None is 60 for `fit`, and 9 for a stream begun with `partial_fit`.
     max_depth
         Levels. With 1, each voter is a single network that sees the rows in an order of its own.
     network : "tuned" or "classic"
@@ -131,7 +131,11 @@ class GroveClassifier(GrownClassifier):
             return [(Plan(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, depth, NO_CAP, classic=True), count)]
         root = sqrt(len(space.coding.column))
         # For each kind: the cuts tried at a node, and the rows that a leaf may have.
-        shapes = {OBLIQUE_CUT: (3, 12), RANDOM_CUT: (ceil(root), 24), BEST_CUT: (ceil(2 * root), 1)}
+        shapes = {
+            OBLIQUE_CUT: (2, 24),
+            RANDOM_CUT: (ceil(root), 24),
+            BEST_CUT: (ceil(2 * root), 1),
+        }
         run = planting.FOLDS if count >= 3 * planting.FOLDS else 1  # so that each kind has a voter
         kinds = np.resize(np.repeat(_TURNS, run), count)
         return [

@@ -130,7 +130,7 @@ def grow(
         read_votes(forest, _ROOT, sample.rows, which, plan.classic, _EACH_READING, rivals, said)
         votes[tried], held = said, np.zeros(job.classes, np.int64)
         absorb_rows(forest, sample, shuffled[held_out[shuffled]], plan, job.budget, held, rivals)
-        forests.append(Forest._make(array.copy() for array in pools.trimmed(forest)))
+        forests.append(pools.trimmed(forest, copy=True))
     covered = (fold_of[probe] >= 0) & (fold_of[probe] < job.hierarchies)
     return Grown(forests, builder.bench.importance, covered, votes)
 

@@ -60,10 +60,11 @@ def costs(width: int, slots: int) -> Longs:
     return np.array([24 + 6 * slots, 16 + 4 * width, 2 * width, 8 * TERMS])
 
 
-def trimmed(forest: Forest) -> Forest:
-    """Views of what is in use."""
+def trimmed(forest: Forest, copy: bool = False) -> Forest:
+    """What is in use, as views or as copies."""
     used = forest.used.tolist()
     arrays = [array[: used[pool]] for array, pool in forest.pooled()]
+    arrays = [array.copy() for array in arrays] if copy else arrays
     return Forest._make([*arrays, forest.used.copy(), forest.costs])
 
 
@@ -78,10 +79,10 @@ def enlarged(forest: Forest) -> Forest:
 
 
 def joined(forests: Sequence[Forest]) -> tuple[Forest, Longs]:
-    """All the hierarchies in one set of pools, and where each forest's nodes now start."""
+    """Trimmed forests in one set of pools, and where the nodes of each now start."""
     used = np.array([forest.used for forest in forests])
     starts = used.cumsum(axis=0) - used
-    parts = list(zip(*map(trimmed, forests), strict=True))[:-2]
+    parts = list(zip(*forests, strict=True))[:-2]
     whole = _assemble([np.concatenate(part) for part in parts], used.sum(axis=0))
     layout.shift_links(whole, starts)
     return whole, starts[:, NODES]
