@@ -95,7 +95,7 @@ def hit_rates(source, method, seeds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--out", type=Path, default=Path("docs/benchmarks/diffuse.png"))
+    parser.add_argument("--out", type=Path, default=Path("docs/images/diffuse.png"))
     options = parser.parse_args()
     figure, frames = plt.subplots(1, 3, figsize=(11, 4.2), sharey=True, layout="constrained")
     table = {"system": [*METHODS, "optimum"]}
