@@ -16,7 +16,6 @@ from artgrove import GroveClassifier, StepwiseSelector, partitions
 from artgrove.datasets import load_letter
 from artgrove.partitions import Partitions, fit_partitions
 
-pytestmark = pytest.mark.xdist_group("dask")
 X, y = load_letter()
 TRAIN, TEST = X[:8000].with_columns(y[:8000]), (X[16_000:], y[16_000:])
 

@@ -25,7 +25,6 @@ _VOTERS, _STREAM_VOTERS = 60, 9  # in a stream, 60 gain under a point and cost m
 _BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
 _CLASSIC_BRANCHES = 32
 _FEWEST_FEATURES, _ROWS_PER_LEAF, _BYTES_PER_FEATURE = 16, 2, 6
-_LEAF_CAP = 0.04
 # The kinds take turns in this order, a few hierarchies at a time.
 _TURNS = (
     OBLIQUE_CUT,
@@ -139,7 +138,7 @@ class GroveClassifier(GrownClassifier):
         run = planting.FOLDS if count >= 3 * planting.FOLDS else 1  # so that each kind has a voter
         kinds = np.resize(np.repeat(_TURNS, run), count)
         return [
-            (Plan(kind, *shape, 1.0, depth, _LEAF_CAP, classic=False), share)
+            (Plan(kind, *shape, 1.0, depth, planting.LEAF_CAP, classic=False), share)
             for kind, shape in shapes.items()
             if (share := int((kinds == kind).sum()))
         ]

@@ -35,7 +35,6 @@ from artgrove.tables.coding import add_features
 from artgrove.tables.labels import places_among, read_labels
 
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
-_LEAF_CAP = 0.04
 
 
 @dataclass
@@ -199,7 +198,7 @@ class HierarchyClassifier(GrownClassifier):
             leaf_rows=int(self.leaf_rows),
             homogeneity=float(self.homogeneity),
             max_depth=self._depth,
-            cap=NO_CAP if classic else _LEAF_CAP,
+            cap=NO_CAP if classic else planting.LEAF_CAP,
             classic=classic,
         )
         (job,) = planting.jobs_for([(plan, 1)], self._budget, rows, classes, generator)

@@ -21,6 +21,7 @@ from artgrove.tables.coding import spread_sample
 FOLDS = 4
 _FEWEST_TO_HOLD_OUT = 16
 VOTER_ROWS = 200_000
+LEAF_CAP = 0.04  # the largest box in a tuned leaf, as a share of the extent
 _PURE_ROWS = 32  # a pure leaf may hold this many rows, or one in this many
 _PROBE_ROWS = 4096
 _PROBE_CELLS = 2**19  # probe rows × classes
@@ -54,7 +55,7 @@ def jobs_for(
     classes: int,
     generator: np.random.Generator,
 ) -> list[Job]:
-    """A job for each hierarchy, given each plan and how many are to follow it."""
+    """A job for every FOLDS hierarchies, given each plan and how many are to follow it."""
     share = int(_BATCH_SHARE * budget) // sum(count for _, count in plans)
     folds = 1 if plans[0][0].classic or rows < _FEWEST_TO_HOLD_OUT else FOLDS
     return [

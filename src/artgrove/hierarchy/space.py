@@ -76,11 +76,12 @@ class Space(Record):
     def extended(self, schema: Schema, matrix: Doubles) -> tuple["Space", Shorts]:
         """The space with features for new levels and gaps, and what earlier rows had for them."""
         coding = codings.add_features(self.coding, schema, matrix)
+        if coding is self.coding:
+            return self, np.empty(0, np.int16)
         added = slice(len(self.coding.column), None)
         absent = codings.absent_values(self.coding, coding)[None]
         heights = codings.interpolate_rows(coding.knots[added], coding.heights[added], absent)[0]
-        space = self if coding is self.coding else Space(coding, self.widest)
-        return space, np.round(heights * UNIT - UNIT // 2).astype(np.int16)
+        return Space(coding, self.widest), np.round(heights * UNIT - UNIT // 2).astype(np.int16)
 
     def check(self, schema: Schema) -> None:
         codings.check_coding(self.coding, schema)
