@@ -17,13 +17,13 @@ def splitmix(state):
         yield ((bits ^ bits >> 31) >> 11) / 2**53
 
 
-def trials(masks, centres, strength, width, economy, m, rows, targets, seed):
+def trials(masks, centres, strength, width, constants, m, rows, targets, seed):
     """Auction, tax and reward on a fixed population: final strengths, and each trial's winners."""
     chance, history = splitmix(seed), []
     specificity = (masks != -1).mean(axis=1)
     for row, target in zip(rows, targets, strict=True):
-        bid = economy.bid_rate * strength * specificity**economy.bid_specificity
-        effective = bid**economy.bid_power * specificity**economy.auction_specificity
+        bid = constants.bid_rate * strength * specificity**constants.bid_specificity
+        effective = bid**constants.bid_power * specificity**constants.auction_specificity
         rivals = [rule for rule in range(len(masks)) if matches(masks[rule], row)]
         for place in range(m if len(rivals) > m else 0):
             wheel = effective[rivals[place:]].cumsum()
@@ -31,9 +31,9 @@ def trials(masks, centres, strength, width, economy, m, rows, targets, seed):
             rivals[place], rivals[drawn] = rivals[drawn], rivals[place]
         won = np.isin(np.arange(len(masks)), rivals[:m])
         right = abs(target - centres) <= width / 2
-        reward = np.where(right, economy.reward, -economy.penalty * strength)
+        reward = np.where(right, constants.reward, -constants.penalty * strength)
         history.append(won * strength)
-        strength = (1 - economy.tax) * strength + won * (reward - bid)
+        strength = (1 - constants.tax) * strength + won * (reward - bid)
     return strength, np.array(history)
 
 

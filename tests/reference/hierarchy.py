@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from artgrove.kernels.trees import layout as at
-from artgrove.kernels.trees import networks, reading
+from artgrove.trees.kernels import layout as at
+from artgrove.trees.kernels import networks
+from artgrove.trees.kernels import predictor as reading
 
 
 def boxes_of(forest, node):
