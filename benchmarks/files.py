@@ -11,9 +11,9 @@ from harness import seconds, show
 from artgrove.cli.learning import read_rows
 from artgrove.cli.models import choose_model, new_model
 from artgrove.cli.tasks import task_for_table
-from artgrove.tables.files.options import ReadOptions
-from artgrove.tables.files.reader import Known, TableFile
-from artgrove.tables.files.writer import table_writer
+from artgrove.io.options import ReadOptions
+from artgrove.io.reader import Known, TableFile
+from artgrove.io.writer import table_writer
 
 SHAPES = {"tiny": (150, 4), "wide": (1_000, 5_000), "long": (1_000_000, 20)}
 FORMS = {

@@ -14,8 +14,8 @@ from harness import seconds, show
 from sklearn.base import is_regressor
 
 import artgrove
-from artgrove.tables.labels import read_labels
-from artgrove.tables.schema import Schema
+from artgrove.encoding.labels import read_labels
+from artgrove.encoding.schema import Schema
 
 SHAPES = {"tiny": (150, 4), "wide": (1000, 2000), "long": (1_000_000, 12)}
 ESTIMATORS = [name for name in artgrove.__all__ if hasattr(getattr(artgrove, name), "classic")]

@@ -8,9 +8,9 @@ from harness import arguments, geometric_mean, seconds, show, tables
 from numba import njit
 
 from artgrove import FuzzyARTMAPClassifier
+from artgrove.encoding.features import encode
 from artgrove.kernels import simd
 from artgrove.kernels.boxes import BLOCK, TILE, new_search, scan
-from artgrove.kernels.features import encode
 
 LARGE = [("letter", 0.85), ("satellite", 0.93), ("spam", 0.99), ("dna", 0.8), ("shuttle", 0.998)]
 SMALL = [("shuttle", 0.0), ("satellite", 0.0), ("spam", 0.0), ("vehicle", 0.0), ("glass", 0.0)]

@@ -14,7 +14,7 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.preprocessing import MinMaxScaler
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
-from artgrove.base.landmarks import Landmarks
+from artgrove.novelty.reference_rows import ReferenceRows
 
 MODELS = {
     "grove": partial(GroveClassifier, random_state=0),
@@ -90,19 +90,19 @@ def costs(table: Table) -> dict:
     train, test = table.splits()[0]
     X, y, unseen = table.X.iloc[train], table.y[train], table.X.iloc[test]
     grove = MODELS["grove"]().fit(X, y)
-    landmarks, matrix = grove.state_.learner.landmarks, grove._read(X)
+    reference_rows, matrix = grove.state_.learner.reference_rows, grove._read(X)
     coding, labels = grove.state_.learner.ensemble.space.coding, grove.classes_.searchsorted(y)
-    gather = seconds(lambda: Landmarks.gather(coding, matrix, labels, len(grove.classes_)), 9)
+    gather = seconds(lambda: ReferenceRows.gather(coding, matrix, labels, len(grove.classes_)), 9)
 
     def calibrate() -> None:
-        landmarks.forget_derived()
+        reference_rows.forget_derived()
         grove.novelty_threshold()
 
     one, few = unseen[:1], unseen[:100]
     return {
         "table": table.name,
         "share of fit, %": 100 * gather / seconds(lambda: MODELS["grove"]().fit(X, y)),
-        "landmarks, kB": (landmarks.points.nbytes + landmarks.labels.nbytes) // 1000,
+        "landmarks, kB": (reference_rows.points.nbytes + reference_rows.labels.nbytes) // 1000,
         "first threshold, ms": 1e3 * seconds(calibrate),
         "novelty, µs a row": 1e6 * seconds(lambda: grove.novelty(unseen)) / len(unseen),
         "predict, µs a row": 1e6 * seconds(lambda: grove.predict(unseen)) / len(unseen),

@@ -17,9 +17,9 @@ from commands import attempt, refusal, run
 from models import raw_table
 
 import artgrove
-from artgrove.base import progress
 from artgrove.cli import COMMANDS, bars
-from artgrove.tables.files import writer
+from artgrove.core import progress
+from artgrove.io import writer
 
 X, y = raw_table(200)
 LABELS = np.array(["01", "1", "4294967297"])[y]

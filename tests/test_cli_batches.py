@@ -14,8 +14,8 @@ from commands import attempt, refusal, run
 from artgrove import FuzzyARTMAPClassifier, load
 from artgrove.cli import checkpoints, large
 from artgrove.cli.update import update
-from artgrove.tables.files import delimited, sources
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io import delimited, sources
+from artgrove.io.options import ReadOptions
 
 ROWS = 3000
 generator = np.random.default_rng(0)

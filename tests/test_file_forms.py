@@ -11,9 +11,9 @@ import xlsxwriter
 from commands import refusal, run
 from polars.testing import assert_frame_equal
 
-from artgrove.tables.files import delimited, sources
-from artgrove.tables.files.options import ReadOptions
-from artgrove.tables.files.reader import TableFile
+from artgrove.io import delimited, sources
+from artgrove.io.options import ReadOptions
+from artgrove.io.reader import TableFile
 
 ROWS = 150
 generator = np.random.default_rng(0)

@@ -12,11 +12,11 @@ from commands import attempt, run
 from test_file_forms import CLEAN, SAME
 from test_store import repack, spoil_manifest, unpack
 
-from artgrove.tables.files import delimited
-from artgrove.tables.files.options import ReadOptions
-from artgrove.tables.files.reader import Known, TableFile
-from artgrove.tables.files.writer import table_writer
-from artgrove.tables.schema import Schema
+from artgrove.encoding.schema import Schema
+from artgrove.io import delimited
+from artgrove.io.options import ReadOptions
+from artgrove.io.reader import Known, TableFile
+from artgrove.io.writer import table_writer
 
 PIECES = [
     *'",;\t| \n\r\0.-=é',

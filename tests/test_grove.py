@@ -9,7 +9,8 @@ from sklearn.metrics import log_loss
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
 from artgrove.datasets import load_letter
-from artgrove.hierarchy import learner, planting
+from artgrove.grove import fitting as planting
+from artgrove.grove import learner
 
 LETTERS, NAMES = (part.to_numpy() for part in load_letter())
 TEST = LETTERS[16_000:], NAMES[16_000:]

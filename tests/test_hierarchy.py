@@ -23,7 +23,7 @@ from artgrove import (
 )
 from artgrove.datasets import load_letter
 from artgrove.hierarchy.taxonomy import read_taxonomy
-from artgrove.kernels.trees.layout import KIND, ROUTER, TEST
+from artgrove.trees.kernels.layout import KIND, ROUTER, TEST
 
 STRATEGIES = ["prune_and_grow", "tune_and_descend"]
 TREES = [

@@ -9,8 +9,8 @@ from models import REGRESSORS, name_of, seeded
 from numpy.testing import assert_allclose, assert_array_equal
 
 from artgrove import FuzzyARTMAPRegressor, PASSRegressor
-from artgrove.base import intervals
-from artgrove.base.outcomes import Grid, accumulate
+from artgrove.intervals import distribution as intervals
+from artgrove.intervals.grid import Grid, accumulate
 
 every_regressor = pytest.mark.parametrize("model", REGRESSORS, ids=name_of)
 both_defaults = pytest.mark.parametrize("kind", [PASSRegressor, FuzzyARTMAPRegressor])

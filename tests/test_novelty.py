@@ -9,11 +9,11 @@ from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
-from artgrove.base.landmarks import Landmarks
 from artgrove.datasets import load_letter
-from artgrove.kernels.nearness import NOWHERE, nearest_classes, overshoots, tiled
-from artgrove.tables.coding import learn_coding
-from artgrove.tables.schema import Schema
+from artgrove.encoding.coding import learn_coding
+from artgrove.encoding.schema import Schema
+from artgrove.novelty.distances import NOWHERE, nearest_classes, overshoots, tiled
+from artgrove.novelty.reference_rows import ReferenceRows
 
 TAXONOMY = {"0": "low", "1": "low", "2": "high", "3": "high"}
 STREAMS = [
@@ -76,7 +76,7 @@ def test_the_rate_holds_when_a_rare_wide_class_has_most_of_the_landmarks(rate):
         return np.where(y[:, None] > 0, 3 * X, X), y
 
     model = GroveClassifier(4, max_megabytes=0.5, random_state=0).fit(*table(30_000, 0))
-    assert np.bincount(model.state_.learner.landmarks.labels)[0] < 2000
+    assert np.bincount(model.state_.learner.reference_rows.labels)[0] < 2000
     assert refused(model, table(5000, 1)[0], rate).mean() == pytest.approx(rate, 0.3, 0.006)
 
 
@@ -128,14 +128,16 @@ def test_landmarks_stay_bounded_even_and_in_place_in_a_long_rising_stream():
     labels = (np.arange(40_000) % 100 == 0).astype(np.int64)
     X = np.column_stack([np.arange(40_000.0), labels])
     coding = coding_of(X[:2])
-    landmarks = Landmarks.gather(coding, X[:2], labels[:2], 2, budget=6000)
+    reference_rows = ReferenceRows.gather(coding, X[:2], labels[:2], 2, budget=6000)
     for start in range(2, 40_000, 100):
-        landmarks.learn(coding, X[start : start + 100], labels[start : start + 100])
-        assert len(landmarks.labels) <= 1.02 * landmarks.capacity
-    assert landmarks.capacity == 500
-    assert np.bincount(landmarks.labels).min() > 200
-    least, greatest = landmarks.grid.knots[0]
-    times = least + landmarks.points[landmarks.labels == 1, 0] / 32_767 * (greatest - least)
+        reference_rows.learn(coding, X[start : start + 100], labels[start : start + 100])
+        assert len(reference_rows.labels) <= 1.02 * reference_rows.capacity
+    assert reference_rows.capacity == 500
+    assert np.bincount(reference_rows.labels).min() > 200
+    least, greatest = reference_rows.grid.knots[0]
+    times = least + reference_rows.points[reference_rows.labels == 1, 0] / 32_767 * (
+        greatest - least
+    )
     assert np.abs(times - times.round(-2)).max() < 3
     assert np.histogram(times, 4, (0, 40_000))[0].min() > 40
 
@@ -155,7 +157,7 @@ def test_the_classic_network_abstains_when_no_category_passes_its_vigilance(codi
     for vigilance in (0.0, 0.8, 0.95):
         assert_array_equal(refused(model.set_params(vigilance=vigilance), rows), match < vigilance)
     assert refused(model, rows).any()
-    assert model.state_.landmarks is None
+    assert model.state_.reference_rows is None
 
 
 def test_a_hierarchy_of_other_estimators_abstains_too():
@@ -190,8 +192,8 @@ def test_an_unfitted_model_says_so(method):
 )
 def test_damaged_landmarks_are_refused(part, spoil):
     model = FuzzyARTMAPClassifier().fit(*blobs(50))
-    landmarks = model.state_.landmarks
+    reference_rows = model.state_.reference_rows
     model.state_.check()
-    setattr(landmarks, part, spoil(getattr(landmarks, part)))
+    setattr(reference_rows, part, spoil(getattr(reference_rows, part)))
     with pytest.raises(ValueError, match=r"inconsistent (landmark|relevance)"):
         model.state_.check()

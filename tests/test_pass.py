@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from artgrove import PASSRegressor
-from artgrove.base.conditions import Condition
 from artgrove.datasets import PatternSource, pattern_task
+from artgrove.explain.conditions import Condition
 
 
 def fitted(X, y, width=0.3, seed=0):

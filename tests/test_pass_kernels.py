@@ -9,14 +9,20 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import diffuse
 
 from artgrove.classifier_system.binning import Binning
+from artgrove.classifier_system.kernels import evidence
+from artgrove.classifier_system.kernels.auction import Phase, run_trials
+from artgrove.classifier_system.kernels.conditions import ANY, mix_outcomes
+from artgrove.classifier_system.kernels.evidence import JOINT, OUTCOME, SHIFT, group_evidence
+from artgrove.classifier_system.kernels.packing import pack
+from artgrove.classifier_system.kernels.population import (
+    WORD,
+    Constants,
+    Space,
+    empty_population,
+    new_scratch,
+)
 from artgrove.classifier_system.search import Sample, climbed, match
-from artgrove.kernels import evidence
-from artgrove.kernels.auction import Phase, run_trials
-from artgrove.kernels.conditions import ANY, mix_outcomes
-from artgrove.kernels.evidence import JOINT, OUTCOME, SHIFT, group_evidence
-from artgrove.kernels.packing import pack
-from artgrove.kernels.population import WORD, Economy, Space, empty_population, new_workspace
-from artgrove.tables.schema import Schema
+from artgrove.encoding.schema import Schema
 
 BITS = Space(np.full(6, 3), np.ones(6, bool), 0.3, 0.15, 0.85)
 MASKS = {"#": ANY, "0": 1, "1": 2}
@@ -30,13 +36,13 @@ def population_of(schemata, centres, slots):
     return population
 
 
-def present(population, rows, targets, phase, economy=None, seed=0):
+def present(population, rows, targets, phase, constants=None, seed=0):
     work, votes = (
-        new_workspace(population, BITS, seed),
+        new_scratch(population, BITS, seed),
         np.zeros((len(rows), len(population.alive))),
     )
     data = np.array(rows, np.uint8), np.array(targets), np.arange(len(rows))
-    run_trials(population, work, BITS, economy or Economy(), phase, *data, votes)
+    run_trials(population, work, BITS, constants or Constants(), phase, *data, votes)
     return work, votes
 
 
@@ -49,8 +55,8 @@ def living(population):
     }
 
 
-@pytest.mark.parametrize("economy", [Economy(), Economy(0.2, 0.5, 2.0, 3.0, 0.02, 90.0, 0.3)])
-def test_auction_tax_and_reward_are_the_papers(economy):
+@pytest.mark.parametrize("economy", [Constants(), Constants(0.2, 0.5, 2.0, 3.0, 0.02, 90.0, 0.3)])
+def test_auction_tax_and_reward_are_the_papers(constants):
     rng = np.random.default_rng(0)
     schemata = [
         "".join(rng.permutation([rng.choice(["0", "1"]), *rng.choice(list("01###"), 5)]))
@@ -59,8 +65,8 @@ def test_auction_tax_and_reward_are_the_papers(economy):
     population = population_of(schemata, rng.random(45), 70)
     rows, targets = rng.integers(0, 2, (150, 6)), rng.random(150)
     start = population.masks[:45], population.centre[:45], population.strength[:45].copy()
-    strength, winners = diffuse.trials(*start, 0.3, economy, 3, rows, targets, seed=7)
-    _, votes = present(population, rows, targets, Phase(3, 10, 0.0), economy, seed=7)
+    strength, winners = diffuse.trials(*start, 0.3, constants, 3, rows, targets, seed=7)
+    _, votes = present(population, rows, targets, Phase(3, 10, 0.0), constants, seed=7)
     assert_allclose(population.strength[:45], strength)
     assert_allclose(votes[:, :45], winners)
     assert population.alive.sum() == 45

@@ -12,8 +12,8 @@ from sklearn.metrics import confusion_matrix
 
 import artgrove
 from artgrove import plot
+from artgrove.evaluation.answers import Answers
 from artgrove.explain.outline import outline
-from artgrove.explain.scores import Answers
 
 LABELS = np.array(["$x^$", "_<b>x</b>", 'O\'Neil "a"'])
 X, CODES = raw_table(200)

@@ -10,12 +10,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
-from artgrove.base.reasons import Box, Explanation, Span
-from artgrove.base.wording import box_costs, roundest
-from artgrove.hierarchy.space import WIDEST, Space
-from artgrove.hierarchy.steps import in_units
+from artgrove.encoding.schema import Schema
+from artgrove.explain.reasons import Box, Explanation, Span
+from artgrove.explain.tree_wording import in_units
+from artgrove.explain.wording import box_costs, roundest
 from artgrove.kernels.boxes import Choice, cost_of
-from artgrove.tables.schema import Schema
+from artgrove.trees.quantizer import WIDEST, Space
 
 X, y = raw_table(600)
 UNSEEN = raw_table(40, seed=1)[0]

@@ -16,14 +16,14 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier, extract_rules
-from artgrove.base.classifier import Batch
-from artgrove.base.conditions import Condition
+from artgrove.core.classifier import Batch
 from artgrove.datasets import load_letter
+from artgrove.encoding.schema import Schema
+from artgrove.explain.conditions import Condition
 from artgrove.explain.rounding import roundest
 from artgrove.explain.rules.bins import Bins
 from artgrove.explain.rules.premises import Climber, cost_of
 from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
-from artgrove.tables.schema import Schema
 
 COMMITTEES = [
     HierarchyClassifier(taxonomy={0: "low", 1: "low", 2: "high"}),

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 
 import artgrove
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
-from artgrove.base import progress
+from artgrove.core import progress
 from artgrove.selection import search
 from artgrove.selection.splits import Splitter
 

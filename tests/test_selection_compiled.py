@@ -8,9 +8,9 @@ from models import raw_table
 from numpy.testing import assert_allclose, assert_array_equal
 
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
-from artgrove.kernels.overlap import class_overlap
-from artgrove.selection.compiled import CompiledJudge, can_compile
-from artgrove.selection.general import GeneralJudge
+from artgrove.selection.compiled import CompiledEvaluator, can_compile
+from artgrove.selection.general import GeneralEvaluator
+from artgrove.selection.overlap import class_overlap
 
 classic = FuzzyARTMAPClassifier.classic
 NETWORKS = {
@@ -42,7 +42,7 @@ def test_compiled_scores_are_those_of_fit_and_predict(name, rows, scoring):
     assert can_compile(model, scoring)
     compiled, general = (
         judge.score(judge.prepare(X, y, *split), subsets)
-        for judge in (CompiledJudge(model, scoring), GeneralJudge(model, scoring))
+        for judge in (CompiledEvaluator(model, scoring), GeneralEvaluator(model, scoring))
     )
     assert_allclose(compiled, general, rtol=1e-12)
 

@@ -13,10 +13,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from artgrove import FuzzyARTMAPClassifier
-from artgrove.kernels.features import encode
-from artgrove.tables.coding import learn_coding, unscale
-from artgrove.tables.relevance import learn_weights
-from artgrove.tables.schema import MAX_COLUMNS, UNSEEN, Schema
+from artgrove.encoding.coding import learn_coding, unscale
+from artgrove.encoding.features import encode
+from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.schema import MAX_COLUMNS, UNSEEN, Schema
 
 DAY = 86400.0
 COLUMNS = {

@@ -7,15 +7,15 @@ from reference import hierarchy as naive
 from reference.artmap import NaiveARTMAP
 
 from artgrove import GroveClassifier, HierarchyClassifier
-from artgrove.hierarchy import pools
-from artgrove.hierarchy.builder import Builder, Job
+from artgrove.encoding.schema import Schema
 from artgrove.hierarchy.criteria import entropy, silhouette
-from artgrove.hierarchy.space import Space
-from artgrove.kernels.trees import layout as at
-from artgrove.kernels.trees import networks
-from artgrove.kernels.trees.reading import READINGS, read_votes
-from artgrove.kernels.trees.streaming import absorb_rows
-from artgrove.tables.schema import Schema
+from artgrove.trees import storage as pools
+from artgrove.trees.grower import Builder, Job
+from artgrove.trees.kernels import layout as at
+from artgrove.trees.kernels import networks
+from artgrove.trees.kernels.online import absorb_rows
+from artgrove.trees.kernels.predictor import READINGS, read_votes
+from artgrove.trees.quantizer import Space
 
 
 def noisy_table(rows=600):

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from artgrove.art.regressor import FuzzyARTMAPRegressor
     from artgrove.classifier_system.regressor import PASSRegressor
     from artgrove.explain.rules.extraction import extract_rules
-    from artgrove.grove import GroveClassifier
+    from artgrove.grove.classifier import GroveClassifier
     from artgrove.hierarchy.classifier import HierarchyClassifier
     from artgrove.hierarchy.clusterer import HierarchyClusterer
     from artgrove.selection.selector import StepwiseSelector
@@ -20,7 +20,7 @@ _HOMES = {
     "FuzzyART": "art.clusterer",
     "FuzzyARTMAPClassifier": "art.classifier",
     "FuzzyARTMAPRegressor": "art.regressor",
-    "GroveClassifier": "grove",
+    "GroveClassifier": "grove.classifier",
     "HierarchyClassifier": "hierarchy.classifier",
     "HierarchyClusterer": "hierarchy.clusterer",
     "PASSRegressor": "classifier_system.regressor",

@@ -18,17 +18,17 @@ import numpy as np
 import polars as pl
 from polars.selectors import categorical, enum
 
-from artgrove.base.classifier import Batch
-from artgrove.grove import GroveClassifier
-from artgrove.hierarchy import planting
-from artgrove.hierarchy.base import GrownState
-from artgrove.hierarchy.builder import Grown, Job, class_shares, grow
-from artgrove.hierarchy.drift import Watch
-from artgrove.hierarchy.space import Space
+from artgrove.core.classifier import Batch
+from artgrove.encoding.labels import merge_classes, places_among, read_labels
+from artgrove.encoding.schema import Schema
+from artgrove.grove import fitting as planting
+from artgrove.grove.base import GrownState
+from artgrove.grove.classifier import GroveClassifier
+from artgrove.grove.drift import Watch
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.trees.layout import Sample
-from artgrove.tables.labels import merge_classes, places_among, read_labels
-from artgrove.tables.schema import Schema
+from artgrove.trees.grower import Grown, Job, class_shares, grow
+from artgrove.trees.kernels.layout import Sample
+from artgrove.trees.quantizer import Space
 
 SURVEY_ROWS = 16_000  # come to the client, which fixes the scales and the feature weights on them
 _BATCH_ROWS = 100_000
@@ -130,7 +130,7 @@ class Partitions:
     """A table in many files, surveyed. `X` and `y` are an even sample of it."""
 
     def __init__(self, paths: list[Path], read: Reader, model: GroveClassifier) -> None:
-        model._validate_params()
+        model._check_parameters()
         self._model, self._seed = model, int(model._generator().integers(2**62))
         lengths = dask.compute(*map(dask.delayed(_length), paths))
         share = SURVEY_ROWS / max(sum(lengths), 1)

@@ -5,25 +5,31 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import StrOptions
 
+from artgrove.art.match import MatchScorer
 from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
-from artgrove.art.reasons import network_grounds
-from artgrove.art.vigilance import MatchGauge
-from artgrove.base.classifier import Batch, Classifier, ClassifierState, NoveltyGauge
-from artgrove.base.estimator import COUNT
-from artgrove.base.landmarks import Landmarks
-from artgrove.base.parallel import by_blocks
-from artgrove.base.reasons import Grounds
-from artgrove.base.wording import Question
+from artgrove.art.reasons import network_evidence
+from artgrove.core.classifier import Batch, Classifier, ClassifierState, Scorer
+from artgrove.core.parallel import by_blocks
+from artgrove.core.parameters import (
+    ARRAY,
+    BOOLEAN,
+    COUNT,
+    NONE,
+    instance_of,
+    one_of,
+)
+from artgrove.encoding import coding as codings
+from artgrove.encoding.features import encode, interpolate_rows
+from artgrove.encoding.labels import places_among
+from artgrove.encoding.relevance import learn_weights
+from artgrove.explain.reasons import Evidence
+from artgrove.explain.wording import Question
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.features import encode, interpolate_rows
+from artgrove.kernels.checks import require, within
 from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
-from artgrove.tables import coding as codings
-from artgrove.tables.checks import require, within
-from artgrove.tables.labels import places_among
-from artgrove.tables.relevance import learn_weights
+from artgrove.novelty.reference_rows import ReferenceRows
 
 FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
 _TRIALS = 32  # rows of a chunk on which the ways to vote are tried, before they are learned
@@ -38,7 +44,7 @@ def first_losses() -> Doubles:
     return losses
 
 
-def lessons(seen: int, rows: int) -> Iterator[tuple[int, int, int, float]]:
+def training_parts(seen: int, rows: int) -> Iterator[tuple[int, int, int, float]]:
     """Cut a chunk into parts: start, end of the vote trials, stop, and how earlier losses fade."""
     start = 0
     while start < rows:
@@ -55,15 +61,15 @@ class ArtmapState(ClassifierState):
     seen: int  # rows presented
     next_review: int  # when to learn the scales and weights again
     epochs: int
-    landmarks: Landmarks | None = None  # a classic network goes by its vigilance instead
+    reference_rows: ReferenceRows | None = None  # a classic network goes by its vigilance instead
 
     def check(self) -> None:
         self.network.check(self.schema, len(self.classes))
         shape = (SHARPNESSES * SUPPORTS,)
         require(self.losses.shape == shape and within(self.losses, 0, 1e300), "vote losses")
         require(self.seen > 0, "row count")
-        if self.landmarks:
-            self.landmarks.check(self.schema, self.network.coding, len(self.classes))
+        if self.reference_rows:
+            self.reference_rows.check(self.schema, self.network.coding, len(self.classes))
 
 
 class FuzzyARTMAPClassifier(Classifier, ArtModule):
@@ -115,11 +121,11 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         "max_categories": None,
         "shuffle": False,
     }
-    _parameter_constraints: ClassVar[dict[str, Any]] = ArtModule._parameter_constraints | {
-        "match_tracking": [StrOptions({"plus", "minus"})],
-        "feature_weights": [StrOptions({"auto"}), "array-like", dict, None],
+    _constraints: ClassVar[dict[str, Any]] = ArtModule._constraints | {
+        "match_tracking": [one_of("plus", "minus")],
+        "feature_weights": [one_of("auto"), ARRAY, instance_of(dict), NONE],
         "n_winners": [COUNT],
-        "count_labels": ["boolean"],
+        "count_labels": [BOOLEAN],
     }
     state_: ArtmapState
 
@@ -184,7 +190,7 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         self._review(state, batch)
         state.epochs = self._present(state, batch, epochs, shuffle)
         if self._votes:
-            state.landmarks = Landmarks.gather(
+            state.reference_rows = ReferenceRows.gather(
                 network.coding, batch.matrix, batch.labels, len(batch.classes)
             )
         return state
@@ -195,14 +201,14 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         if batch.classes is not state.classes:
             places = places_among(batch.classes, state.classes)
             state.network.relabel(places, len(batch.classes))
-            if state.landmarks:
-                state.landmarks.relabel(places, len(batch.classes))
+            if state.reference_rows:
+                state.reference_rows.relabel(places, len(batch.classes))
             # Other features may be what tells a new class apart.
             state.next_review = min(state.next_review, state.seen + FIRST_REVIEW)
         state.schema, state.classes = batch.schema, batch.classes
         self._review(state, batch)
-        if state.landmarks:
-            state.landmarks.learn(state.network.coding, batch.matrix, batch.labels)
+        if state.reference_rows:
+            state.reference_rows.learn(state.network.coding, batch.matrix, batch.labels)
         self._present(state, batch, 1, shuffle=False)
 
     def _review(self, state: ArtmapState, batch: Batch) -> None:
@@ -241,7 +247,7 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
                 state.seen += len(matrix)
                 return network.learn(matrix, labels, weights)[1]
             changes = 0
-            for start, tried, stop, fading in lessons(state.seen, len(matrix)):
+            for start, tried, stop, fading in training_parts(state.seen, len(matrix)):
                 part = slice(start, stop)
                 self._try_votes(state, matrix[start:tried], labels[start:tried], fading)
                 changes += network.learn(matrix[part], labels[part], weights[part])[1]
@@ -272,16 +278,18 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         shares = vote_rows(network.counts, index, cost, self._cost_scale(network), setting)
         return shares if self.n_winners == 1 else shares * (1 - DOUBT) + DOUBT / shares.shape[1]
 
-    def _gauge(self) -> NoveltyGauge:
+    def _scorer(self) -> Scorer:
         state = self.state_
         return (
-            state.landmarks.gauge if state.landmarks else MatchGauge(state.network, self.vigilance)
+            state.reference_rows.scorer
+            if state.reference_rows
+            else MatchScorer(state.network, self.vigilance)
         )
 
-    def _grounds(self, question: Question) -> Iterator[Grounds]:
+    def _evidence(self, question: Question) -> Iterator[Evidence]:
         network, setting = self.state_.network, int(self.state_.losses.argmin())
         voting = self._cost_scale(network), setting
-        return network_grounds(network, question, self.n_winners, voting)
+        return network_evidence(network, question, self.n_winners, voting)
 
     @staticmethod
     def _cost_scale(network: Network) -> float:

@@ -8,10 +8,10 @@ from sklearn.base import ClusterMixin
 
 from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
-from artgrove.base.estimator import State
-from artgrove.base.parallel import by_blocks
+from artgrove.core.estimator import State
+from artgrove.core.parallel import by_blocks
+from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.tables.schema import Schema
 
 
 @dataclass
@@ -75,7 +75,7 @@ class FuzzyART(ClusterMixin, ArtModule):
         """Go on clustering, in one pass. New levels and ranges may arrive at any time."""
         if not hasattr(self, "state_"):
             return self._start(X, 1, shuffle=False)
-        self._validate_params()
+        self._check_parameters()
         schema, matrix = self.state_.schema.extend(X, type(self).__name__)
         self._adapt(schema, matrix)
         self.state_.schema = schema
@@ -96,7 +96,7 @@ class FuzzyART(ClusterMixin, ArtModule):
         return self._fitted().epochs
 
     def _start(self, X: Any, epochs: int, shuffle: bool) -> Self:
-        self._validate_params()
+        self._check_parameters()
         schema, matrix = Schema.learn(X)
         network = self._new_network(schema, matrix, classes=1)
         self.state_ = self._cluster(schema, network, matrix, epochs, shuffle)

@@ -5,17 +5,28 @@ from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from artgrove.art.network import Network
-from artgrove.base import progress
-from artgrove.base.estimator import COUNT, JOBS, Estimator
-from artgrove.base.parallel import by_blocks
+from artgrove.core import progress
+from artgrove.core.estimator import Estimator
+from artgrove.core.parallel import by_blocks
+from artgrove.core.parameters import (
+    ARRAY,
+    BOOLEAN,
+    COUNT,
+    JOBS,
+    NONE,
+    SEED,
+    SHARE,
+    in_range,
+    instance_of,
+    one_of,
+)
+from artgrove.encoding.coding import learn_coding
+from artgrove.encoding.features import Coding
+from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.features import Coding
 from artgrove.kernels.learning import Rule
-from artgrove.tables.coding import learn_coding
-from artgrove.tables.schema import Schema
 
 NO_BUDGET = 2**62
 _CHUNK = 1024  # rows between returns to Python
@@ -23,19 +34,19 @@ Rows = Longs | slice
 
 
 class ArtModule(Estimator):
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "vigilance": [Interval(Real, 0, 1, closed="both")],
-        "alpha": [Interval(Real, 1e-12, 1e12, closed="both")],
-        "beta": [Interval(Real, 0, 1, closed="right")],
-        "choice": [StrOptions({"weber", "difference"})],
-        "coding": [StrOptions({"complement", "natural"})],
-        "scaling": [StrOptions({"linear", "blend"})],
-        "feature_weights": ["array-like", dict, None],
-        "max_categories": [COUNT, None],
+    _constraints: ClassVar[dict[str, Any]] = {
+        "vigilance": [SHARE],
+        "alpha": [in_range(Real, 1e-12, 1e12)],
+        "beta": [in_range(Real, 0, 1, "(]")],
+        "choice": [one_of("weber", "difference")],
+        "coding": [one_of("complement", "natural")],
+        "scaling": [one_of("linear", "blend")],
+        "feature_weights": [ARRAY, instance_of(dict), NONE],
+        "max_categories": [COUNT, NONE],
         "max_epochs": [COUNT],
-        "shuffle": ["boolean"],
+        "shuffle": [BOOLEAN],
         "n_jobs": JOBS,
-        "random_state": ["random_state"],
+        "random_state": SEED,
     }
     vigilance: float
     alpha: float

@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.art.recall import winning_boxes
+from artgrove.encoding import coding as codings
+from artgrove.encoding.features import MISSING, Coding, encode
+from artgrove.encoding.record import Record
+from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import SPARE, Boxes, Choice, empty_boxes, padded, rank_rows, refresh_all
-from artgrove.kernels.features import MISSING, Coding, encode
+from artgrove.kernels.checks import require, within
 from artgrove.kernels.learning import Map, Rule, empty_map, learn_rows
-from artgrove.kernels.recall import winning_boxes
-from artgrove.tables import coding as codings
-from artgrove.tables.checks import require, within
-from artgrove.tables.record import Record
-from artgrove.tables.schema import Schema
 
 
 class _Compiled(NamedTuple):

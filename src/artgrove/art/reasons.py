@@ -6,20 +6,20 @@ from functools import partial
 import numpy as np
 
 from artgrove.art.network import Network
-from artgrove.base.reasons import Grounds
-from artgrove.base.wording import Question, Wording, box_costs, cost_terms
+from artgrove.encoding.coding import unscale
+from artgrove.encoding.features import encode
+from artgrove.explain.reasons import Evidence
+from artgrove.explain.wording import Question, Wording, box_costs, cost_terms
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import Choice
-from artgrove.kernels.features import encode
 from artgrove.kernels.votes import vote_rows
-from artgrove.tables.coding import unscale
 
 _ROUNDING = 1e-10  # of a feature's range: what scaling and unscaling a corner may have lost
 
 
-def network_grounds(
+def network_evidence(
     network: Network, question: Question, winners: int, voting: tuple[float, int]
-) -> Iterator[Grounds]:
+) -> Iterator[Evidence]:
     """`voting` is the scale of costs and the setting with which the winners vote."""
     wording = Wording(question.schema, network.coding, partial(_bounds, network))
     rows = encode(network.coding, question.matrix)[0][:, : network.corners.shape[2]]
@@ -42,7 +42,7 @@ def network_grounds(
             )
             for number in boxes
         )
-        yield Grounds(
+        yield Evidence(
             runner_up=rival[0].label if rival else question.runner_up(place),
             features=wording.counted(terms[-1] - terms[0]),
             box=box,

@@ -3,26 +3,29 @@
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import cache
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy.special import ndtr
-from sklearn.utils._param_validation import Interval, StrOptions
 
 from artgrove.art.module import ArtModule
 from artgrove.art.network import Network
-from artgrove.art.regressor_voters import TARGET, Panel, Setting, Voter, output_rule
-from artgrove.base import progress
-from artgrove.base.estimator import COUNT
-from artgrove.base.outcomes import Grid, normal_scores
-from artgrove.base.regressor import IntervalRegressor, RegressorState, Rows
+from artgrove.art.regressor_voters import TARGET, Resolution, Voter, VoterEnsemble, output_rule
+from artgrove.core import progress
+from artgrove.core.parameters import (
+    COUNT,
+    NONE,
+    SHARE,
+    one_of,
+)
+from artgrove.encoding.coding import learn_coding
+from artgrove.encoding.features import Coding, encode
+from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.schema import Schema
+from artgrove.intervals.grid import Grid, normal_scores
+from artgrove.intervals.regressor import IntervalRegressor, RegressorState, Rows
 from artgrove.kernels.arrays import Doubles
-from artgrove.kernels.features import Coding, encode
 from artgrove.kernels.learning import Rule
-from artgrove.tables.coding import learn_coding
-from artgrove.tables.relevance import learn_weights
-from artgrove.tables.schema import Schema
 
 _CELLS = 80
 _WEIGHT_CLASSES = 4  # quantile classes of the target that feature weights are learned on
@@ -32,13 +35,12 @@ _TUNING_FOLDS, _TUNING_VOTERS = 3, 2
 _VIGILANCES = (0.0, 0.7, 0.9)
 _OUTPUT_VIGILANCES = (0.75, 0.6, 0.88)
 _BUDGETS = (4, 1, 2, 8, 16)  # times the square root of the number of rows
-_UNIT = Interval(Real, 0, 1, closed="both")
 _SHARED = ("alpha", "beta", "choice", "scaling", "max_epochs", "shuffle")
 
 
 @dataclass
 class ArtmapRegressorState(RegressorState):
-    model: Panel
+    model: VoterEnsemble
 
 
 class FuzzyARTMAPRegressor(IntervalRegressor):
@@ -91,16 +93,16 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         "n_voters": 1,
         "beliefs": "map",
     }
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        **IntervalRegressor._parameter_constraints,
-        **{name: ArtModule._parameter_constraints[name] for name in _SHARED},
-        "vigilance": [_UNIT, StrOptions({"auto"})],
-        "output_vigilance": [_UNIT, StrOptions({"auto", "width"})],
-        "feature_weights": [StrOptions({"auto"}), None],
+    _constraints: ClassVar[dict[str, Any]] = {
+        **IntervalRegressor._constraints,
+        **{name: ArtModule._constraints[name] for name in _SHARED},
+        "vigilance": [SHARE, one_of("auto")],
+        "output_vigilance": [SHARE, one_of("auto", "width")],
+        "feature_weights": [one_of("auto"), NONE],
         "max_categories": [COUNT],
         "n_winners": [COUNT],
         "n_voters": [COUNT],
-        "beliefs": [StrOptions({"counts", "map"})],
+        "beliefs": [one_of("counts", "map")],
     }
     _state = ArtmapRegressorState
     state_: ArtmapRegressorState
@@ -157,7 +159,9 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     def output_vigilance_(self) -> float:
         return self._fitted().model.voters[0].outputs.rule.vigilance
 
-    def _learn(self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator) -> Panel:
+    def _learn(
+        self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator
+    ) -> VoterEnsemble:
         coding = learn_coding(schema, rows.matrix, quantiles=self.scaling == "blend")
         linear = self.scaling == "linear" or self.output_vigilance == "width"
         target = learn_coding(TARGET, rows.y[:, None], quantiles=not linear)
@@ -166,18 +170,18 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
             features = encode(coding, sample.matrix)[0][:, : len(coding.column)]
             coding = coding._replace(weight=learn_weights(features, classes))
         setting = self._tuned(coding, target, rows, rng)
-        return self._panel(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)
+        return self._ensemble(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)
 
-    def _panel(
+    def _ensemble(
         self,
         coding: Coding,
         target: Coding,
-        setting: Setting,
+        setting: Resolution,
         n_voters: int,
         rows: Rows,
         grid: Grid,
         rng: np.random.Generator,
-    ) -> Panel:
+    ) -> VoterEnsemble:
         rule = Rule(setting.vigilance, float(self.beta), False, False, False, setting.budget)
         voters = []
         with progress.track("Learning", n_voters) as advance:
@@ -195,19 +199,21 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
                 advance(1)
         beliefs = np.zeros((sum(len(voter.inputs.label) for voter in voters), len(grid.edges) - 1))
         vigilant = self.vigilance != "auto"
-        panel = Panel(grid, voters, int(self.n_winners), vigilant, 0.0, beliefs, beliefs[:, 0])
-        self._believe(panel, rows, rng)
-        return panel
+        ensemble = VoterEnsemble(
+            grid, voters, int(self.n_winners), vigilant, 0.0, beliefs, beliefs[:, 0]
+        )
+        self._believe(ensemble, rows, rng)
+        return ensemble
 
     def _grid(self, y: Doubles) -> Grid:
         grid = Grid.learn(y, _CELLS)
         return grid.refined() if self.beliefs == "map" else grid
 
-    def _believe(self, panel: Panel, rows: Rows, rng: np.random.Generator) -> None:
+    def _believe(self, ensemble: VoterEnsemble, rows: Rows, rng: np.random.Generator) -> None:
         if self.beliefs == "map":
-            panel.read_map()
+            ensemble.read_map()
         else:
-            panel.count(rows.matrix, panel.grid.draw_cells(rows.y, rng))
+            ensemble.count(rows.matrix, ensemble.grid.draw_cells(rows.y, rng))
 
     def _output_vigilance(self, y: Doubles, extent: float) -> float:
         if self.output_vigilance == "width":
@@ -216,7 +222,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
 
     def _tuned(
         self, coding: Coding, target: Coding, rows: Rows, rng: np.random.Generator
-    ) -> Setting:
+    ) -> Resolution:
         """Try each open choice in turn on small panels, and keep the best on held-out rows."""
         automatic = self.vigilance == "auto"
         options: list[tuple[float, ...]] = [
@@ -228,9 +234,9 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         ]
         best = tuple(values[0] for values in options)
 
-        def setting(choice: tuple[float, ...], count: int) -> Setting:
+        def setting(choice: tuple[float, ...], count: int) -> Resolution:
             budget = min(choice[0] * count**0.5, self.max_categories)
-            return Setting(choice[1], choice[2], int(budget))
+            return Resolution(choice[1], choice[2], int(budget))
 
         if len(rows.y) >= 10 * _TUNING_FOLDS and max(map(len, options)) > 1:
             some = rows.take(rng.permutation(len(rows.y))[:_TUNING_ROWS])
@@ -243,9 +249,11 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
                 for fold in range(_TUNING_FOLDS):
                     others = some.take(folds != fold)
                     trial = setting(choice, len(others.y))
-                    panel = self._panel(coding, target, trial, _TUNING_VOTERS, others, grid, same)
+                    ensemble = self._ensemble(
+                        coding, target, trial, _TUNING_VOTERS, others, grid, same
+                    )
                     total += _ranked_loss(
-                        grid, panel.cdf(some.matrix[folds == fold]), cells[folds == fold]
+                        grid, ensemble.cdf(some.matrix[folds == fold]), cells[folds == fold]
                     )
                 return total
 
@@ -256,16 +264,16 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
 
     def _continue(
         self, state: ArtmapRegressorState, rows: Rows, review: bool, rng: np.random.Generator
-    ) -> Panel:
+    ) -> VoterEnsemble:
         """Networks learn on line. What sets itself is set anew, from the sample, at each review."""
         sample, counted = state.sample, self.beliefs == "counts"
         automatic = "auto" in (self.vigilance, self.output_vigilance, self.feature_weights)
         if review and automatic:
             return self._learn(state.schema, sample, sample, rng)
-        panel = deepcopy(state.model)
-        before = [len(voter.inputs.label) for voter in panel.voters]
-        panel.grid = panel.grid.widened(rows.y)
-        for voter in panel.voters:
+        ensemble = deepcopy(state.model)
+        before = [len(voter.inputs.label) for voter in ensemble.voters]
+        ensemble.grid = ensemble.grid.widened(rows.y)
+        for voter in ensemble.voters:
             voter.inputs.adapt(state.schema, rows.matrix, state.schema is not self.state_.schema)
             voter.outputs.adapt(TARGET, rows.y[:, None], new_levels=False)
             if self.output_vigilance != "auto":
@@ -274,14 +282,14 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
                 )
                 voter.outputs.retune(True, voter.outputs.alpha, output_rule(vigilance))
             voter.learn(rows)
-        added = [len(voter.inputs.label) for voter in panel.voters] - np.array(before)
-        panel.beliefs = np.insert(panel.beliefs, np.cumsum(before).repeat(added), 0, axis=0)
-        if review or not (counted and panel.bandwidth):
-            panel.grid, rows = self._grid(np.r_[sample.y, panel.grid.edges[[0, -1]]]), sample
-            panel.bandwidth = 0.0
-            panel.beliefs = np.zeros((len(panel.beliefs), len(panel.grid.edges) - 1))
-        self._believe(panel, rows, rng)
-        return panel
+        added = [len(voter.inputs.label) for voter in ensemble.voters] - np.array(before)
+        ensemble.beliefs = np.insert(ensemble.beliefs, np.cumsum(before).repeat(added), 0, axis=0)
+        if review or not (counted and ensemble.bandwidth):
+            ensemble.grid, rows = self._grid(np.r_[sample.y, ensemble.grid.edges[[0, -1]]]), sample
+            ensemble.bandwidth = 0.0
+            ensemble.beliefs = np.zeros((len(ensemble.beliefs), len(ensemble.grid.edges) - 1))
+        self._believe(ensemble, rows, rng)
+        return ensemble
 
 
 def _ranked_loss(grid: Grid, cdf: Doubles, cells: np.ndarray) -> float:

@@ -8,13 +8,13 @@ from scipy.sparse import csr_array
 
 from artgrove.art.module import NO_BUDGET
 from artgrove.art.network import Network
-from artgrove.base.outcomes import Grid, accumulate
-from artgrove.base.regressor import Rows
+from artgrove.encoding.features import Coding
+from artgrove.encoding.schema import Column, Schema
+from artgrove.intervals.grid import Grid, accumulate
+from artgrove.intervals.regressor import Rows
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.features import Coding
+from artgrove.kernels.checks import require, within
 from artgrove.kernels.learning import Rule
-from artgrove.tables.checks import require, within
-from artgrove.tables.schema import Column, Schema
 
 TARGET = Schema((Column("y", "number"),), named=False)
 _CHUNK = 4096  # rows between returns to Python
@@ -24,7 +24,7 @@ _PRIOR_ROWS, _AMPLE_ROWS = 4, 20
 _BANDWIDTH = 0.25  # of the blur on beliefs, as a share of the spread within categories
 
 
-class Setting(NamedTuple):
+class Resolution(NamedTuple):
     """What decides how fine the categories are."""
 
     vigilance: float
@@ -90,7 +90,7 @@ class Voter:
 
 
 @dataclass
-class Panel:
+class VoterEnsemble:
     """Voters, with a belief for each category of each: masses over the cells of the grid."""
 
     grid: Grid

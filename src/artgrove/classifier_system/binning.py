@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from artgrove.classifier_system.kernels.conditions import ANY, MAX_BINS, assign_bins
+from artgrove.encoding.schema import UNSEEN, Schema
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
-from artgrove.kernels.conditions import ANY, MAX_BINS, assign_bins
-from artgrove.tables.checks import require, within
-from artgrove.tables.schema import UNSEEN, Schema
+from artgrove.kernels.checks import require, within
 
 _NUMBER_BINS = 32
 _OWN_LEVELS = MAX_BINS - 2  # beside them: all other levels, and missing cells

@@ -5,9 +5,9 @@ Real tables seldom fall into a few disjoint patterns: several columns act at onc
 
 import numpy as np
 
+from artgrove.classifier_system.kernels.evidence import MEAN_PRIOR_ROWS, SHIFT
 from artgrove.classifier_system.search import Finding, Sample, climbed, match
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.evidence import MEAN_PRIOR_ROWS, SHIFT
 
 _SEEDS = 8
 _PATIENCE = 2  # rounds in a row that may find nothing

@@ -4,11 +4,11 @@ from itertools import permutations
 
 import numpy as np
 
+from artgrove.classifier_system.kernels.conditions import ANY
+from artgrove.classifier_system.kernels.evidence import COARSE, OUTCOME, group_evidence
+from artgrove.classifier_system.kernels.packing import pack
 from artgrove.classifier_system.search import Finding, Sample, climbed, distinct, match
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.conditions import ANY
-from artgrove.kernels.evidence import COARSE, OUTCOME, group_evidence
-from artgrove.kernels.packing import pack
 
 _ROUNDS = 8
 _LEAST_SEEDS = 10

@@ -6,22 +6,27 @@ from typing import Any, ClassVar
 
 import numpy as np
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import StrOptions
 
-from artgrove.base.estimator import COUNT
-from artgrove.base.outcomes import Grid, normal_scores
-from artgrove.base.regressor import IntervalRegressor, RegressorState, Rows, next_seed
 from artgrove.classifier_system import rule_set as rule_sets
 from artgrove.classifier_system.binning import Binning
+from artgrove.classifier_system.kernels.population import Constants
 from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.rules import Rule, conditions_of
 from artgrove.classifier_system.search import match
 from artgrove.classifier_system.system import System, settled_phase, slots_for
+from artgrove.core.parameters import (
+    BOOLEAN,
+    COUNT,
+    NONE,
+    instance_of,
+    one_of,
+)
+from artgrove.encoding.schema import Schema
+from artgrove.encoding.targets import read_targets
+from artgrove.intervals.grid import Grid, normal_scores
+from artgrove.intervals.regressor import IntervalRegressor, RegressorState, Rows, next_seed
 from artgrove.kernels.arrays import Doubles
-from artgrove.kernels.population import Economy
-from artgrove.tables.checks import require, within
-from artgrove.tables.schema import Schema
-from artgrove.tables.targets import read_targets
+from artgrove.kernels.checks import require, within
 
 _TEST_BLOCK = 4096
 
@@ -88,12 +93,12 @@ class PASSRegressor(IntervalRegressor):
     """
 
     _classic: ClassVar[dict[str, Any]] = {"schedule": "two-phase", "epochs": 4, "condense": False}
-    _parameter_constraints: ClassVar[dict[str, Any]] = IntervalRegressor._parameter_constraints | {
+    _constraints: ClassVar[dict[str, Any]] = IntervalRegressor._constraints | {
         "max_rules": [COUNT],
-        "schedule": [StrOptions({"adaptive", "two-phase"})],
+        "schedule": [one_of("adaptive", "two-phase")],
         "epochs": [COUNT],
-        "condense": ["boolean"],
-        "constants": [dict, None],
+        "condense": [BOOLEAN],
+        "constants": [instance_of(dict), NONE],
     }
     _state = PassState
     state_: PassState
@@ -167,24 +172,24 @@ class PASSRegressor(IntervalRegressor):
         tags.regressor_tags.poor_score = not self.condense  # a few passes over a few rows
         return tags
 
-    def _economy(self) -> Economy:
+    def _constants(self) -> Constants:
         given = self.constants or {}
         for name, value in given.items():
-            if name not in Economy._fields:
+            if name not in Constants._fields:
                 raise ValueError(
-                    f"constants has {name!r}: choose from {', '.join(Economy._fields)}."
+                    f"constants has {name!r}: choose from {', '.join(Constants._fields)}."
                 )
             most = 1e6 if name in ("reward", "initial_strength") else 1
             most = 10 if name.endswith(("specificity", "power")) else most
             if not isinstance(value, Real) or not 0 <= float(value) <= most:
                 raise ValueError(f"constants[{name!r}] must be from 0 to {most:g}, not {value!r}.")
-        return Economy(**{name: float(value) for name, value in given.items()})
+        return Constants(**{name: float(value) for name, value in given.items()})
 
     def _learn(
         self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator
     ) -> PassModel:
         binning, width = Binning.learn(schema, sample.matrix), self._rule_width(sample.y)
-        system = System.empty(binning, int(self.max_rules), self._economy(), width, rows.y)
+        system = System.empty(binning, int(self.max_rules), self._constants(), width, rows.y)
         self._train(system, rows, self.epochs, rng)
         return self._model(system, rows, sample, None, rng)
 
@@ -195,7 +200,7 @@ class PASSRegressor(IntervalRegressor):
         if len(model.system.population.alive) != slots_for(self.max_rules):
             raise ValueError("max_rules cannot change once the model has learned. Call fit.")
         system, rules = model.system.copy(), model.rules
-        system.economy, system.width = self._economy(), self._rule_width(sample.y)
+        system.constants, system.width = self._constants(), self._rule_width(sample.y)
         system.least = min(system.least, float(rows.y.min()))
         system.greatest = max(system.greatest, float(rows.y.max()))
         if review:

@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from artgrove.base.outcomes import Grid, normal_scores, smooth_counts
-from artgrove.base.regressor import Rows
 from artgrove.classifier_system.binning import Binning
 from artgrove.classifier_system.effects import find_effects, fit_shifts
+from artgrove.classifier_system.kernels.conditions import mix_outcomes
+from artgrove.classifier_system.kernels.evidence import COARSE, JOINT, OUTCOME
 from artgrove.classifier_system.patterns import find_patterns
 from artgrove.classifier_system.search import Finding, Sample, match
 from artgrove.classifier_system.system import SETTLED_WINNERS, System
+from artgrove.intervals.grid import Grid, normal_scores, smooth_counts
+from artgrove.intervals.regressor import Rows
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
-from artgrove.kernels.conditions import mix_outcomes
-from artgrove.kernels.evidence import COARSE, JOINT, OUTCOME
-from artgrove.tables.checks import require, within
+from artgrove.kernels.checks import require, within
 
 _LEAST_EVIDENCE = 2.0  # nats for reporting any rule at all
 _LEAST_REST = 10  # rows that no rule matches, below which all rows stand in for them

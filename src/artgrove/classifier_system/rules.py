@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.base.conditions import Condition, premise_of
 from artgrove.classifier_system.binning import Binning
+from artgrove.classifier_system.kernels.conditions import ANY
+from artgrove.encoding.schema import Schema
+from artgrove.explain.conditions import Condition, premise_of
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.conditions import ANY
-from artgrove.tables.schema import Schema
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from artgrove.classifier_system.binning import Binning
+from artgrove.classifier_system.kernels.conditions import ANY, MAX_BINS, match_rules
+from artgrove.classifier_system.kernels.evidence import Search, climb
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
-from artgrove.kernels.conditions import ANY, MAX_BINS, match_rules
-from artgrove.kernels.evidence import Search, climb
 
 
 class Finding(NamedTuple):

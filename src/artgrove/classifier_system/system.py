@@ -6,21 +6,21 @@ from typing import Self
 
 import numpy as np
 
-from artgrove.base import progress
-from artgrove.base.regressor import next_seed
 from artgrove.classifier_system.binning import Binning
-from artgrove.kernels.arrays import Bytes, Doubles, Longs
-from artgrove.kernels.auction import Phase, run_trials
-from artgrove.kernels.conditions import ANY
-from artgrove.kernels.population import (
+from artgrove.classifier_system.kernels.auction import Phase, run_trials
+from artgrove.classifier_system.kernels.conditions import ANY
+from artgrove.classifier_system.kernels.population import (
     EXCEPTIONS,
-    Economy,
+    Constants,
     Population,
     Space,
     empty_population,
-    new_workspace,
+    new_scratch,
 )
-from artgrove.tables.checks import require, within
+from artgrove.core import progress
+from artgrove.intervals.regressor import next_seed
+from artgrove.kernels.arrays import Bytes, Doubles, Longs
+from artgrove.kernels.checks import require, within
 
 _EXPLORING_WINNERS, SETTLED_WINNERS = 5, 3
 _SETTLED_SIZE = 0.8  # 40 of the paper's 50
@@ -41,7 +41,7 @@ def slots_for(size: int) -> int:
 class System:
     binning: Binning
     population: Population
-    economy: Economy
+    constants: Constants
     width: float  # of every classifier's interval
     least: float  # target
     greatest: float
@@ -50,10 +50,12 @@ class System:
     right: float  # the sum of their shares
 
     @classmethod
-    def empty(cls, binning: Binning, size: int, economy: Economy, width: float, y: Doubles) -> Self:
+    def empty(
+        cls, binning: Binning, size: int, constants: Constants, width: float, y: Doubles
+    ) -> Self:
         population = empty_population(slots_for(size), len(binning.sizes))
         ends = float(y.min()), float(y.max())
-        return cls(binning, population, economy, width, *ends, np.empty((0, 2)), 0, 0.0)
+        return cls(binning, population, constants, width, *ends, np.empty((0, 2)), 0, 0.0)
 
     def copy(self) -> Self:
         return replace(self, population=deepcopy(self.population))
@@ -79,9 +81,11 @@ class System:
         reach = min(self.width, self.greatest - self.least) / 2
         ends = self.least + reach, self.greatest - reach
         space = Space(self.binning.sizes, self.binning.ordered, self.width, *ends)
-        work = new_workspace(self.population, space, seed)
+        work = new_scratch(self.population, space, seed)
         votes = np.empty((0, 0)) if votes is None else votes
-        return run_trials(self.population, work, space, self.economy, phase, bins, y, order, votes)
+        return run_trials(
+            self.population, work, space, self.constants, phase, bins, y, order, votes
+        )
 
     def train(
         self,
@@ -135,10 +139,12 @@ class System:
         self.trials, self.right = 0, 0.0
 
     def effective_bids(self) -> Doubles:
-        economy = self.economy
+        constants = self.constants
         specificity = (self.population.masks != ANY).mean(axis=1)
-        bids = economy.bid_rate * self.population.strength * specificity**economy.bid_specificity
-        return bids**economy.bid_power * specificity**economy.auction_specificity
+        bids = (
+            constants.bid_rate * self.population.strength * specificity**constants.bid_specificity
+        )
+        return bids**constants.bid_power * specificity**constants.auction_specificity
 
     def check(self, columns: int) -> None:
         self.binning.check(columns)
@@ -152,7 +158,9 @@ class System:
         require((exception_bins < self.binning.sizes).all(), "exception lists")
         numbers = np.r_[centre, targets.ravel(), self.least, self.greatest]
         require(within(numbers, -1e300, 1e300) and 0 <= self.width < np.inf, "intervals")
-        require(within(strength, 0, 1e300) and within(np.array(self.economy), 0, 1e6), "strengths")
+        require(
+            within(strength, 0, 1e300) and within(np.array(self.constants), 0, 1e6), "strengths"
+        )
         require(self.curve.shape[1:] == (2,) and within(self.curve, 0, 1), "learning curve")
         require(0 <= self.right <= _BLOCK and 0 <= self.trials < _BLOCK, "learning curve")
 

@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from artgrove.base import progress
+from artgrove.core import progress
 
 PATIENCE = 1.0  # seconds of work before its bar appears
 

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from artgrove.cli import console
-from artgrove.tables.files.reader import Part, TableFile
-from artgrove.tables.labels import read_labels
-from artgrove.tables.text import percent
+from artgrove.encoding.labels import read_labels
+from artgrove.io.reader import Part, TableFile
+from artgrove.io.text import percent
 
 _CLASSES_SHOWN = 50
 

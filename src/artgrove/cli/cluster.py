@@ -9,7 +9,7 @@ from artgrove.cli import console
 from artgrove.cli.files import counted, tell_reading
 from artgrove.cli.options import Data, Out, Seed
 from artgrove.cli.outputs import check_output
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 
 def cluster(
@@ -31,8 +31,8 @@ def cluster(
     import polars as pl
 
     from artgrove.cli.bars import progress_bars
-    from artgrove.tables.files.reader import TableFile
-    from artgrove.tables.files.writer import table_writer
+    from artgrove.io.reader import TableFile
+    from artgrove.io.writer import table_writer
 
     if out is not None:
         check_output(out, data)

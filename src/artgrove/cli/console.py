@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn, TextIO
 
-from artgrove.tables.text import printable
+from artgrove.io.text import printable
 
 NO_SCORE = "The rows are too few to hold any out, so there is no score."
 

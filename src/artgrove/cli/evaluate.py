@@ -4,7 +4,7 @@ from artgrove.cli import console
 from artgrove.cli.files import counted, open_for, target_of, tell_reading
 from artgrove.cli.models import load_model
 from artgrove.cli.options import Data, Json, ModelFile, Target
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 
 def evaluate(

@@ -10,7 +10,7 @@ from artgrove.cli import console
 from artgrove.cli.files import counted, open_for, tell_reading
 from artgrove.cli.models import load_model, need_classifier
 from artgrove.cli.options import Data, Json, ModelFile
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 _USUAL_ROWS = 5
 Rows = Annotated[

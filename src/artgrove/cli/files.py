@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from artgrove.base import progress
 from artgrove.cli import console
-from artgrove.tables.files.options import Origin, ReadOptions
-from artgrove.tables.text import listed
+from artgrove.core import progress
+from artgrove.io.options import Origin, ReadOptions
+from artgrove.io.text import listed
 
 if TYPE_CHECKING:
-    from artgrove.tables.files.reader import Part, TableFile
+    from artgrove.io.reader import Part, TableFile
 
 _KINDS = {
     "number": "numbers",
@@ -26,7 +26,7 @@ def open_for(
     model: Any, path: Path, reading: ReadOptions, target: str | None = None
 ) -> "TableFile":
     """A table, read as the model's own was."""
-    from artgrove.tables.files.reader import Known, TableFile
+    from artgrove.io.reader import Known, TableFile
 
     state = model.state_
     known = Known(state.schema, state.origin or Origin(), getattr(model, "classes_", None))

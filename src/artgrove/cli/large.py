@@ -10,12 +10,12 @@ from typing import Any
 
 import polars as pl
 
-from artgrove.base import progress
 from artgrove.cli.checkpoints import Checkpoints
 from artgrove.cli.learning import HELD_OUT, Rows, Trained, each_part, joined
 from artgrove.cli.tasks import Task
-from artgrove.tables.files.reader import TableFile
-from artgrove.tables.files.shuffle import Shuffle
+from artgrove.core import progress
+from artgrove.io.reader import TableFile
+from artgrove.io.shuffle import Shuffle
 
 WHOLE_CELLS = 24_000_000  # a table of no more goes to `fit` whole
 BATCH_CELLS = 8_000_000

@@ -9,7 +9,7 @@ from sklearn.base import clone
 
 from artgrove.cli.files import counted
 from artgrove.cli.tasks import Score, Task
-from artgrove.tables.files.reader import TableFile
+from artgrove.io.reader import TableFile
 
 HELD_OUT = 0.2
 

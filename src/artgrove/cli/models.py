@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import artgrove
 from artgrove.cli import console
-from artgrove.tables.files.signatures import holds_model
+from artgrove.io.signatures import holds_model
 
 if TYPE_CHECKING:
-    from artgrove.tables.files.options import Origin
+    from artgrove.io.options import Origin
 
 # For each name, the estimator that serves each task. A task's default is the first that serves it.
 MODELS = {

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from artgrove.tables.files.options import DateOrder, Decimal, Lookalikes, ReadOptions
+from artgrove.io.options import DateOrder, Decimal, Lookalikes, ReadOptions
 
 DATA_HELP = "A CSV, TSV, gzip, Parquet or xlsx file, or - for standard input."
 Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.base.novelty import FAR
-from artgrove.tables.files.reader import Part
-from artgrove.tables.text import listed
+from artgrove.io.reader import Part
+from artgrove.io.text import listed
+from artgrove.novelty.scorer import FAR
 
 
 class Outliers:

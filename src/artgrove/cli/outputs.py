@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from artgrove.tables.files.signatures import TABLE_SUFFIXES, holds_model
+from artgrove.io.signatures import TABLE_SUFFIXES, holds_model
 
 
 def check_output(out: Path, *inputs: Path) -> None:

@@ -9,7 +9,7 @@ from artgrove.cli.files import counted, open_for, tell_reading
 from artgrove.cli.models import load_model, need_classifier
 from artgrove.cli.options import Data, ModelFile, Out
 from artgrove.cli.outputs import check_output
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 _USUAL_RATE = 0.05
 Abstain = Annotated[bool, Option("--abstain", help="Give no class to a row that is too strange.")]
@@ -47,7 +47,7 @@ def predict(
     from artgrove.cli.classification import with_abstentions
     from artgrove.cli.outliers import Outliers
     from artgrove.cli.tasks import task_of_model
-    from artgrove.tables.files.writer import table_writer
+    from artgrove.io.writer import table_writer
 
     if out is not None:
         check_output(out, data, model_file)

@@ -6,9 +6,9 @@ import numpy as np
 import polars as pl
 
 from artgrove.classifier_system.rules import rules_for_the_rest
-from artgrove.tables.files.reader import Part, TableFile
-from artgrove.tables.targets import read_targets
-from artgrove.tables.text import amount, plural
+from artgrove.encoding.targets import read_targets
+from artgrove.io.reader import Part, TableFile
+from artgrove.io.text import amount, plural
 
 MOST_CLASSES = 30  # whole numbers with more distinct values than this are taken for amounts
 _RULES_SHOWN = 20

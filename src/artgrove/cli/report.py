@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from artgrove.cli.learning import Trained
     from artgrove.cli.tasks import Task
-    from artgrove.tables.files.reader import TableFile
+    from artgrove.io.reader import TableFile
 
 
 def report_on(

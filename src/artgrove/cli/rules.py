@@ -12,12 +12,12 @@ from artgrove.cli.files import counted, open_for, target_of, tell_reading
 from artgrove.cli.models import load_model
 from artgrove.cli.options import Data, Json, ModelFile, Seed, Target
 from artgrove.cli.outputs import check_output
-from artgrove.tables.files.options import ReadOptions
-from artgrove.tables.text import plural
+from artgrove.io.options import ReadOptions
+from artgrove.io.text import plural
 
 if TYPE_CHECKING:
     from artgrove.cli.learning import Rows
-    from artgrove.tables.files.reader import TableFile
+    from artgrove.io.reader import TableFile
 
 _MOST_ROWS = 100_000  # of a larger file, an even sample is kept
 _MOST_CELLS = 16_000_000
@@ -102,9 +102,9 @@ def _sampled(table: "TableFile", model: Any, seed: int) -> "Rows":
 
 def _rehearsed(model: Any, rows: "Rows", max_rules: int, seed: int) -> dict[str, Any] | None:
     """The model itself has probably learned every row, which would flatter both scores."""
-    from artgrove.base.estimator import seeded
     from artgrove.cli.classification import Classification
     from artgrove.cli.learning import HELD_OUT
+    from artgrove.core.estimator import seeded
 
     held = Classification().held_out(rows.y, HELD_OUT, seed)
     if not held.any():
@@ -136,7 +136,7 @@ def _score_lines(score: dict[str, Any] | None, rehearsed: bool) -> list[str]:
 
 
 def _write(found: Any, out: Path) -> None:
-    from artgrove.tables.atomic import replacing
+    from artgrove.io.atomic import replacing
 
     forms = {".sql": found.to_sql, ".txt": found.to_text, ".csv": found.to_frame().write_csv}
     with replacing(out) as file:

@@ -13,9 +13,9 @@ from joblib import parallel_config
 import artgrove
 from artgrove.cli.learning import HELD_OUT, Rows, Trained
 from artgrove.cli.tasks import Task
-from artgrove.tables.files.options import ReadOptions
-from artgrove.tables.files.reader import Known, TableFile
-from artgrove.tables.schema import Schema
+from artgrove.encoding.schema import Schema
+from artgrove.io.options import ReadOptions
+from artgrove.io.reader import Known, TableFile
 
 
 def _has_dask() -> bool:

@@ -9,7 +9,7 @@ from artgrove.cli import console
 from artgrove.cli.files import tell_reading
 from artgrove.cli.models import MODELS, choose_model, new_model
 from artgrove.cli.options import Data, Json, Scheduler, Seed
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 if TYPE_CHECKING:
     from artgrove.cli.learning import Rows
@@ -46,7 +46,7 @@ def select(
     from artgrove.cli.learning import HELD_OUT, read_rows
     from artgrove.cli.scheduler import on_scheduler
     from artgrove.cli.tasks import task_for_table
-    from artgrove.tables.files.reader import TableFile
+    from artgrove.io.reader import TableFile
 
     with progress_bars(), on_scheduler(scheduler):
         table = TableFile(data, reading, target)

@@ -8,7 +8,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from artgrove.cli.classification import Classification
 from artgrove.cli.regression import Regression, target_nature
-from artgrove.tables.files.reader import Part, TableFile
+from artgrove.io.reader import Part, TableFile
 
 
 class Score(Protocol):

@@ -5,11 +5,11 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+from artgrove.encoding.schema import Schema
 from artgrove.hierarchy.taxonomy import read_taxonomy
-from artgrove.tables.files.grid import stripped
-from artgrove.tables.files.options import Origin, ReadOptions
-from artgrove.tables.files.reader import Known, TableFile
-from artgrove.tables.schema import Schema
+from artgrove.io.grid import stripped
+from artgrove.io.options import Origin, ReadOptions
+from artgrove.io.reader import Known, TableFile
 
 
 def taxonomy_in(path: Path, encoding: str | None) -> dict[Any, Any]:

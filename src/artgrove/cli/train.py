@@ -21,7 +21,7 @@ from artgrove.cli.options import DATA_HELP, Drift, Json, Scheduler, Seed
 from artgrove.cli.outputs import check_model_output, check_report
 from artgrove.cli.report import report_on
 from artgrove.cli.select import narrowed
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 
 def train(
@@ -94,7 +94,7 @@ def train(
     from artgrove.cli.scheduler import learn_partitions, on_scheduler, partitions_in
     from artgrove.cli.tasks import task_for_table
     from artgrove.cli.taxonomy import taxonomy_in
-    from artgrove.tables.files.reader import TableFile
+    from artgrove.io.reader import TableFile
 
     tree = taxonomy and taxonomy_in(taxonomy, reading.encoding)
     partitions = partitions_in(data) if data.is_dir() else []

@@ -16,7 +16,7 @@ from artgrove.cli.models import (
 )
 from artgrove.cli.options import Data, Drift, Json, ModelFile, Target
 from artgrove.cli.outputs import check_model_output
-from artgrove.tables.files.options import ReadOptions
+from artgrove.io.options import ReadOptions
 
 
 def update(

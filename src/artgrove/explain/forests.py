@@ -4,12 +4,12 @@ from numbers import Integral
 
 import numpy as np
 
-from artgrove.hierarchy.base import GrownState
+from artgrove.encoding.coding import unscale
+from artgrove.grove.base import GrownState
 from artgrove.hierarchy.clusterer import ClustersState
-from artgrove.hierarchy.space import Space
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.trees.layout import BEST_CUT, UNIT, Forest
-from artgrove.tables.coding import unscale
+from artgrove.trees.kernels.layout import BEST_CUT, UNIT, Forest
+from artgrove.trees.quantizer import Space
 
 
 def forest_of(state: GrownState | ClustersState, which: int | None) -> tuple[Forest, Space, int]:

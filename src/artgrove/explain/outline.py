@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.base.conditions import Condition
+from artgrove.encoding.features import HASH, LEVEL, MISSING
+from artgrove.explain.conditions import Condition
 from artgrove.explain.forests import Family, forest_of, in_units
 from artgrove.explain.rounding import roundest
-from artgrove.hierarchy import pools
-from artgrove.hierarchy.base import GrownState
+from artgrove.grove.base import GrownState
 from artgrove.hierarchy.classifier import CommitteeState
 from artgrove.hierarchy.clusterer import ClustersState
-from artgrove.hierarchy.space import Space
 from artgrove.hierarchy.taxonomy import nodes_of
 from artgrove.kernels.arrays import Doubles
-from artgrove.kernels.features import HASH, LEVEL, MISSING
-from artgrove.kernels.trees import layout
-from artgrove.kernels.trees.layout import CUT, KIND, LEAF, OBLIQUE, TEST, UNIT
+from artgrove.trees import storage as pools
+from artgrove.trees.kernels import layout
+from artgrove.trees.kernels.layout import CUT, KIND, LEAF, OBLIQUE, TEST, UNIT
+from artgrove.trees.quantizer import Space
 
 _CLASSES_SHOWN = 3
 _BRANCHES_SHOWN = 40

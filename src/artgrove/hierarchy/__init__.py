@@ -1,1 +1,1 @@
-"""Hierarchies of networks."""
+"""One tree of networks, or of whole estimators."""

@@ -8,31 +8,38 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 from sklearn.utils.metaestimators import available_if
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
-from artgrove.base.classifier import Batch, Classifier, ClassifierState, NoveltyGauge
-from artgrove.base.estimator import seeded
-from artgrove.base.landmarks import Landmarks
-from artgrove.base.parallel import by_blocks
-from artgrove.base.reasons import Grounds
-from artgrove.base.wording import Question
-from artgrove.hierarchy import planting, pools
-from artgrove.hierarchy.base import GrownClassifier, GrownState
-from artgrove.hierarchy.builder import Job, Steward, build
-from artgrove.hierarchy.committee import Committee
-from artgrove.hierarchy.committee_reasons import committee_grounds
+from artgrove.core.classifier import Batch, Classifier, ClassifierState, Scorer
+from artgrove.core.estimator import seeded
+from artgrove.core.parallel import by_blocks
+from artgrove.core.parameters import (
+    NONE,
+    has_methods,
+    in_range,
+    instance_of,
+    one_of,
+)
+from artgrove.encoding.cells import level_text
+from artgrove.encoding.coding import add_features
+from artgrove.encoding.labels import places_among, read_labels
+from artgrove.explain.reasons import Evidence
+from artgrove.explain.wording import Question
+from artgrove.grove import fitting as planting
+from artgrove.grove.base import GrownClassifier, GrownState
 from artgrove.hierarchy.criteria import ENTROPIES, purity
+from artgrove.hierarchy.estimator_reasons import committee_grounds
+from artgrove.hierarchy.estimator_tree import Committee
 from artgrove.hierarchy.inputs import Inputs
-from artgrove.hierarchy.space import WIDEST, Space
-from artgrove.hierarchy.stewards import NodeByNode, Tuner
 from artgrove.hierarchy.taxonomy import nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.trees.layout import GIVEN, NO_CAP, PRUNE, Plan
-from artgrove.tables.cells import level_text
-from artgrove.tables.coding import add_features
-from artgrove.tables.labels import places_among, read_labels
+from artgrove.novelty.reference_rows import ReferenceRows
+from artgrove.trees import storage as pools
+from artgrove.trees.grower import Job, Steward, build
+from artgrove.trees.kernels.layout import GIVEN, NO_CAP, PRUNE, Plan
+from artgrove.trees.quantizer import WIDEST, Space
+from artgrove.trees.strategies import NodeByNode, Tuner
 
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
 
@@ -42,11 +49,11 @@ class CommitteeState(ClassifierState):
     committee: Committee
     class_rows: Longs
     seed: int
-    landmarks: Landmarks
+    reference_rows: ReferenceRows
 
     def check(self) -> None:
         self.committee.check(self.schema, self.classes, self.class_rows)
-        self.landmarks.check(self.schema, self.landmarks.grid, len(self.classes))
+        self.reference_rows.check(self.schema, self.reference_rows.grid, len(self.classes))
 
 
 def _streams(model: "HierarchyClassifier") -> bool:
@@ -93,15 +100,15 @@ class HierarchyClassifier(GrownClassifier):
     """
 
     _classic: ClassVar[dict[str, Any]] = {"network": "classic", "leaf_rows": 1, "max_branches": 32}
-    _parameter_constraints: ClassVar[dict[str, Any]] = GrownClassifier._parameter_constraints | {
-        "strategy": [StrOptions({"prune_and_grow", "tune_and_descend"})],
-        "taxonomy": [Mapping, None],
-        "estimator": [HasMethods(["fit", "predict"]), None],
-        "selector": [HasMethods(["fit", "get_support"]), None],
-        "criterion": [StrOptions(set(ENTROPIES))],
-        "homogeneity": [Interval(Real, 0, 1, closed="right")],
-        "leaf_rows": [Interval(Integral, 1, 2**31, closed="left")],
-        "max_branches": [Interval(Integral, 2, 1024, closed="both")],
+    _constraints: ClassVar[dict[str, Any]] = GrownClassifier._constraints | {
+        "strategy": [one_of("prune_and_grow", "tune_and_descend")],
+        "taxonomy": [instance_of(Mapping), NONE],
+        "estimator": [has_methods("fit", "predict"), NONE],
+        "selector": [has_methods("fit", "get_support"), NONE],
+        "criterion": [one_of(*ENTROPIES)],
+        "homogeneity": [in_range(Real, 0, 1, "(]")],
+        "leaf_rows": [in_range(Integral, 1, 2**31, "[)")],
+        "max_branches": [in_range(Integral, 2, 1024)],
     }
     state_: GrownState | CommitteeState
 
@@ -253,10 +260,12 @@ class HierarchyClassifier(GrownClassifier):
             committee.learn_taxonomy(batch, recruit, streaming)
         else:
             committee.prune_and_grow(batch, recruit, self.homogeneity, self._depth)
-        landmarks = Landmarks.gather(
+        reference_rows = ReferenceRows.gather(
             committee.inputs.coding, batch.matrix, batch.labels, len(batch.classes)
         )
-        return CommitteeState(batch.schema, batch.classes, committee, class_rows, seed, landmarks)
+        return CommitteeState(
+            batch.schema, batch.classes, committee, class_rows, seed, reference_rows
+        )
 
     def _weighted(self, batch: Batch, class_rows: Longs) -> Batch:
         factors = self._class_factors(batch.classes, class_rows)
@@ -303,11 +312,11 @@ class HierarchyClassifier(GrownClassifier):
             batch, partial(self._recruit, committee.inputs, batch, state.seed), True
         )
         state.committee, state.class_rows = committee, class_rows
-        landmarks = state.landmarks
+        reference_rows = state.reference_rows
         if batch.classes is not state.classes:
-            landmarks.relabel(places_among(batch.classes, state.classes), len(batch.classes))
-        coding = add_features(landmarks.grid, batch.schema, batch.matrix)
-        landmarks.learn(coding, batch.matrix, batch.labels)
+            reference_rows.relabel(places_among(batch.classes, state.classes), len(batch.classes))
+        coding = add_features(reference_rows.grid, batch.schema, batch.matrix)
+        reference_rows.learn(coding, batch.matrix, batch.labels)
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
         state = self.state_
@@ -316,12 +325,12 @@ class HierarchyClassifier(GrownClassifier):
         vote = partial(state.committee.probabilities, state.schema, state.classes)
         return by_blocks(vote, matrix, self.n_jobs, rows=4096)
 
-    def _gauge(self) -> NoveltyGauge:
+    def _scorer(self) -> Scorer:
         state = self.state_
-        return super()._gauge() if isinstance(state, GrownState) else state.landmarks.gauge
+        return super()._scorer() if isinstance(state, GrownState) else state.reference_rows.scorer
 
-    def _grounds(self, question: Question) -> Iterator[Grounds]:
+    def _evidence(self, question: Question) -> Iterator[Evidence]:
         state = self.state_
         if isinstance(state, GrownState):
-            return super()._grounds(question)
+            return super()._evidence(question)
         return committee_grounds(state.committee, question)

@@ -6,20 +6,26 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.utils._param_validation import Interval, StrOptions
 
-from artgrove.base.estimator import COUNT, JOBS, Estimator, State
-from artgrove.base.parallel import by_blocks
-from artgrove.hierarchy import pools
-from artgrove.hierarchy.builder import Job, grow
+from artgrove.core.estimator import Estimator, State
+from artgrove.core.parallel import by_blocks
+from artgrove.core.parameters import (
+    COUNT,
+    JOBS,
+    SEED,
+    in_range,
+    one_of,
+)
+from artgrove.encoding.schema import Schema
 from artgrove.hierarchy.criteria import silhouette
-from artgrove.hierarchy.space import WIDEST, Space
-from artgrove.hierarchy.stewards import NodeByNode, Tuner
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.trees.layout import GIVEN, KIND, LEAF, NO_CAP, Forest, Plan
-from artgrove.kernels.trees.reading import find_leaves
-from artgrove.tables.checks import require
-from artgrove.tables.schema import Schema
+from artgrove.kernels.checks import require
+from artgrove.trees import storage as pools
+from artgrove.trees.grower import Job, grow
+from artgrove.trees.kernels.layout import GIVEN, KIND, LEAF, NO_CAP, Forest, Plan
+from artgrove.trees.kernels.predictor import find_leaves
+from artgrove.trees.quantizer import WIDEST, Space
+from artgrove.trees.strategies import NodeByNode, Tuner
 
 _BUDGET = 2**30
 _SEARCH_ROWS = 400
@@ -70,14 +76,14 @@ class HierarchyClusterer(ClusterMixin, Estimator):
     """
 
     _classic: ClassVar[dict[str, Any]] = {"choice": "weber"}
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "separation": [Interval(Real, -1, 1, closed="both")],
+    _constraints: ClassVar[dict[str, Any]] = {
+        "separation": [in_range(Real, -1, 1)],
         "max_depth": [COUNT],
-        "max_branches": [Interval(Integral, 2, 1024, closed="both")],
+        "max_branches": [in_range(Integral, 2, 1024)],
         "min_split": [COUNT],
-        "choice": [StrOptions({"weber", "difference"})],
+        "choice": [one_of("weber", "difference")],
         "n_jobs": JOBS,
-        "random_state": ["random_state"],
+        "random_state": SEED,
     }
     state_: ClustersState
 
@@ -102,7 +108,7 @@ class HierarchyClusterer(ClusterMixin, Estimator):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Forget everything, then cluster these rows."""
-        self._validate_params()
+        self._check_parameters()
         schema, matrix = Schema.learn(X)
         space, generator = Space.learn(schema, matrix, None, WIDEST), self._generator()
         rows, count = space.rows(matrix, self.n_jobs), len(matrix)

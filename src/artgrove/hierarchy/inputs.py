@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from artgrove.base import progress
-from artgrove.base.classifier import Batch
-from artgrove.base.estimator import Estimator, seeded
+from artgrove.core import progress
+from artgrove.core.classifier import Batch
+from artgrove.core.estimator import Estimator, seeded
+from artgrove.encoding.coding import check_coding, learn_coding
+from artgrove.encoding.features import Coding, encode
+from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.features import Coding, encode
-from artgrove.tables.coding import check_coding, learn_coding
-from artgrove.tables.schema import Schema
 
 _FEWEST_TO_SELECT = 30  # rows; on fewer, the search would only fit noise
 _UNSEEN_LEVEL = "\0"

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from artgrove.encoding.cells import is_missing, level_text
 from artgrove.kernels.arrays import Longs
-from artgrove.tables.cells import is_missing, level_text
 
 _ROOT = "\0"  # above the user's own top groups, and no label's name
 

@@ -1,1 +1,1 @@
-"""Compiled loops: arrays in, arrays out. Nothing here checks bounds."""
+"""Compiled code that several layers share."""

@@ -12,24 +12,25 @@ from numba import njit
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_KERNEL_IMPORT = re.compile(r"^from artgrove\.kernels(?:\.| import )([\w.]+)", re.MULTILINE)
+_IMPORT = re.compile(r"^from (artgrove[\w.]*) import (\w*)", re.MULTILINE)
+_SOURCES = Path(__file__).parents[2]
 # fastmath stays off: reordered sums would break ties differently on different processors.
 _OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
 
 @cache
 def _source_digest(module: str) -> str:
-    """Hash a kernel module together with every kernel module that it imports."""
-    source = (Path(__file__).parent / f"{module.replace('.', '/')}.py").read_text("utf-8")
-    imported = "".join(_source_digest(name) for name in _KERNEL_IMPORT.findall(source))
-    return hashlib.sha256((source + imported).encode()).hexdigest()[:10]
+    """Hash a module together with every module of ours that it imports."""
+    path = _SOURCES / f"{module.replace('.', '/')}.py"
+    source = path.read_text("utf-8") if path.is_file() else ""
+    names = [name for pair in _IMPORT.findall(source) for name in (pair[0], ".".join(pair))]
+    return hashlib.sha256((source + "".join(map(_source_digest, names))).encode()).hexdigest()[:10]
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first call, a function that Python calls, and cache it on disk."""
     # Numba's cache watches only the function's own file, but is keyed by its name.
-    module = function.__module__.removeprefix("artgrove.kernels.")
-    function.__qualname__ += "_" + _source_digest(module)
+    function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # nowhere to write: compile in each process instead
         compiled.enable_caching()

@@ -9,16 +9,16 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
+from artgrove.encoding.coding import spread_sample
+from artgrove.encoding.features import VALUE, Coding
+from artgrove.encoding.labels import extend_labels, places_among
 from artgrove.explain.forests import Family, forest_of, in_units
-from artgrove.hierarchy import pools
-from artgrove.hierarchy.base import GrownState
+from artgrove.grove.base import GrownState
 from artgrove.hierarchy.clusterer import ClustersState
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.features import VALUE, Coding
-from artgrove.kernels.trees.layout import BOX, KIND, LABEL, LEAF, NEXT
 from artgrove.plot.style import COLOURS, PALE, add_legend, as_typed, column_title, new_axes
-from artgrove.tables.coding import spread_sample
-from artgrove.tables.labels import extend_labels, places_among
+from artgrove.trees import storage as pools
+from artgrove.trees.kernels.layout import BOX, KIND, LABEL, LEAF, NEXT
 
 _DAY = 86400  # matplotlib counts dates in days
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from artgrove.base.regressor import IntervalRegressor
 from artgrove.classifier_system.regressor import PASSRegressor
 from artgrove.classifier_system.rules import Rule, rules_for_the_rest
+from artgrove.intervals.regressor import IntervalRegressor
 from artgrove.plot.style import ACCENT, INK, PALE, as_typed, column_title, label_ticks, new_axes
 
 _BARS = 80

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-from artgrove.explain.scores import Answers
+from artgrove.evaluation.answers import Answers
 from artgrove.plot.style import ACCENT, COLOURS, INK, label_ticks, new_axes
 
 

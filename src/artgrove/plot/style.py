@@ -10,7 +10,7 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.text import Text
 
-from artgrove.tables.text import shortened
+from artgrove.io.text import shortened
 
 INK, ACCENT, PALE = "#22303c", "#1f6f8b", "#c9d3da"
 _TAB20 = [colormaps["tab20"](place) for place in range(20)]

@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from artgrove.explain.outline import Node, outline
+from artgrove.io.text import plural, shortened
 from artgrove.plot.style import ACCENT, INK, PALE, as_typed, new_axes
-from artgrove.tables.text import plural, shortened
 
 _LINE = 0.24  # inches for each leaf
 

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from artgrove.hierarchy.base import GrownState
+from artgrove.encoding.coding import spread_sample
+from artgrove.grove.base import GrownState
 from artgrove.kernels.arrays import Doubles
-from artgrove.tables.coding import spread_sample
 
 _TRIALS = 8000  # rows predicted for all columns together
 _FEWEST, _MOST = 8, 400  # and for each

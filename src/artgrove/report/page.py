@@ -5,9 +5,9 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from artgrove.io.atomic import replacing
+from artgrove.io.text import amount, percent, shortened
 from artgrove.report.sections import Training, sections_of
-from artgrove.tables.atomic import replacing
-from artgrove.tables.text import amount, percent, shortened
 
 
 def write_report(training: Training, path: Path) -> None:

@@ -8,13 +8,13 @@ import numpy as np
 import polars as pl
 
 from artgrove.classifier_system.rules import rules_for_the_rest
+from artgrove.encoding.coding import spread_sample
+from artgrove.evaluation.answers import Answers
 from artgrove.explain.outline import outline
 from artgrove.explain.rules.extraction import extract_rules
-from artgrove.explain.scores import Answers
-from artgrove.hierarchy.base import GrownState
+from artgrove.grove.base import GrownState
 from artgrove.report import charts
 from artgrove.report.importance import importances
-from artgrove.tables.coding import spread_sample
 
 _LISTED = 1000  # columns or classes
 _MATRIX = 30  # classes

@@ -9,11 +9,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import check_scoring
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
-from artgrove.selection.compiled import CompiledJudge, can_compile
+from artgrove.encoding.cells import plain_numbers
+from artgrove.selection.compiled import CompiledEvaluator, can_compile
 from artgrove.selection.evaluation import Evaluation, Trial
-from artgrove.selection.general import GeneralJudge
-from artgrove.selection.judge import COUNTED_SCORES
-from artgrove.tables.cells import plain_numbers
+from artgrove.selection.evaluator import COUNTED_SCORES
+from artgrove.selection.general import GeneralEvaluator
 
 
 def scoring_for(estimator: Any, scoring: Any, evaluator: str) -> Any:
@@ -36,24 +36,24 @@ def evaluation_for(estimator: Any, scoring: Any, trial: Trial) -> Evaluation:
     """The quickest evaluation that the classifier accepts."""
     numbers = plain_numbers(trial.X)
     if can_compile(estimator, scoring):
-        compiled = CompiledJudge(estimator, scoring)
+        compiled = CompiledEvaluator(estimator, scoring)
         return Evaluation(compiled, trial if numbers is None else trial._replace(X=numbers))
 
     # Nothing but an attempt shows whether a foreign classifier takes text or needs column names.
-    plain = GeneralJudge(estimator, scoring)
+    plain = GeneralEvaluator(estimator, scoring)
     forms = [(plain, trial)]
     if numbers is not None and not isinstance(trial.X, np.ndarray):
         forms.insert(0, (plain, trial._replace(X=numbers)))
     if numbers is None or np.isnan(numbers).any():
         forms.append((replace(plain, encoded=True), trial))
-    for judge, form in forms[:-1]:
+    for evaluator, form in forms[:-1]:
         with suppress(ValueError, TypeError, LookupError, AttributeError):
-            return _tried(judge, form)
+            return _tried(evaluator, form)
     return _tried(*forms[-1])
 
 
-def _tried(judge: GeneralJudge, trial: Trial) -> Evaluation:
-    evaluation = Evaluation(judge, trial)
+def _tried(evaluator: GeneralEvaluator, trial: Trial) -> Evaluation:
+    evaluation = Evaluation(evaluator, trial)
     evaluation.scores(np.ones((1, trial.X.shape[1]), bool))
-    evaluation.judge = replace(judge, checked=True)
+    evaluation.evaluator = replace(evaluator, checked=True)
     return evaluation

@@ -10,22 +10,22 @@ from artgrove.art.classifier import (
     FIRST_REVIEW,
     FuzzyARTMAPClassifier,
     first_losses,
-    lessons,
+    training_parts,
 )
 from artgrove.art.module import Rows
+from artgrove.encoding.coding import spread_sample, unscale
+from artgrove.encoding.features import encode, interpolate_rows
+from artgrove.encoding.relevance import learn_weights
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.boxes import empty_boxes
-from artgrove.kernels.features import encode, interpolate_rows
 from artgrove.kernels.learning import empty_map
-from artgrove.kernels.subsets import Fold, Recipe, score_subsets
-from artgrove.selection.judge import COUNTED_SCORES, credits, take_rows
-from artgrove.tables.coding import spread_sample, unscale
-from artgrove.tables.relevance import learn_weights
+from artgrove.selection.evaluator import COUNTED_SCORES, credits, take_rows
+from artgrove.selection.subsets import Fold, NetworkSettings, score_subsets
 
 
 class _Prepared(NamedTuple):
     fold: Fold
-    recipe: Recipe
+    settings: NetworkSettings
     column: Longs  # of each feature
     classes: int
     sample: tuple[Doubles, Longs] | None  # the rows that feature weights are learned from
@@ -41,7 +41,7 @@ def can_compile(estimator: Any, scoring: Any) -> bool:
 
 
 @dataclass
-class CompiledJudge:
+class CompiledEvaluator:
     """Scales each split once: a column's features do not depend on the other columns."""
 
     model: FuzzyARTMAPClassifier
@@ -64,25 +64,25 @@ class CompiledJudge:
             rows=encode(coding, matrix)[0],
             labels=np.concatenate([batch.labels[order], truth]),
             credit=credits(self.scoring, y[test]),
-            lessons=parts,
+            training_parts=parts,
             fading=fading,
             losses=first_losses(),
         )
         winners = int(model.n_winners)
         doubt, overlap = DOUBT * (winners > 1), self.scoring == "overlap"
-        recipe = Recipe(*model._tuning(), int(model.max_epochs), winners, doubt, overlap)
-        return _Prepared(fold, recipe, coding.column, len(batch.classes), sample)
+        settings = NetworkSettings(*model._tuning(), int(model.max_epochs), winners, doubt, overlap)
+        return _Prepared(fold, settings, coding.column, len(batch.classes), sample)
 
     def score(self, prepared: _Prepared, subsets: Flags) -> Doubles:
-        fold, recipe, column, classes, sample = prepared
+        fold, settings, column, classes, sample = prepared
         members = subsets.take(column, axis=1)
         weights = members.astype(np.float64)
         if sample is not None:
             for weight, member in zip(weights, members, strict=True):
                 weight[member] = learn_weights(sample[0].compress(member, axis=1), sample[1])
-        room = min(len(fold.rows) - len(fold.credit), recipe.rule.budget)
+        room = min(len(fold.rows) - len(fold.credit), settings.rule.budget)
         space = empty_boxes(room, len(column))
-        return score_subsets(fold, recipe, space, empty_map(space, classes), weights)
+        return score_subsets(fold, settings, space, empty_map(space, classes), weights)
 
     def _schedule(self, rows: int) -> tuple[Longs, Longs, Doubles]:
         """The order in which `fit` would present the rows, and where it would try its votes."""
@@ -92,7 +92,7 @@ class CompiledJudge:
         def note(chunk: Rows) -> int:
             seen = sum(map(len, order))
             order.append(places[chunk])
-            for start, tried, stop, fade in lessons(seen, len(order[-1])):
+            for start, tried, stop, fade in training_parts(seen, len(order[-1])):
                 parts.append((seen + start, seen + tried, seen + stop))
                 fading.append(fade)
             return 0

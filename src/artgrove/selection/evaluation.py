@@ -7,11 +7,11 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
-from artgrove.base import progress
-from artgrove.base.parallel import on_cluster, on_threads
+from artgrove.core import progress
+from artgrove.core.parallel import on_cluster, on_threads
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.selection.compiled import CompiledJudge
-from artgrove.selection.judge import Judge
+from artgrove.selection.compiled import CompiledEvaluator
+from artgrove.selection.evaluator import Evaluator
 from artgrove.selection.splits import Split
 
 _KEPT_CELLS = 2**24  # of prepared splits; the others are prepared anew for each round
@@ -31,8 +31,8 @@ class Trial(NamedTuple):
 
 
 class Evaluation:
-    def __init__(self, judge: Judge, trial: Trial) -> None:
-        self.judge = judge
+    def __init__(self, evaluator: Evaluator, trial: Trial) -> None:
+        self.evaluator = evaluator
         self.X, self.y, self.splits, self.n_jobs = trial
         self._cells = max(len(train) + len(test) for train, test in self.splits) * self.X.shape[1]
         self._prepared: dict[int, Any] = {}
@@ -59,31 +59,33 @@ class Evaluation:
 
     def _run(self, tasks: list[Task], subsets: Flags) -> Iterable[Doubles]:
         # A foreign classifier holds the interpreter's lock, so it gets joblib's processes.
-        threads = isinstance(self.judge, CompiledJudge) or effective_n_jobs(self.n_jobs) == 1
+        threads = (
+            isinstance(self.evaluator, CompiledEvaluator) or effective_n_jobs(self.n_jobs) == 1
+        )
         if threads and not on_cluster():
             return on_threads(
                 lambda task: self._here(task[0], subsets[task[1]]), tasks, self.n_jobs
             )
         # joblib sends an array to Dask only once if it is an argument of its own.
         return Parallel(self.n_jobs)(
-            delayed(_elsewhere)(self.judge, self.X, self.y, *self.splits[split], subsets[part])
+            delayed(_elsewhere)(self.evaluator, self.X, self.y, *self.splits[split], subsets[part])
             for split, part in tasks
         )
 
     def _here(self, split: int, subsets: Flags) -> Doubles:
         with progress.listening(None):
             if (prepared := self._prepared.get(split)) is None:
-                prepared = self.judge.prepare(self.X, self.y, *self.splits[split])
+                prepared = self.evaluator.prepare(self.X, self.y, *self.splits[split])
                 if split * self._cells < _KEPT_CELLS:
                     self._prepared[split] = prepared
-            return self.judge.score(prepared, subsets)
+            return self.evaluator.score(prepared, subsets)
 
 
 def _elsewhere(
-    judge: Judge, X: Any, y: np.ndarray, train: Longs, test: Longs, subsets: Flags
+    evaluator: Evaluator, X: Any, y: np.ndarray, train: Longs, test: Longs, subsets: Flags
 ) -> Doubles:
     with progress.listening(None):
-        return judge.score(judge.prepare(X, y, train, test), subsets)
+        return evaluator.score(evaluator.prepare(X, y, train, test), subsets)
 
 
 def mean_scores(scores: Doubles) -> Doubles:

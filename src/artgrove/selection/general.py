@@ -7,13 +7,13 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
+from artgrove.encoding.cells import select
+from artgrove.encoding.coding import learn_coding
+from artgrove.encoding.features import encode
+from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.features import encode
-from artgrove.kernels.overlap import class_overlap
-from artgrove.selection.judge import COUNTED_SCORES, credits, take_rows
-from artgrove.tables.cells import select
-from artgrove.tables.coding import learn_coding
-from artgrove.tables.schema import Schema
+from artgrove.selection.evaluator import COUNTED_SCORES, credits, take_rows
+from artgrove.selection.overlap import class_overlap
 
 
 class _Prepared(NamedTuple):
@@ -25,7 +25,7 @@ class _Prepared(NamedTuple):
 
 
 @dataclass
-class GeneralJudge:
+class GeneralEvaluator:
     estimator: Any
     scoring: Any  # one of COUNTED_SCORES, "overlap", or a scikit-learn scorer
     encoded: bool = False  # for a classifier that takes no text or missing cells

@@ -9,24 +9,34 @@ import numpy as np
 from sklearn.feature_selection import SelectorMixin
 from sklearn.metrics import get_scorer_names
 from sklearn.utils import Tags
-from sklearn.utils._param_validation import HasMethods, Interval, StrOptions
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
-from artgrove.base import progress
-from artgrove.base.estimator import COUNT, JOBS, Estimator, State, seeded
+from artgrove.core import progress
+from artgrove.core.estimator import Estimator, State, seeded
+from artgrove.core.parameters import (
+    CALLABLE,
+    COUNT,
+    JOBS,
+    NONE,
+    SEED,
+    has_methods,
+    in_range,
+    instance_of,
+    one_of,
+)
+from artgrove.encoding import cells
+from artgrove.encoding.coding import learn_coding, spread_sample
+from artgrove.encoding.features import encode
+from artgrove.encoding.labels import read_labels
+from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.schema import Schema
+from artgrove.encoding.targets import warn_of_leak
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.features import encode
+from artgrove.kernels.checks import require
 from artgrove.selection import search
 from artgrove.selection.choice import evaluation_for, scoring_for
 from artgrove.selection.evaluation import Evaluation, Trial, mean_scores
 from artgrove.selection.splits import Split, Splitter, given_splits, read_groups
-from artgrove.tables import cells
-from artgrove.tables.checks import require
-from artgrove.tables.coding import learn_coding, spread_sample
-from artgrove.tables.labels import read_labels
-from artgrove.tables.relevance import learn_weights
-from artgrove.tables.schema import Schema
-from artgrove.tables.targets import warn_of_leak
 
 _WIDE = 64  # columns beyond which a step of one takes too long
 _WIDE_STEP = 0.2
@@ -81,19 +91,19 @@ class StepwiseSelector(SelectorMixin, Estimator):
     """
 
     _classic: ClassVar[dict[str, Any]] = {"test_size": 0.5, "max_rows": None, "step": 0.0}
-    _parameter_constraints: ClassVar[dict[str, Any]] = {
-        "estimator": [HasMethods(["fit", "predict"]), None],
-        "scout": [HasMethods(["fit", "predict"]), None],
-        "evaluator": [StrOptions({"holdout", "resample", "cv", "overlap"})],
-        "cv": [COUNT, str, HasMethods(["split"]), Iterable, None],
-        "scoring": [StrOptions(set(get_scorer_names())), callable, None],
-        "max_features": [COUNT, None],
-        "tolerance": [Interval(Real, 0, None, closed="left")],
-        "test_size": [Interval(Real, 0, 1, closed="neither")],
-        "max_rows": [Interval(Integral, 2, None, closed="left"), None],
-        "step": [StrOptions({"auto"}), Interval(Real, 0, 0.25, closed="both")],
+    _constraints: ClassVar[dict[str, Any]] = {
+        "estimator": [has_methods("fit", "predict"), NONE],
+        "scout": [has_methods("fit", "predict"), NONE],
+        "evaluator": [one_of("holdout", "resample", "cv", "overlap")],
+        "cv": [COUNT, instance_of(str), has_methods("split"), instance_of(Iterable), NONE],
+        "scoring": [one_of(*get_scorer_names())._replace(text="a scorer's name"), CALLABLE, NONE],
+        "max_features": [COUNT, NONE],
+        "tolerance": [in_range(Real, 0, np.inf, "[)")],
+        "test_size": [in_range(Real, 0, 1, "()")],
+        "max_rows": [in_range(Integral, 2, np.inf, "[)"), NONE],
+        "step": [one_of("auto"), in_range(Real, 0, 0.25)],
         "n_jobs": JOBS,
-        "random_state": ["random_state"],
+        "random_state": SEED,
     }
     state_: SelectorState
 
@@ -128,7 +138,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value in `groups` are never on both sides of a split."""
-        self._validate_params()
+        self._check_parameters()
         table = cells.as_table(X)
         schema, matrix = Schema.learn(table)
         classes, labels = read_labels(y, len(matrix))
@@ -140,12 +150,12 @@ class StepwiseSelector(SelectorMixin, Estimator):
         scorings = [scoring_for(model, self.scoring, self.evaluator) for model in models]
         splits = self._splits(table, labels, groups, generator)
         if not (1 < len(classes) < len(labels) and splits):
-            self.state_ = self._unjudged(schema)
+            self.state_ = self._all_columns(schema)
             return self
         trial = Trial(table, classes[labels], splits, self.n_jobs)
-        judges = [evaluation_for(*pair, trial) for pair in zip(models, scorings, strict=True)]
-        subsets = self._walk(judges[0], schema, _relevance(schema, matrix, labels))
-        self.state_ = self._choose(judges[-1], schema, subsets)
+        evaluations = [evaluation_for(*pair, trial) for pair in zip(models, scorings, strict=True)]
+        subsets = self._walk(evaluations[0], schema, _relevance(schema, matrix, labels))
+        self.state_ = self._choose(evaluations[-1], schema, subsets)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -173,7 +183,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         state = self._fitted()
         return state.subsets[state.chosen].copy()
 
-    def _unjudged(self, schema: Schema) -> SelectorState:
+    def _all_columns(self, schema: Schema) -> SelectorState:
         """With no evidence against any column, all of them stay."""
         columns = len(schema.columns)
         if (self.max_features or columns) < columns:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from artgrove.encoding.cells import columns_of
 from artgrove.kernels.arrays import Longs
-from artgrove.tables.cells import columns_of
 
 _USUAL_COUNT = {"holdout": 1, "resample": 30, "cv": 5, "overlap": 30}
 

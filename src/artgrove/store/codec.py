@@ -14,10 +14,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 import artgrove
-from artgrove.base.classifier import Classes
-from artgrove.base.estimator import Estimator
+from artgrove.core.classifier import Classes
+from artgrove.core.estimator import Estimator
 from artgrove.kernels.arrays import Doubles
-from artgrove.tables.checks import require
+from artgrove.kernels.checks import require
 
 KINDS = (
     "FuzzyART",
@@ -135,7 +135,7 @@ class Reader:
         require(entry["kind"] in KINDS, "model kind")
         parameters = {name: self._tagged(value) for name, value in entry["parameters"].items()}
         model = getattr(artgrove, entry["kind"])(**parameters)
-        model._validate_params()
+        model._check_parameters()
         if entry["state"] is not None:
             model.state_ = self._typed(entry["state"], _state_type(type(model)))
             model.state_.check()

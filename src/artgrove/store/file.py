@@ -8,9 +8,9 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from artgrove.io.atomic import replacing
+from artgrove.kernels.checks import require
 from artgrove.store.codec import Reader, Writer
-from artgrove.tables.atomic import replacing
-from artgrove.tables.checks import require
 
 FORMAT = 1
 MAX_BYTES = 16 * 2**30
@@ -27,7 +27,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     writer = Writer()
     entry = writer.estimator(model)
     model._fitted()
-    model._validate_params()
+    model._check_parameters()
     manifest = json.dumps({"format": FORMAT, "model": entry}).encode()
     if len(manifest) + sum(array.nbytes for array in writer.arrays) > MAX_BYTES - 2**20:
         raise ValueError(f"The model is past the limit of {MAX_BYTES >> 30} GiB for {path}.")

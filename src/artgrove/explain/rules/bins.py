@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from artgrove.base.conditions import Condition
+from artgrove.encoding.schema import Column, Schema
+from artgrove.explain.conditions import Condition
 from artgrove.explain.rounding import roundest
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
-from artgrove.tables.schema import Column, Schema
 
 _MARKS = 100  # cuts of a number, or levels that a rule may name
 

@@ -7,10 +7,10 @@ import numpy as np
 
 from artgrove.explain.rules.bins import Bins
 from artgrove.explain.rules.premises import MOST_LEVELS, Premise, Test
-from artgrove.hierarchy import pools
-from artgrove.hierarchy.base import GrownState
+from artgrove.grove.base import GrownState
 from artgrove.hierarchy.classifier import CommitteeState
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
+from artgrove.trees import storage as pools
 
 _HIERARCHIES = 6  # of a grove
 _BOXES = 300

@@ -5,18 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.base.classifier import Batch, Classifier
+from artgrove.core.classifier import Batch, Classifier
+from artgrove.encoding.coding import spread_sample
+from artgrove.encoding.labels import extend_labels
 from artgrove.explain.rules.bins import Bins
 from artgrove.explain.rules.boxes import rows_in_boxes, seeds_of
-from artgrove.explain.rules.lessons import lessons_from
 from artgrove.explain.rules.premises import Climber
 from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
 from artgrove.explain.rules.search import Search
-from artgrove.hierarchy.base import GrownState
-from artgrove.hierarchy.space import WIDEST, Space
+from artgrove.explain.rules.targets import rule_targets
+from artgrove.grove.base import GrownState
 from artgrove.kernels.arrays import Longs
-from artgrove.tables.coding import spread_sample
-from artgrove.tables.labels import extend_labels
+from artgrove.trees.quantizer import WIDEST, Space
 
 _SEARCH_ROWS = 20_000
 _BOX_ROWS = 2000
@@ -40,19 +40,19 @@ def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
     batch = _checked(model, X, y, max_rules)
     sample = batch.take(spread_sample(len(batch.matrix), _SEARCH_ROWS))
     bins = Bins.learn(batch.schema, sample.matrix, _columns(model, sample))
-    lessons = lessons_from(model, sample, bins.assign(sample.matrix), max_rules)
-    climber = Climber(bins, bins.assign(lessons.matrix), _PRICE * len(sample.matrix) ** 0.5)
+    targets = rule_targets(model, sample, bins.assign(sample.matrix), max_rules)
+    climber = Climber(bins, bins.assign(targets.matrix), _PRICE * len(sample.matrix) ** 0.5)
 
-    some = spread_sample(len(lessons.matrix), _BOX_ROWS)
-    boxes = list(rows_in_boxes(model.state_, np.array(lessons.matrix[some])))
-    cells, labels = climber.cells[:, some], lessons.payoffs[:, some].argmax(axis=0)
+    some = spread_sample(len(targets.matrix), _BOX_ROWS)
+    boxes = list(rows_in_boxes(model.state_, np.array(targets.matrix[some])))
+    cells, labels = climber.cells[:, some], targets.payoffs[:, some].argmax(axis=0)
     seeds = seeds_of(boxes, bins, np.ascontiguousarray(cells), labels)
 
-    drafts = Search(climber, lessons.payoffs).run(seeds, int(max_rules))
+    drafts = Search(climber, targets.payoffs).run(seeds, int(max_rules))
     worded = [
         Wording(
             tuple(bins.condition(column, premise[column].accepted) for column in sorted(premise)),
-            int(lessons.classes[label]),
+            int(targets.classes[label]),
         )
         for premise, label, _ in drafts
     ]

@@ -7,14 +7,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from artgrove.base.classifier import Batch
-from artgrove.base.conditions import Condition, premise_of
+from artgrove.core.classifier import Batch
+from artgrove.encoding.labels import as_vector
+from artgrove.encoding.schema import Schema
+from artgrove.explain.conditions import Condition, premise_of
 from artgrove.explain.rules import sql
 from artgrove.explain.rules.search import first_met
+from artgrove.io.options import Origin
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.tables.files.options import Origin
-from artgrove.tables.labels import as_vector
-from artgrove.tables.schema import Schema
 
 HOW_TO_READ = (
     "The first rule that a row meets gives its answer.",

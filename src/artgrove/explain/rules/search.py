@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.base import progress
+from artgrove.core import progress
 from artgrove.explain.rules.boxes import Seed
 from artgrove.explain.rules.premises import Climber, Premise, cost_of
 from artgrove.kernels.arrays import Doubles, Flags, Longs

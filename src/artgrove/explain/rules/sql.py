@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from math import isfinite
 from typing import Any
 
-from artgrove.base.conditions import Condition, moment_of
-from artgrove.tables.cells import level_text
-from artgrove.tables.schema import Column, Schema
-from artgrove.tables.text import UNPRINTABLE
+from artgrove.encoding.cells import level_text
+from artgrove.encoding.schema import Column, Schema
+from artgrove.explain.conditions import Condition, moment_of
+from artgrove.io.text import UNPRINTABLE
 
 _PLAIN_NUMBER = re.compile(r"-?[0-9]{1,18}(\.[0-9]{1,15})?")
 # A table keeps booleans as numbers, or as the words that its file had.

@@ -1,0 +1,1 @@
+"""The estimator base, and what every estimator needs to run."""

@@ -1,0 +1,106 @@
+"""The base of every estimator: the classic preset, raw input, and one object for fitted state."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from operator import attrgetter
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
+
+from artgrove.core.parameters import (
+    check_parameters,
+)
+from artgrove.encoding.schema import Schema
+from artgrove.io.options import Origin
+from artgrove.kernels.arrays import Doubles
+
+_PLAIN = {bool, int, float, str, type(None)}
+_accepted: set[object] = set()
+
+
+@dataclass
+class State:
+    """All that an estimator has learned. The model file is written from a subclass's annotations.
+
+    `fit` builds a new state and assigns it last, and `partial_fit` checks all input before it
+    changes one, so a failed call leaves the model as it was.
+    """
+
+    schema: Schema
+    origin: Origin | None = field(default=None, kw_only=True)  # if it was learned from a file
+
+    def check(self) -> None:
+        """Raise ValueError unless kernels can safely use this state, which came from a file."""
+        raise NotImplementedError
+
+
+class Estimator(BaseEstimator):
+    _classic: ClassVar[dict[str, Any]]
+    _constraints: ClassVar[dict[str, Any]]
+    random_state: Any
+    state_: Any  # subclasses annotate it with their own State
+
+    @classmethod
+    def classic(cls, **overrides: Any) -> Self:
+        """This estimator as its paper has it, with any parameters overridden."""
+        return cls(**(cls._classic | overrides))
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._fitted().schema.columns)
+
+    @property
+    def feature_names_in_(self) -> np.ndarray:
+        schema = self._fitted().schema
+        if not schema.named:
+            raise AttributeError("The model was fitted on columns without names.")
+        return np.array(schema.names, dtype=object)
+
+    def _fitted(self) -> Any:
+        try:
+            return self.state_
+        except AttributeError:
+            raise NotFittedError(
+                f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
+            ) from None
+
+    def _read(self, X: Any) -> Doubles:
+        return self._fitted().schema.read(X, type(self).__name__)
+
+    def _generator(self) -> np.random.Generator:
+        seed = self.random_state
+        if not isinstance(seed, Integral):
+            seed = check_random_state(seed).randint(2**31)
+        return np.random.default_rng(seed)
+
+    def _check_parameters(self) -> None:
+        # Checking takes longer than learning a small table, so plain values are checked only once.
+        values = attrgetter(*self._constraints)(self)
+        types = tuple(map(type, values))
+        key = (type(self), values, types) if _PLAIN.issuperset(types) else None
+        if key not in _accepted:
+            check_parameters(self, self._constraints)
+            if key and len(_accepted) < 1000:
+                _accepted.add(key)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "state_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+
+def seeded(estimator: Any, seed: int) -> Any:
+    """A fresh copy, with this seed wherever the user has set none."""
+    copy = clone(estimator)
+    unseeded = [
+        name
+        for name, value in copy.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return copy.set_params(**dict.fromkeys(unseeded, seed))

@@ -1,0 +1,50 @@
+"""Kernels release the interpreter's lock, so plain threads run them side by side."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+import numpy as np
+from joblib import effective_n_jobs
+from joblib.parallel import BACKENDS, get_active_backend
+
+from artgrove.core import progress
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def on_cluster() -> bool:
+    """Whether the caller has chosen a joblib back end that is not on this machine, as Dask's is."""
+    local = [BACKENDS[name] for name in ("loky", "threading", "sequential") if name in BACKENDS]
+    return type(get_active_backend()[0]) not in local
+
+
+def on_threads(
+    work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
+) -> Iterator[Result]:
+    """Results in order. joblib polls for results every 10 ms, which is longer than most jobs."""
+    threads = min(effective_n_jobs(n_jobs), len(items)) if len(items) > 1 else 1
+    if threads == 1:
+        yield from map(work, items)
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield from pool.map(work, items)
+
+
+def by_blocks(
+    work: Callable[[np.ndarray], np.ndarray],
+    matrix: np.ndarray,
+    n_jobs: int | None,
+    rows: int = 1024,
+) -> np.ndarray:
+    """Apply `work` to blocks of rows: they stay in the cache, and Ctrl-C gets a turn."""
+    if len(matrix) <= rows:
+        return work(matrix)
+    blocks = [matrix[start : start + rows] for start in range(0, len(matrix), rows)]
+    results = []
+    with progress.track("Predicting", len(matrix)) as advance:
+        for result in on_threads(work, blocks, n_jobs):
+            results.append(result)
+            advance(len(result))
+    return np.concatenate(results)

@@ -1,0 +1,1 @@
+"""Frames to a matrix, and that matrix to scaled features."""

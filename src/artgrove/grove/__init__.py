@@ -1,0 +1,1 @@
+"""Many trees that vote: their stacking weights, and how they go on learning."""

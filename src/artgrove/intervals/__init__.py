@@ -1,0 +1,1 @@
+"""Distributions of a numeric target, and calibrated intervals from them."""

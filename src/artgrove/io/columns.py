@@ -1,0 +1,218 @@
+"""Decide what a column holds from its first cells, and hold every later cell to that."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from artgrove.encoding.schema import Column
+from artgrove.io import numbers
+from artgrove.io.dates import date_shaped, read_dates
+from artgrove.io.grid import CellError, blanked, stripped
+from artgrove.io.levels import TRUTHS, Levels
+from artgrove.io.options import Decimal
+from artgrove.io.spelling import Spelling
+
+_CHECKED_LEVELS = 200
+_FEW_VALUES = 12
+_ZERO_PADDED = r"^\s*0[0-9]+\s*$"
+
+
+class ColumnReader:
+    def __init__(self, column: Column, spelling: Spelling, unit: str = "") -> None:
+        self.name, self.kind, self.unit = column.name, column.kind, unit
+        self._known, self._spelling = column.levels, spelling
+        self._levels: Levels | None = None
+        self._remarks: list[str] = []
+
+    @property
+    def remarks(self) -> list[str]:
+        return self._remarks + (self._levels.remarks if self._levels else [])
+
+    def read(self, cells: pl.Series, learning: bool = True) -> pl.Series:
+        if cells.dtype != pl.String:
+            if (typed := self._typed(cells)) is not None:
+                return typed
+            cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+        text = stripped(cells)
+        if self._spelling.missing:
+            text = blanked(text, text.is_in(self._spelling.missing))
+        if self.kind != "category":
+            values = without_markers(text)
+            if values.count() == 0:
+                return pl.Series(dtype=pl.Null).extend_constant(None, len(text))
+            if self.kind == "empty":
+                self._decide(values)
+        match self.kind:
+            case "number":
+                return self._numbers(values)
+            case "boolean":
+                truths = values.str.to_lowercase().replace_strict(TRUTHS, default=None)
+                return self._complete(values, truths, "true or false")
+            case "date":
+                dates = read_dates(values, self._spelling.date_order(values))
+                return self._complete(values, dates, "a date")
+        self._levels = self._levels or Levels(
+            self._known, self._spelling.lookalikes, _CHECKED_LEVELS
+        )
+        return self._levels.read(text, learning)
+
+    def _typed(self, cells: pl.Series) -> pl.Series | None:
+        """A column that the file has typed already, unless the model wants another type."""
+        dtype = cells.dtype
+        if dtype == pl.Duration:
+            cells, dtype = cells.dt.total_microseconds() / 1e6, pl.Float64()
+        if dtype in (pl.Categorical, pl.Enum, pl.Time) and self.kind == "empty":
+            self.kind = "category"
+        elif dtype.is_numeric() and self.kind in ("empty", "number"):
+            floats = self._finite(cells, cells.cast(pl.Float64))
+            self.kind = "number" if floats.count() else self.kind
+            return floats
+        elif dtype == pl.Boolean and self.kind in ("empty", "boolean", "number"):
+            self.kind = "boolean" if self.kind == "empty" else self.kind
+            return cells
+        elif dtype in (pl.Date, pl.Datetime) and self.kind in ("empty", "date"):
+            self.kind = "date"
+            return cells.cast(pl.Datetime("us"))
+        return None
+
+    def _decide(self, values: pl.Series) -> None:
+        present = values.drop_nulls()
+        distinct = present.unique()
+        self.kind = "category"
+        if distinct.str.contains("^(?i:true|false)$").all():
+            self.kind = "boolean"
+        elif not distinct.str.contains("[0-9]").any():
+            return
+        elif 2 * date_shaped(distinct).sum() > len(distinct) and self._mostly_dates(distinct):
+            self.kind = "date"
+        elif distinct.str.contains(_ZERO_PADDED).any() and not distinct.str.contains("[.,]").any():
+            self._remarks.append("its leading zeros make it text (--numeric reads numbers)")
+        elif self._holds_numbers(present, distinct):
+            self.kind = "number"
+
+    @staticmethod
+    def _mostly_dates(distinct: pl.Series) -> bool:
+        sample = distinct.sort().gather_every(len(distinct) // 200 + 1)
+        readable = read_dates(sample, "day-first").fill_null(read_dates(sample, "month-first"))
+        return 2 * readable.count() > len(sample)
+
+    def _holds_numbers(self, present: pl.Series, distinct: pl.Series) -> bool:
+        """Also if some cells will not read: those then get an error, and not a silent category."""
+        digits, units = numbers.split_units(distinct)
+        readings = numbers.read_digits(digits, "point")
+        if readings.has_nulls():
+            readings = readings.fill_null(numbers.read_digits(digits, "comma"))
+        units = blanked(units, readings.is_null())
+        symbols = units.filter(units != "")
+        if len(symbols) > max(2, len(distinct) / 2):
+            commonest = symbols.mode().sort()[0]
+            if symbols.n_unique() == 1 or len(symbols) > _FEW_VALUES * symbols.n_unique():
+                self.unit = commonest
+        is_number = units.is_in(["", self.unit]).fill_null(False)
+        words, counted = distinct.filter(~is_number), readings.filter(is_number)
+        if len(words) == 0 or self.unit:
+            return True
+        if len(counted) == 0:
+            return False
+        word_cells = present.filter(present.is_in(words.implode()))
+        share, whole = len(word_cells) / len(present), (counted == counted.round()).all()
+        # A scale such as 1, 2, 3, "4 or more" has few steps, and its wordy ones come back.
+        recurring = (word_cells.unique_counts() >= max(3, len(present) / 50)).all()
+        steps = len(distinct) <= _FEW_VALUES and words.str.contains("^[<>≤≥= ]*[0-9]").all()
+        if not (whole and steps and recurring):
+            if share <= 0.1 or (len(word_cells) <= 2 and share < 0.5):
+                return True
+            if len(counted) >= max(3, len(words) * (4 if whole else 1)):
+                return True
+        self._remarks.append(f"it mixes numbers with text such as {word_cells[0]!r}, so it is text")
+        return False
+
+    def _numbers(self, values: pl.Series) -> pl.Series:
+        self._spelling.refuse_doubtful(values)
+        mark = self._spelling.decimal or "point"
+        found = numbers.plain_numbers(values, mark)
+        if found.null_count() > values.null_count() or self.unit == "%":
+            digits, units = numbers.split_units(values)
+            # A bare 0.5 in a column of percentages may be a half or half a percent.
+            fitting = units.is_in([self.unit] if self.unit == "%" else ["", self.unit])
+            found = blanked(numbers.read_digits(digits, mark), ~fitting)
+            if found.null_count() > values.null_count():
+                otherwise = numbers.read_digits(digits, numbers.other_mark(mark)).is_not_null()
+                if (clashing := found.is_null() & fitting & otherwise).any():
+                    problem = f"does not have the decimal {mark} that is taken for this file."
+                    raise CellError(values, clashing, f"{problem} Correct it, or pass --decimal.")
+        wanted = f"a number in {self.unit}" if self.unit else "a number"
+        return self._finite(values, self._complete(values, found, wanted))
+
+    def _finite(self, cells: pl.Series, floats: pl.Series) -> pl.Series:
+        floats = floats.fill_nan(None)
+        if (huge := floats.abs() > numbers.LARGEST).any():
+            advice = "Correct it, or name it with --missing."
+            raise CellError(cells, huge, f"is infinite or too large. {advice}")
+        return blanked(floats, floats.is_in(_missing_numbers(self._spelling)))
+
+    def _complete(self, values: pl.Series, found: pl.Series, wanted: str) -> pl.Series:
+        if found.null_count() > values.null_count():
+            raise CellError(
+                values,
+                found.is_null() & values.is_not_null(),
+                f"is not {wanted}. Correct it, name it with --missing, or train with "
+                f"--categorical {self.name!r} if the column holds categories.",
+                stray=True,
+            )
+        return found
+
+
+def without_markers(text: pl.Series) -> pl.Series:
+    """Null for the words that stand for a missing number, date or truth value."""
+    return blanked(text, text.str.contains(numbers.MISSING))
+
+
+def _missing_numbers(spelling: Spelling) -> list[float]:
+    codes = pl.Series(spelling.missing, dtype=pl.String).cast(pl.Float64, strict=False)
+    return codes.drop_nulls().to_list()
+
+
+def _bare_numbers(cells: pl.Series, mark: Decimal) -> np.ndarray:
+    """NaN for a missing cell, and infinity for one that needs a closer look."""
+    found = numbers.plain_numbers(cells, mark)
+    floats = found.to_numpy(writable=True)
+    if len(odd := (found.is_null() & cells.is_not_null()).arg_true()):
+        text = without_markers(stripped(cells.gather(odd)))
+        again = numbers.plain_numbers(text, mark).fill_null(np.inf)
+        floats[odd.to_numpy()] = blanked(again, text.is_null()).to_numpy()
+    return floats
+
+
+def read_plain(
+    readers: Sequence[ColumnReader], columns: Sequence[pl.Series], spelling: Spelling
+) -> dict[str, np.ndarray]:
+    """The columns that hold nothing but bare numbers, by name.
+
+    They are read as one long column, because a call for each would dominate a wide table.
+    """
+    found: dict[str, np.ndarray] = {}
+    for typed in (False, True):
+        pairs = [
+            (reader, column.cast(pl.Float64) if typed else column)
+            for reader, column in zip(readers, columns, strict=True)
+            if reader.kind in ("empty", "number") and reader.unit != "%"
+            if (column.dtype.is_numeric() if typed else column.dtype == pl.String)
+        ]
+        if not pairs or spelling.in_doubt or len(pairs[0][1]) == 0:
+            continue
+        cells, shape = pl.concat(column for _, column in pairs), (len(pairs), -1)
+        floats = cells.to_numpy() if typed else _bare_numbers(cells, spelling.decimal or "point")
+        matrix = floats.reshape(shape)
+        if codes := _missing_numbers(spelling):
+            matrix = np.where(np.isin(matrix, codes), np.nan, matrix)
+        plain = np.fmax.reduce(abs(matrix), axis=1) <= numbers.LARGEST
+        undecided = np.array([reader.kind == "empty" for reader, _ in pairs])
+        if not typed and undecided.any():
+            padded = cells.str.contains(_ZERO_PADDED).fill_null(False).to_numpy().reshape(shape)
+            plain &= ~(undecided & padded.any(axis=1))
+        for place in np.flatnonzero(plain):
+            reader = pairs[place][0]
+            reader.kind, found[reader.name] = "number", matrix[place]
+    return found

@@ -1,0 +1,79 @@
+"""What every kind of file is first turned into: a grid of cells, with no names and no types.
+
+A frame of the grid has the columns "0", "1" and on, then `row`, the number by which the user finds
+the row in the file, and `cells`, how many the file has in that row.
+"""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+import polars as pl
+
+from artgrove.io.text import shortened
+
+HEAD_ROWS = 100  # in which the header is looked for
+SPACES = " \t\r\n\0\xa0\u2007\u202f\u3000\u200b\ufeff"
+
+
+class Record(NamedTuple):
+    row: int
+    cells: list[str]
+
+    @property
+    def extent(self) -> int:
+        """The number of cells up to the last that holds anything."""
+        places = range(len(self.cells), 0, -1)
+        return next((place for place in places if self.cells[place - 1].strip(SPACES)), 0)
+
+
+class Source(Protocol):
+    format: str
+    separator: str
+    head: list[Record]  # in a file with its own column names, those alone, as row 0
+
+    def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
+        """One frame at least, of the rows whose number is above `after`."""
+
+
+class CellError(ValueError):
+    """A cell that cannot be read. The reader adds the file, column and row."""
+
+    def __init__(
+        self, text: pl.Series, wrong: pl.Series, problem: str, stray: bool = False
+    ) -> None:
+        self.place = int(wrong.arg_true()[0])
+        self.stray = stray  # the cell is of another type than its column
+        super().__init__(f"{shortened(text[self.place])!r} {problem}")
+
+
+def positions(width: int) -> list[str]:
+    return [str(place) for place in range(width)]
+
+
+def numbered(frame: pl.DataFrame, rows: Any, counts: Any) -> pl.DataFrame:
+    rows = np.asarray(rows, np.int64)
+    counts = np.broadcast_to(counts, rows.shape).astype(np.int64)
+    return frame.hstack([pl.Series("row", rows), pl.Series("cells", counts)])
+
+
+def stripped(cells: pl.Series) -> pl.Series:
+    """Text without the spaces around it, and null where nothing is left."""
+    text = cells.cast(pl.String).str.strip_chars(SPACES)
+    return blanked(text, text == "")
+
+
+def blanked(cells: pl.Series, where: pl.Series) -> pl.Series:
+    return cells.set(where.fill_null(False), None) if where.any() else cells
+
+
+def filled_rows(frame: pl.DataFrame) -> np.ndarray:
+    """The places of the rows that hold anything."""
+    blank = np.arange(len(frame))
+    for place in range(frame.width - 2):
+        if len(blank) == 0:
+            break
+        cells = frame.to_series(place).gather(blank)
+        cells = stripped(cells) if cells.dtype == pl.String else cells
+        blank = blank[cells.is_null().to_numpy()]
+    return np.delete(np.arange(len(frame)), blank)

@@ -1,0 +1,126 @@
+"""Find the row of column names among titles, notes and data."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection
+from statistics import median_low
+from typing import NamedTuple
+
+from artgrove.encoding.schema import MAX_COLUMNS, folded
+from artgrove.io.grid import SPACES, Record
+from artgrove.io.options import ReadOptions
+from artgrove.io.text import listed
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d+)?")
+
+
+class Header(NamedTuple):
+    row: int | None  # None if the file has no row of names
+    names: list[str]  # "" for a column without one
+    end: int  # the last row above the data
+
+
+def find_header(head: list[Record], options: ReadOptions, expected: Collection[str]) -> Header:
+    """`expected` are names that the table should have."""
+    if head and len(max((record.cells for record in head), key=len)) > MAX_COLUMNS + 1:
+        raise ValueError(f"The table has more columns than the limit of {MAX_COLUMNS:,}.")
+    rows = [record for record in head if record.extent]
+    if not rows:
+        raise ValueError("The file is empty.")
+    if rows[0].row == 0:
+        return Header(None, _names(rows[0]), 0)
+    if options.header_row is not None:
+        rows = [record for record in rows if record.row >= options.header_row]
+        if not rows or rows[0].row != options.header_row:
+            raise ValueError(f"--header-row is {options.header_row}, but that row is empty.")
+    elif not options.no_header:
+        rows = rows[_likeliest(rows, {folded(name) for name in expected}) :]
+    first, below = rows[0], rows[1:]
+    width = min(len(first.cells), max(record.extent for record in rows))
+    if options.no_header:
+        return Header(None, [""] * width, first.row - 1)
+
+    names, end = _names(first)[:width], first.row
+    if options.header_row is None:
+        if _looks_like_data(names, below, expected):
+            raise ValueError(
+                f"Row {first.row} looks like data, not column names: {listed(names)}. Pass "
+                f"--no-header, or --header-row {first.row} if these are the names."
+            )
+        if not options.units_rows and _continues_below(names, below):
+            names = [low or high for high, low in zip(names, _names(below[0]), strict=False)]
+            end, below = below[0].row, below[1:]
+    skipped = below[: options.units_rows]
+    return Header(first.row, names, skipped[-1].row if skipped else end)
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    """A column without a name is column_N, and a second `size` is size_2."""
+    taken, copies, result = set(names), Counter[str](), []
+    for place, given in enumerate(names, 1):
+        pattern = given.startswith("^") and given.endswith("$")  # to polars, a regular expression
+        name = stem = f"{given}_" if pattern else given or f"column_{place}"
+        copies[stem] += 1
+        if copies[stem] > 1 or (stem != given and stem in taken):
+            while (name := f"{stem}_{max(copies[stem], 2)}") in taken:
+                copies[stem] += 1
+        taken.add(name)
+        result.append(name)
+    return result
+
+
+def _names(record: Record) -> list[str]:
+    return [unicodedata.normalize("NFC", cell.strip(SPACES)) for cell in record.cells]
+
+
+def _likeliest(rows: list[Record], expected: set[str]) -> int:
+    """The first row with the most expected names, or else the first that spans the table."""
+    usual = median_low(record.extent for record in rows[len(rows) // 2 :])
+    best, best_rank = 0, (0, False)
+    for place, record in enumerate(rows):
+        filled = [name for name in _names(record) if name]
+        matches = len(expected.intersection(map(folded, filled))) * (2 * len(filled) >= usual)
+        spans = record.extent >= usual and len(filled) >= usual - 1 - usual // 10
+        if (matches, spans) > best_rank:
+            best, best_rank = place, (matches, spans)
+        if best_rank == (len(expected), True):
+            break
+    return best
+
+
+def _looks_like_data(names: list[str], below: list[Record], expected: Collection[str]) -> bool:
+    if expected and set(expected) <= set(names):
+        name = next(iter(expected))
+        place = names.index(name)
+        column = [cell.strip() for record in below for cell in record.cells[place : place + 1]]
+        if len(expected) > 1 or not (name in column or _NUMBER.fullmatch(name)):
+            return False
+    numbers = [float(name.replace(",", ".")) for name in names if _NUMBER.fullmatch(name)]
+    # Years, wavelengths and positions do name columns, and they come in order.
+    ordered = len(numbers) > 4 and numbers in (sorted(set(numbers)), sorted(set(numbers))[::-1])
+    if 2 * len(numbers) >= len(names) and not ordered and numbers != list(range(len(numbers))):
+        return True
+    sample = names[:50]
+    others = [
+        cells for record in below if (cells := _names(Record(0, record.cells[:50]))) != sample
+    ]
+    recurring = sum(
+        any(cells[place : place + 1] == [name] for cells in others)
+        for place, name in enumerate(sample)
+        if name and not (ordered or name.isdigit())
+    )
+    return 2 * recurring > len(sample)
+
+
+def _continues_below(names: list[str], below: list[Record]) -> bool:
+    """Whether this is the upper row of a header, with names merged across columns or rows."""
+    gaps = [place for place, name in enumerate(names) if place and not name]
+    if not gaps or len(below) < 2 or len(below[0].cells) < len(names):
+        return False
+    second, third = _names(below[0]), _names(below[1])
+    return (
+        all(second[place] for place in gaps)
+        and not any(map(_NUMBER.fullmatch, second))
+        and any(map(_NUMBER.fullmatch, third))
+    )

@@ -1,0 +1,296 @@
+"""One reader for every table file: typed batches out, and an account of how it read them."""
+
+import weakref
+import zlib
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from gzip import BadGzipFile
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from artgrove.encoding.labels import MAX_CLASSES
+from artgrove.encoding.schema import Column, Schema
+from artgrove.io import numbers
+from artgrove.io.batches import KeptEmpty, trimmed
+from artgrove.io.columns import ColumnReader, read_plain, without_markers
+from artgrove.io.grid import CellError, blanked, stripped
+from artgrove.io.header import find_header
+from artgrove.io.layout import Layout
+from artgrove.io.levels import Levels, class_texts, read_labels
+from artgrove.io.options import Origin, ReadOptions, Unit
+from artgrove.io.sources import STANDARD_INPUT, open_source
+from artgrove.io.spelling import Spelling
+from artgrove.io.suspects import Sums, says_total
+
+
+class Part(NamedTuple):
+    """Some rows of a file."""
+
+    X: pl.DataFrame  # the columns for the model, typed
+    cells: pl.DataFrame  # every column, as the file has it
+    rows: pl.Series  # each row's number in the file, for messages
+    places: tuple[int, ...] = ()  # of the columns of X among the cells
+
+
+class Known(NamedTuple):
+    """What a fitted model expects of a file."""
+
+    schema: Schema
+    origin: Origin
+    classes: np.ndarray | None = None
+
+
+class TableFile:
+    """A table, to be read once. With a `target`, rows that lack it are counted and left out."""
+
+    def __init__(
+        self,
+        path: Path,
+        options: ReadOptions,
+        target: str | None = None,
+        known: Known | None = None,
+    ) -> None:
+        self.name = "standard input" if path == STANDARD_INPUT else str(path)
+        self.rows = 0
+        self._options, self._known = options, known
+        self._earlier = known.origin if known else Origin()
+        self._answering = known is not None and target is None  # every row then needs an answer
+        self._left_out: Counter[str] = Counter()
+        self._missing: Counter[str] = Counter()
+        self._labels: Levels | None = None
+        self._markers_are_labels: bool | None = None  # whether NA is a class
+        self._files, self._sums = ExitStack(), Sums()
+        weakref.finalize(self, self._files.close)
+        with self._naming_the_file():
+            expected = [*(known.schema.names if known else ()), *([target] if target else ())]
+            self._source = open_source(path, options, expected, self._files)
+            self._header = find_header(self._source.head, options, expected)
+            frames = self._source.frames(self._header.end, len(self._header.names))
+            batches = trimmed(frames, self._header, options.footer_rows or 0, self._keeps_empty)
+            frame, last = next(batches)
+            self._lay_out(frame, target)
+            self._later = self._parts(chain([(frame, last)], batches))
+            self.first = next(self._later)
+
+    def __iter__(self) -> Iterator[Part]:
+        yield self.first
+        with self._naming_the_file():
+            yield from self._later
+
+    def labels(self, part: Part, classes: np.ndarray | None = None) -> np.ndarray:
+        """The part's target as labels: text, or of the same type as a model's `classes`."""
+        if self._labels is None:
+            self._labels = Levels(class_texts(classes), self._spelling.lookalikes, MAX_CLASSES)
+        with self._naming_the_file(), self._naming_the_cell(str(self.target), part.rows):
+            cells = part.cells.get_column(str(self.target))
+            if (count := cells.n_unique()) > MAX_CLASSES:
+                raise ValueError(
+                    f"Column {self.target!r} has at least {count:,} classes, and the limit is "
+                    f"{MAX_CLASSES:,}."
+                )
+            return read_labels(cells, self._labels, classes)
+
+    def numbers(self, part: Part) -> np.ndarray:
+        """The part's target as numbers."""
+        with self._naming_the_file(), self._naming_the_cell(str(self.target), part.rows):
+            cells = part.cells.get_column(str(self.target))
+            reader = self._target_reader
+            if reader.kind == "empty" and self._known is None:
+                reader.read(cells)  # learns the unit
+            reader.kind = "number"
+            values = reader.read(cells).cast(pl.Float64)
+            if values.has_nulls():
+                raise CellError(cells, values.is_null(), "is not a number.")
+            return values.to_numpy()
+
+    @property
+    def numeric_target(self) -> bool:
+        """Whether the target of the first part holds numbers, and is not named as categorical.
+
+        A stray word among numbers does not change that: `numbers` reports it.
+        """
+        if self._layout.target in self._layout.categorical:
+            return False
+        reader = ColumnReader(Column(str(self.target)), self._spelling)
+        with suppress(CellError):
+            reader.read(self.first.cells.get_column(str(self.target)))
+        return reader.kind == "number"
+
+    @property
+    def origin(self) -> Origin:
+        spelling, earlier = self._spelling, self._earlier
+        readers = [*self._readers, self._target_reader]
+        same = earlier if earlier.separator == spelling.separator else Origin()
+        return Origin(
+            target=self.target or earlier.target,
+            missing=tuple(spelling.missing),
+            units=tuple(Unit(reader.name, reader.unit) for reader in readers if reader.unit),
+            separator=spelling.separator,
+            decimal=spelling.decimal or same.decimal,
+            dates=spelling.dates or same.dates,
+            lookalikes=spelling.lookalikes,
+        )
+
+    def account(self) -> dict[str, Any]:
+        """How the file was read, as plain values."""
+        remarks = [(reader.name, remark) for reader in self._readers for remark in reader.remarks]
+        remarks += [
+            (str(self.target), one) for one in (self._labels.remarks if self._labels else ())
+        ]
+        return {
+            "file": self.name,
+            "format": self._source.format,
+            "header_row": self._header.row,
+            "decimal": self._spelling.decimal,
+            "dates": self._spelling.dates,
+            "rows": self.rows,
+            "rows_without_target": self._left_out["target"],
+            "target": self.target,
+            "columns": {reader.name: reader.kind for reader in self._readers},
+            "units": {unit.column: unit.symbol for unit in self.origin.units},
+            "missing": dict(+self._missing),
+            "set_aside": self._layout.set_aside,
+            "remarks": [f"{name}: {remark}" for name, remark in remarks],
+        }
+
+    @property
+    def _keeps_empty(self) -> KeptEmpty:
+        """In Parquet every row is a record. In text a row of bare separators may be one."""
+        if self._source.head[0].row == 0:
+            return "all"
+        return "inner" if self._answering and self._source.separator else "none"
+
+    def _lay_out(self, frame: pl.DataFrame, target: str | None) -> None:
+        layout = self._layout = Layout(self._header, frame.width - 2, self._options)
+        if target is not None:
+            try:
+                layout.target = layout.place(target, "the target")
+            except ValueError as error:
+                raise ValueError(f"{error} It was read as {self._source.format}.") from None
+        self.target = None if layout.target is None else layout.names[layout.target]
+        if self._known:
+            layout.match(self._known.schema)
+        else:
+            layout.choose(frame)
+        self._spelling = Spelling(self._options, self._earlier, self._source.separator)
+        units = {unit.column: unit.symbol for unit in self._earlier.units}
+        *self._readers, self._target_reader = (
+            ColumnReader(column, self._spelling, units.get(column.name, ""))
+            for column in [
+                *layout.features.values(),
+                Column(self.target or self._earlier.target or ""),
+            ]
+        )
+
+    def _parts(self, batches: Iterator[tuple[pl.DataFrame, bool]]) -> Iterator[Part]:
+        for batch, last in batches:
+            frame = self._with_target(batch)
+            check_totals = last and not self._answering and self._options.footer_rows is None
+            if len(frame) == 0 and (self.rows or not last):
+                continue
+            if len(frame) == 0 and not self._answering:
+                lack = f"with a value for {self.target!r}" if len(batch) else "below its header"
+                raise ValueError(f"The table has no rows {lack}.")
+            cells = frame[:, :-2]
+            cells.columns = self._layout.names
+            if check_totals and says_total(cells.get_columns()):
+                raise _totals(frame)
+            X = self._typed(cells.get_columns(), frame["row"])
+            self._sums.add(X)
+            if check_totals and self._sums.is_last_row(X):
+                raise _totals(frame)
+            self.rows += len(X)
+            yield Part(X, cells, frame["row"], tuple(self._layout.features))
+        self._files.close()
+
+    def _with_target(self, frame: pl.DataFrame) -> pl.DataFrame:
+        place = self._layout.target
+        if place is None:
+            return frame
+        cells = frame.to_series(place)
+        if cells.dtype.is_nested():
+            raise ValueError(f"Column {self.target!r} holds lists or records, not single values.")
+        text = stripped(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        text = blanked(text, text.is_in(self._spelling.missing))
+        if self._markers_are_labels is None and text.count():
+            known = class_texts(self._known.classes if self._known else None)
+            labels = without_markers(
+                pl.concat([pl.Series(known, dtype=pl.String), text.head(10_000)])
+            )
+            self._markers_are_labels = (
+                place in self._layout.categorical
+                or labels.head(len(known)).has_nulls()
+                or not _mostly_numbers(labels.drop_nulls())
+            )
+        present = (text if self._markers_are_labels else without_markers(text)).is_not_null()
+        self._left_out["target"] += len(frame) - int(present.sum())
+        return frame if present.all() else frame.filter(present)
+
+    def _typed(self, cells: list[pl.Series], rows: pl.Series) -> pl.DataFrame:
+        layout, readers = self._layout, self._readers
+        columns = [cells[place] for place in layout.features]
+        unsettled = [
+            column
+            for reader, column in zip(readers, columns, strict=True)
+            if reader.kind != "category"
+        ]
+        if layout.target is not None and not self._markers_are_labels:
+            unsettled.append(cells[layout.target])
+        self._spelling.study([column for column in unsettled if column.dtype == pl.String])
+        plain, typed = read_plain(readers, columns, self._spelling), []
+        for reader, column in zip(readers, columns, strict=True):
+            if reader.name in plain:
+                values = pl.Series(reader.name, plain[reader.name], nan_to_null=True)
+            else:
+                with self._naming_the_cell(column.name, rows):
+                    values = reader.read(column, not self._answering).alias(reader.name)
+            self._missing[reader.name] += values.null_count()
+            typed.append(values)
+        return pl.DataFrame(typed)
+
+    @contextmanager
+    def _naming_the_cell(self, column: str, rows: pl.Series) -> Iterator[None]:
+        try:
+            yield
+        except CellError as error:
+            row, hint = rows[error.place], ""
+            if row == self._header.end + 1 and self._header.row and error.stray:
+                hint = " If the row holds units or more of the header, pass --units-rows 1."
+            elif error.place == len(rows) - 1 and self._header.row and error.stray:
+                hint = " If the row holds totals or a note, pass --footer-rows 1."
+            raise ValueError(f"Column {column!r}, row {row:,}: {error}{hint}") from None
+
+    @contextmanager
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except UnicodeError:
+            raise ValueError(
+                f"{self.name}: This is not {self._options.encoding or 'UTF-8'} text. Name its "
+                "encoding, as in --encoding cp1252 or --encoding utf-16."
+            ) from None
+        except (EOFError, zlib.error, BadGzipFile):
+            raise ValueError(f"{self.name}: The gzip file is cut or damaged.") from None
+        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+            cause = str(error).partition("\n")[0]
+            raise ValueError(f"{self.name}: The file cannot be read ({cause}).") from None
+        except ValueError as error:
+            raise ValueError(f"{self.name}: {error}") from None
+
+
+def _mostly_numbers(labels: pl.Series) -> bool:
+    """Or truth values, or nothing at all: what cannot have NA among its real values."""
+    digits = numbers.split_units(labels)[0].is_not_null() & labels.str.contains("[0-9]")
+    return (digits | labels.str.contains("^(?i:true|false)$")).sum() >= 0.9 * len(labels)
+
+
+def _totals(frame: pl.DataFrame) -> ValueError:
+    return ValueError(
+        f"Row {frame['row'][-1]:,} looks like a row of totals. Pass --footer-rows 1 to leave it "
+        "out, or --footer-rows 0 if it is data."
+    )

@@ -1,0 +1,74 @@
+"""The habits of a whole file that one cell cannot show: its decimal mark and its order of dates."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from artgrove.io.dates import evident_order, needs_order
+from artgrove.io.grid import CellError, stripped
+from artgrove.io.numbers import evident_mark
+from artgrove.io.options import DateOrder, Decimal, Origin, ReadOptions
+
+_SAMPLE = 20_000  # cells that usually settle the decimal mark
+
+
+class Spelling:
+    """Each habit comes from a flag, else from the file, else from the model's own first file."""
+
+    def __init__(self, options: ReadOptions, origin: Origin, separator: str) -> None:
+        self.decimal, self.dates = options.decimal, options.dates
+        self.missing = [*dict.fromkeys([*origin.missing, *options.missing])]
+        self.lookalikes = options.lookalikes or origin.lookalikes
+        self.separator = separator
+        # A file with another separator came from another program, which has its own habits.
+        self._earlier = origin if origin.separator == separator else Origin()
+        self._columns: Sequence[pl.Series] = ()
+        self.undecided = pl.Series(dtype=pl.String)  # cells such as 1,234, while nothing tells
+
+    def study(self, columns: Sequence[pl.Series]) -> None:
+        """Take the next batch's columns of text that may hold numbers or dates."""
+        self._columns = columns
+        if self.decimal is not None or not columns:
+            return
+        rows = _SAMPLE // len(columns) + 1
+        self.decimal = evident_mark(pl.concat(column.head(rows) for column in columns[:500]))[0]
+        if self.decimal is None:
+            self.decimal, self.undecided = evident_mark(pl.concat(columns))
+        if self.decimal is None and len(self.undecided):
+            self.decimal = self._earlier.decimal or self._customary_mark()
+
+    def _customary_mark(self) -> Decimal | None:
+        commas = self.undecided.str.contains(",", literal=True)
+        if self.separator in ("comma", "") and not commas.any():
+            return "point"
+        # 950 beside 1.234 is how thousands look. Three decimal places would make it 950.000.
+        for column in self._columns:
+            if (
+                column.str.contains("[0-9][.,][0-9]").any()
+                and column.str.contains("^[0-9]+$").any()
+            ):
+                return None
+        if self.separator == "semicolon":
+            return "comma" if commas.all() else None
+        return None if commas.any() else "point"
+
+    @property
+    def in_doubt(self) -> bool:
+        return self.decimal is None and len(self.undecided) > 0
+
+    def refuse_doubtful(self, text: pl.Series) -> None:
+        if self.in_doubt and (doubtful := text.is_in(self.undecided.implode())).any():
+            advice = "Pass --decimal point or --decimal comma."
+            raise CellError(text, doubtful, f"has a decimal mark or a thousands mark. {advice}")
+
+    def date_order(self, text: pl.Series) -> DateOrder:
+        if self.dates is None and (either := needs_order(text)).any():
+            self.dates = (
+                evident_order(text)
+                or evident_order(stripped(pl.concat([text, *self._columns])))
+                or self._earlier.dates
+            )
+            if self.dates is None:
+                advice = "Pass --dates day-first or --dates month-first."
+                raise CellError(text, either, f"may start with the day or the month. {advice}")
+        return self.dates or "day-first"

@@ -1,1 +1,0 @@
-"""Hierarchies of small networks, built, read and extended over flat arrays."""

@@ -1,0 +1,1 @@
+"""How strange a row is."""

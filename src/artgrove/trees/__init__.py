@@ -1,0 +1,1 @@
+"""The one tree engine: `Forest` owns the arrays, and `TreeGrower` builds them."""

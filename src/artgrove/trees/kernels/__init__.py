@@ -1,0 +1,1 @@
+"""The compiled code of trees. Nothing outside `trees` may import it."""
