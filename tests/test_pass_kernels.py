@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import diffuse
 
-from artgrove.classifier_system.binning import Binning
 from artgrove.classifier_system.kernels import evidence
 from artgrove.classifier_system.kernels.auction import Phase, run_trials
 from artgrove.classifier_system.kernels.conditions import ANY, mix_outcomes
@@ -22,6 +21,8 @@ from artgrove.classifier_system.kernels.population import (
     new_scratch,
 )
 from artgrove.classifier_system.search import Sample, climbed, match
+from artgrove.classifier_system.system import translate
+from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
 
 BITS = Space(np.full(6, 3), np.ones(6, bool), 0.3, 0.15, 0.85)
@@ -123,7 +124,7 @@ def test_bins_and_matches():
     rng = np.random.default_rng(0)
     table = np.column_stack([rng.normal(size=300), rng.choice(list("abc"), 300).astype(object)])
     schema, matrix = Schema.learn(table)
-    binning = Binning.learn(schema, matrix)
+    binning = Binning.learn(schema.columns, matrix)
     cuts, (numbers, levels) = binning.marks[0, : binning.sizes[0] - 2], binning.sizes
     matrix[:4] = [np.nan, np.nan], [cuts[3], -1], [1e9, 0], [-1e9, 0]
     bins = binning.assign(matrix)
@@ -131,9 +132,9 @@ def test_bins_and_matches():
     assert_array_equal(bins[2:].T, [cuts.searchsorted(matrix[2:, 0]), matrix[2:, 1]])
     masks = np.where(rng.random((9, 2)) < 0.3, ANY, rng.integers(2**40, size=(9, 2)))
     assert_array_equal(match(bins, masks), [[diffuse.matches(m, b) for b in bins] for m in masks])
-    finer = Binning.learn(schema, np.vstack([matrix[4:], matrix[4:] * [3, 1]]))
+    finer = Binning.learn(schema.columns, np.vstack([matrix[4:], matrix[4:] * [3, 1]]))
     low_a = np.array([[2**16 - 1, 1]])
-    moved = match(finer.assign(matrix), finer.translate(low_a, binning))
+    moved = match(finer.assign(matrix), translate(low_a, binning, finer))
     assert (moved == match(bins, low_a)).mean() > 0.97
 
 
@@ -186,7 +187,8 @@ def test_a_climb_ends_where_no_single_change_helps(kind):
         parts = summed(scores[inside], volume, kind), summed(scores[~inside], 1 - volume, kind)
         return sum(parts) - cost(rule)
 
-    sample = Sample(Binning.learn(*Schema.learn(bins)), bins, scores, rng)
+    schema, matrix = Schema.learn(bins)
+    sample = Sample(Binning.learn(schema.columns, matrix), bins, scores, rng)
     rules, costs = climbed(sample.search(kind, scores, np.zeros(400, bool)), sample.seeds(12), True)
     assert_allclose(costs, [cost(rule) for rule in rules])
     assert max(rules.tolist(), key=lambda rule: worth(np.array(rule))) == [2, 1, 2, ANY, ANY, ANY]

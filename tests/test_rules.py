@@ -18,12 +18,12 @@ from sklearn.tree import DecisionTreeClassifier
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier, extract_rules
 from artgrove.core.classifier import Batch
 from artgrove.datasets import load_letter
+from artgrove.encoding.binning import FINE_BINS, Binning, round_cuts
+from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Schema
 from artgrove.explain.conditions import Condition
-from artgrove.explain.rounding import roundest
-from artgrove.explain.rules.bins import Bins
-from artgrove.explain.rules.premises import Climber, cost_of
-from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
+from artgrove.explain.rules.premises import Climber, bins_by_column, cost_of
+from artgrove.explain.rules.rule_list import IfThen, RuleList, without_needless
 
 COMMITTEES = [
     HierarchyClassifier(taxonomy={0: "low", 1: "low", 2: "high"}),
@@ -143,7 +143,7 @@ def test_each_form_of_condition_does_what_it_says(condition):
     schema, matrix = Schema.learn(pl.DataFrame({"x": cells[:-1]}))
     batch = Batch(schema, matrix, np.array([False, True]), np.zeros(len(matrix), int), None)
     rules, X = (
-        RuleList([Wording((condition,), 1), Wording((), 0)], batch),
+        RuleList([IfThen((condition,), 1), IfThen((), 0)], batch),
         pd.DataFrame({"x": cells}),
     )
     expected = [read_aloud(rules[0].premise, cell) for cell in cells]
@@ -165,12 +165,12 @@ def test_needless_rules_conditions_and_bounds_go():
     batch = Batch(schema, matrix, np.arange(3), np.zeros(25, int), None)
     over = [Condition("x0", "number", low=low) for low in range(5)]
     listed = [
-        Wording((Condition("x0", "number", 2, 9), Condition("x1", "number", high=7)), 1),
-        Wording((over[3],), 2),
-        Wording((over[1],), 0),
-        Wording((), 0),
+        IfThen((Condition("x0", "number", 2, 9), Condition("x1", "number", high=7)), 1),
+        IfThen((over[3],), 2),
+        IfThen((over[1],), 0),
+        IfThen((), 0),
     ]
-    assert without_needless(listed, batch) == [Wording((over[2],), 1), Wording((), 0)]
+    assert without_needless(listed, batch) == [IfThen((over[2],), 1), IfThen((), 0)]
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -178,8 +178,9 @@ def test_the_climb_finds_the_best_test_of_a_column(seed):
     generator = np.random.default_rng(seed)
     cells = pd.Series(generator.integers(0, 6, 80)).mask(generator.random(80) < 0.2)
     schema, matrix = Schema.learn(cells.astype("category" if seed % 2 else float).to_frame("x"))
-    bins, benefit = Bins.learn(schema, matrix, np.arange(1)), generator.normal(size=80)
-    climber = Climber(bins, bins.assign(matrix), price=1e-4)
+    bins = Binning.learn(schema.columns, matrix, round_cuts, FINE_BINS)
+    benefit = generator.normal(size=80)
+    climber = Climber(bins, bins_by_column(bins, matrix), 1e-4, bins.ordered)
     premise = climber.climb({}, benefit)
     sums = pd.Series(benefit).groupby(cells).sum().to_numpy()
     runs = [sums[first:last].sum() for first, last in itertools.combinations(range(7), 2)]
@@ -195,6 +196,7 @@ def test_round_numbers_lie_in_their_gaps_at_any_scale():
         for low, gap in generator.normal(size=(50, 2)).tolist():
             low, high = low * scale, (low + abs(gap)) * scale
             assert low <= roundest(low, high) < high
+            assert 0.249 < (roundest(low, high, central=True) - low) / (high - low) < 0.751
     assert roundest(1.0, np.nextafter(1, 2)) == 1
 
 

@@ -8,19 +8,13 @@ import numpy as np
 from sklearn.utils import Tags
 
 from artgrove.classifier_system import rule_set as rule_sets
-from artgrove.classifier_system.binning import Binning
 from artgrove.classifier_system.kernels.population import Constants
 from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.rules import Rule, conditions_of
 from artgrove.classifier_system.search import match
-from artgrove.classifier_system.system import System, settled_phase, slots_for
-from artgrove.core.parameters import (
-    BOOLEAN,
-    COUNT,
-    NONE,
-    instance_of,
-    one_of,
-)
+from artgrove.classifier_system.system import System, settled_phase, slots_for, translate
+from artgrove.core.parameters import BOOLEAN, COUNT, NONE, instance_of, one_of
+from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
 from artgrove.intervals.grid import Grid, normal_scores
@@ -188,7 +182,7 @@ class PASSRegressor(IntervalRegressor):
     def _learn(
         self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator
     ) -> PassModel:
-        binning, width = Binning.learn(schema, sample.matrix), self._rule_width(sample.y)
+        binning, width = Binning.learn(schema.columns, sample.matrix), self._rule_width(sample.y)
         system = System.empty(binning, int(self.max_rules), self._constants(), width, rows.y)
         self._train(system, rows, self.epochs, rng)
         return self._model(system, rows, sample, None, rng)
@@ -204,10 +198,9 @@ class PASSRegressor(IntervalRegressor):
         system.least = min(system.least, float(rows.y.min()))
         system.greatest = max(system.greatest, float(rows.y.max()))
         if review:
-            system.rebin(Binning.learn(state.schema, sample.matrix))
-            rules = replace(
-                rules, masks=system.binning.translate(rules.masks, model.system.binning)
-            )
+            system.rebin(Binning.learn(state.schema.columns, sample.matrix))
+            masks = translate(rules.masks, model.system.binning, system.binning)
+            rules = replace(rules, masks=masks)
         self._train(system, rows, 1, rng)
         if self.condense and model.condensed and not review:
             rules = rule_sets.estimate(system.binning, sample, rules.masks, rules.additive, rng)

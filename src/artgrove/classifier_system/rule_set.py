@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from artgrove.classifier_system.binning import Binning
 from artgrove.classifier_system.effects import find_effects, fit_shifts
 from artgrove.classifier_system.kernels.conditions import mix_outcomes
 from artgrove.classifier_system.kernels.evidence import COARSE, JOINT, OUTCOME
 from artgrove.classifier_system.patterns import find_patterns
 from artgrove.classifier_system.search import Finding, Sample, match
 from artgrove.classifier_system.system import SETTLED_WINNERS, System
+from artgrove.encoding.binning import Binning
 from artgrove.intervals.grid import Grid, normal_scores, smooth_counts
 from artgrove.intervals.regressor import Rows
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.classifier_system.binning import Binning
 from artgrove.classifier_system.kernels.conditions import ANY
+from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
 from artgrove.explain.conditions import Condition, premise_of
 from artgrove.kernels.arrays import Doubles, Longs
@@ -63,7 +63,7 @@ def conditions_of(
     for place in np.flatnonzero(masks != ANY):
         column, size, cells = schema.columns[place], binning.sizes[place], matrix[:, place]
         accepted = (masks[place] >> np.arange(size) & 1).astype(bool)
-        condition = Condition.of_bins(column, binning.marks[place, : size - 2], accepted)
+        condition = Condition.of_bins(column, binning.marks_of(place), accepted)
         if column.kind == "number" and np.isin(cells[~np.isnan(cells)], (0, 1)).all():
             condition = replace(condition, kind="bit")
         conditions.append(condition)

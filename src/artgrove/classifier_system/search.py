@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.classifier_system.binning import Binning
-from artgrove.classifier_system.kernels.conditions import ANY, MAX_BINS, match_rules
+from artgrove.classifier_system.kernels.conditions import ANY, match_rules
 from artgrove.classifier_system.kernels.evidence import Search, climb
+from artgrove.encoding.binning import MAX_BINS, Binning
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 
 

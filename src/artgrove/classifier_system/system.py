@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 
-from artgrove.classifier_system.binning import Binning
 from artgrove.classifier_system.kernels.auction import Phase, run_trials
 from artgrove.classifier_system.kernels.conditions import ANY
 from artgrove.classifier_system.kernels.population import (
@@ -18,6 +17,8 @@ from artgrove.classifier_system.kernels.population import (
     new_scratch,
 )
 from artgrove.core import progress
+from artgrove.encoding.binning import MAX_BINS, Binning
+from artgrove.encoding.schema import UNSEEN
 from artgrove.intervals.regressor import next_seed
 from artgrove.kernels.arrays import Bytes, Doubles, Longs
 from artgrove.kernels.checks import require, within
@@ -64,7 +65,7 @@ class System:
         if not np.array_equal(binning.marks, self.binning.marks) or (
             (binning.ordered != self.binning.ordered).any()
         ):
-            self.population.masks[:] = binning.translate(self.population.masks, self.binning)
+            self.population.masks[:] = translate(self.population.masks, self.binning, binning)
             self.population.n_exceptions[:] = self.population.exception_bins[:] = 0
             self.binning = binning
 
@@ -167,3 +168,18 @@ class System:
 
 def settled_phase(size: int) -> Phase:
     return Phase(SETTLED_WINNERS, max(round(_SETTLED_SIZE * size), 1), _LOW_ACTIVITY)
+
+
+def translate(masks: Longs, old: Binning, new: Binning) -> Longs:
+    """Conditions on the `old` bins, as the nearest conditions on the `new`."""
+    examples = new.marks.copy()
+    for column, size in enumerate(new.sizes):
+        cuts = new.marks_of(column)
+        if new.ordered[column] and len(cuts):
+            examples[column, 1 : size - 2] = cuts[:-1] / 2 + cuts[1:] / 2
+        examples[column, size - 2] = np.inf if new.ordered[column] else UNSEEN
+        examples[column, size - 1 :] = np.nan
+    old_bins = old.assign(examples.T).T.astype(np.int64)
+    real = np.arange(MAX_BINS) < new.sizes[:, None]
+    accepted = (masks[:, :, None] >> old_bins & 1) * real
+    return np.where(masks == ANY, ANY, (accepted << np.arange(MAX_BINS)).sum(axis=2))

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from artgrove.encoding.features import HASH, LEVEL, MISSING
+from artgrove.encoding.rounding import roundest
 from artgrove.explain.conditions import Condition
 from artgrove.explain.forests import Family, forest_of, in_units
-from artgrove.explain.rounding import roundest
 from artgrove.grove.base import GrownState
 from artgrove.hierarchy.classifier import CommitteeState
 from artgrove.hierarchy.clusterer import ClustersState

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.explain.rounding import roundest
+from artgrove.encoding.rounding import roundest
 from artgrove.kernels.arrays import Doubles, Flags
 
 _POINTS = 200

@@ -10,7 +10,6 @@ from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.jit import inline, kernel
 
 ANY = -1  # every bit set: the "#" of a schema
-MAX_BINS = 62
 
 
 @inline
@@ -22,21 +21,6 @@ def accepts(mask: int, bin_number: int) -> bool:
 def span(first: int, last: int) -> int:
     """The mask of the bins from `first` to `last`."""
     return (2 << last) - (1 << first)
-
-
-@kernel
-def assign_bins(matrix: Doubles, marks: Doubles, sizes: Longs, ordered: Flags, bins: Bytes) -> None:
-    """Fill `bins` from rising marks: cuts between numbers, or the codes of levels."""
-    for row in range(len(matrix)):
-        for column in range(matrix.shape[1]):
-            value, count, place = matrix[row, column], sizes[column] - 2, 0
-            for mark in range(count):
-                place += marks[column, mark] < value
-            if np.isnan(value):
-                place = count + 1
-            elif not ordered[column] and marks[column, place] != value:
-                place = count
-            bins[row, column] = place
 
 
 @kernel

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.conditions import ANY, MAX_BINS, accepts, span
+from artgrove.classifier_system.kernels.conditions import ANY, accepts, span
+from artgrove.encoding.binning import MAX_BINS
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.jit import inline, kernel, routine

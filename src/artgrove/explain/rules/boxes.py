@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from artgrove.explain.rules.bins import Bins
+from artgrove.encoding.binning import Binning
 from artgrove.explain.rules.premises import MOST_LEVELS, Premise, Test
 from artgrove.grove.base import GrownState
 from artgrove.hierarchy.classifier import CommitteeState
@@ -58,7 +58,7 @@ def _groups(keys: Longs, rows: Longs) -> Iterator[Longs]:
     return (rows[ends[group] - sizes[group] : ends[group]] for group in largest)
 
 
-def seeds_of(boxes: list[Longs], bins: Bins, cells: Bytes, labels: Longs) -> list[Seed]:
+def seeds_of(boxes: list[Longs], bins: Binning, cells: Bytes, labels: Longs) -> list[Seed]:
     """A seed for each of the boxes that are largest and purest within their class."""
     ranked: dict[int, list[tuple[float, Longs]]] = {}
     for rows in boxes:
@@ -83,7 +83,7 @@ def seeds_of(boxes: list[Longs], bins: Bins, cells: Bytes, labels: Longs) -> lis
     return list(seeds.values())
 
 
-def _bounds(cells: Bytes, ordered: Flags, bins: Bins) -> Flags:
+def _bounds(cells: Bytes, ordered: Flags, bins: Binning) -> Flags:
     """(2, columns, bins): the lower and the upper bound of the rows, or else their levels."""
     held = np.zeros((len(cells), bins.width), bool)
     held[np.arange(len(cells))[:, None], cells] = True

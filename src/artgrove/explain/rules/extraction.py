@@ -1,17 +1,19 @@
 """From a fitted classifier and its rows to a rule list."""
 
+from itertools import starmap
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from artgrove.core.classifier import Batch, Classifier
+from artgrove.encoding.binning import FINE_BINS, Binning, round_cuts
 from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.labels import extend_labels
-from artgrove.explain.rules.bins import Bins
+from artgrove.explain.conditions import Condition
 from artgrove.explain.rules.boxes import rows_in_boxes, seeds_of
-from artgrove.explain.rules.premises import Climber
-from artgrove.explain.rules.rule_list import RuleList, Wording, without_needless
+from artgrove.explain.rules.premises import Climber, bins_by_column
+from artgrove.explain.rules.rule_list import IfThen, RuleList, without_needless
 from artgrove.explain.rules.search import Search
 from artgrove.explain.rules.targets import rule_targets
 from artgrove.grove.base import GrownState
@@ -39,24 +41,23 @@ def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
     """
     batch = _checked(model, X, y, max_rules)
     sample = batch.take(spread_sample(len(batch.matrix), _SEARCH_ROWS))
-    bins = Bins.learn(batch.schema, sample.matrix, _columns(model, sample))
-    targets = rule_targets(model, sample, bins.assign(sample.matrix), max_rules)
-    climber = Climber(bins, bins.assign(targets.matrix), _PRICE * len(sample.matrix) ** 0.5)
+    places = _columns(model, sample)
+    columns, matrix = [batch.schema.columns[place] for place in places], sample.matrix[:, places]
+    bins = Binning.learn(columns, matrix, round_cuts, FINE_BINS)
+    targets = rule_targets(model, sample, bins_by_column(bins, matrix), max_rules)
+    cells, price = bins_by_column(bins, targets.matrix[:, places]), _PRICE * len(matrix) ** 0.5
+    climber = Climber(bins, cells, price, np.array([one.kind == "number" for one in columns]))
 
     some = spread_sample(len(targets.matrix), _BOX_ROWS)
     boxes = list(rows_in_boxes(model.state_, np.array(targets.matrix[some])))
     cells, labels = climber.cells[:, some], targets.payoffs[:, some].argmax(axis=0)
     seeds = seeds_of(boxes, bins, np.ascontiguousarray(cells), labels)
 
-    drafts = Search(climber, targets.payoffs).run(seeds, int(max_rules))
-    worded = [
-        Wording(
-            tuple(bins.condition(column, premise[column].accepted) for column in sorted(premise)),
-            int(targets.classes[label]),
-        )
-        for premise, label, _ in drafts
-    ]
-    return RuleList(without_needless(worded, batch), batch, model.state_.origin)
+    rules = []
+    for premise, label, _ in Search(climber, targets.payoffs).run(seeds, int(max_rules)):
+        parts = ((columns[at], bins.marks_of(at), premise[at].accepted) for at in sorted(premise))
+        rules.append(IfThen(tuple(starmap(Condition.of_bins, parts)), int(targets.classes[label])))
+    return RuleList(without_needless(rules, batch), batch, model.state_.origin)
 
 
 def _checked(model: Any, X: Any, y: Any, max_rules: Any) -> Batch:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.explain.rules.bins import Bins
+from artgrove.encoding.binning import Binning
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 
 MOST_TESTS = 5  # in a rule. A range with two ends counts as two
@@ -29,20 +29,30 @@ def cost_of(premise: Premise) -> float:
     return sum(test.cost for test in premise.values())
 
 
+def bins_by_column(bins: Binning, matrix: Doubles) -> Bytes:
+    """(columns, rows), with the missing cells of all columns in the same bin, the last."""
+    return np.where(np.isnan(matrix), np.uint8(bins.width - 1), bins.assign(matrix)).T.copy()
+
+
+def _digits(number: float) -> int:
+    return len(f"{abs(number):.14e}".partition("e")[0].replace(".", "").rstrip("0")) or 1
+
+
 class Climber:
     """Finds the premise whose rows have the most benefit, less a `price` for each test."""
 
-    def __init__(self, bins: Bins, cells: Bytes, price: float) -> None:
+    def __init__(self, bins: Binning, cells: Bytes, price: float, numbers: Flags) -> None:
+        """`numbers` marks the columns whose cuts cost more for each digit: no dates or levels."""
         self.cells, self.price, self.width = cells, price, bins.width
-        self._ordered, self._sizes = bins.ordered, np.array(list(map(len, bins.marks)))
+        self._sizes, marks = bins.sizes - 2, bins.marks[:, : bins.width - 1]
         offsets = np.arange(len(cells), dtype=np.int16) * np.int16(bins.width)
         self._flat = np.ascontiguousarray(cells.T + offsets)
         self._gaps = (cells == bins.width - 1).any(axis=1)
-        digits = bins.digits()
-        self._cut_costs = price * (1 + _DIGIT * (digits - 1))
-        self._cut_costs[~self._ordered] = np.inf
-        self._categories = np.flatnonzero(~self._ordered)
-        self._named = np.isfinite(digits[self._categories])
+        digits = np.where(numbers[:, None], np.vectorize(_digits)(marks), 1)
+        is_cut = np.isfinite(marks) & bins.ordered[:, None]
+        self._cut_costs = np.where(is_cut, price * (1 + _DIGIT * (digits - 1)), np.inf)
+        self._categories = np.flatnonzero(~bins.ordered)
+        self._named = np.isfinite(marks[self._categories])
 
     def passing(self, column: int, accepted: Flags) -> Flags:
         return accepted.take(self.cells[column])

@@ -23,7 +23,7 @@ HOW_TO_READ = (
 )
 
 
-class Wording(NamedTuple):
+class IfThen(NamedTuple):
     conditions: tuple[Condition, ...]
     label: int  # a place among the classes
 
@@ -56,21 +56,21 @@ class ListedRule:
 class RuleList:
     """What `extract_rules` returns. Print it, iterate over it, or predict with it."""
 
-    def __init__(self, worded: list[Wording], batch: Batch, origin: Origin | None = None) -> None:
-        self.schema, self.classes_, self._worded = batch.schema, batch.classes, worded
-        self._labels = np.array([rule.label for rule in worded])
-        tested = {one.column for rule in worded for one in rule.conditions}
+    def __init__(self, rules: list[IfThen], batch: Batch, origin: Origin | None = None) -> None:
+        self.schema, self.classes_, self._if_thens = batch.schema, batch.classes, rules
+        self._labels = np.array([rule.label for rule in rules])
+        tested = {one.column for rule in rules for one in rule.conditions}
         units = origin.units if origin else ()
         self.units = {unit.column: unit.symbol for unit in units if unit.column in tested}
-        first = _first(worded, self.schema, batch.matrix)
-        counts = np.bincount(first, minlength=len(worded)).tolist()
-        right = np.bincount(first, self._labels[first] == batch.labels, len(worded)).tolist()
+        first = _first(rules, self.schema, batch.matrix)
+        counts = np.bincount(first, minlength=len(rules)).tolist()
+        right = np.bincount(first, self._labels[first] == batch.labels, len(rules)).tolist()
         names = self.classes_.tolist()
         self._rules = [
             ListedRule(
                 conditions, names[label], rows, rows / len(first), hits / rows if rows else np.nan
             )
-            for (conditions, label), rows, hits in zip(worded, counts, right, strict=True)
+            for (conditions, label), rows, hits in zip(rules, counts, right, strict=True)
         ]
 
     def __len__(self) -> int:
@@ -84,7 +84,7 @@ class RuleList:
 
     def apply(self, X: Any) -> Longs:
         """The place in the list of the rule that answers each row."""
-        return _first(self._worded, self.schema, self.schema.read(X, "the rule list"))
+        return _first(self._if_thens, self.schema, self.schema.read(X, "the rule list"))
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_.take(self._labels[self.apply(X)])
@@ -150,13 +150,13 @@ def _cover(conditions: tuple[Condition, ...], schema: Schema, matrix: Doubles) -
     return met
 
 
-def _first(worded: list[Wording], schema: Schema, matrix: Doubles) -> Longs:
-    return first_met([_cover(rule.conditions, schema, matrix) for rule in worded])
+def _first(rules: list[IfThen], schema: Schema, matrix: Doubles) -> Longs:
+    return first_met([_cover(rule.conditions, schema, matrix) for rule in rules])
 
 
-def without_needless(worded: list[Wording], batch: Batch) -> list[Wording]:
+def without_needless(rules: list[IfThen], batch: Batch) -> list[IfThen]:
     """Drop every rule, condition and bound whose loss changes the answer for none of the rows."""
-    schema, matrix, rules = batch.schema, np.asfortranarray(batch.matrix), list(worded)
+    schema, matrix, rules = batch.schema, np.asfortranarray(batch.matrix), list(rules)
     covers = [_cover(rule.conditions, schema, matrix) for rule in rules]
     labels = np.array([rule.label for rule in rules])
     answers, changed = labels[first_met(covers)], True
@@ -173,7 +173,7 @@ def without_needless(worded: list[Wording], batch: Batch) -> list[Wording]:
             for conditions in _looser(rules[place].conditions):
                 cover = _cover(conditions, schema, matrix)
                 if not (cover & barred).any():
-                    rules[place], covers[place] = Wording(conditions, rules[place].label), cover
+                    rules[place], covers[place] = IfThen(conditions, rules[place].label), cover
                     changed = True
                     break
             if not rules[place].conditions:  # it has become the last
