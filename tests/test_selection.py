@@ -18,7 +18,6 @@ import artgrove
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
 from artgrove.core import progress
 from artgrove.selection import search
-from artgrove.selection.splits import Splitter
 
 EVALUATORS = ["holdout", "resample", "cv", "overlap"]
 X = np.random.default_rng(0).random((120, 5))
@@ -143,19 +142,6 @@ def test_all_candidates_see_the_same_splits_and_no_group_on_both_sides(parameter
     selector(Spy(), **parameters).fit(numbered, y, groups=[f"site {group}" for group in groups])
     assert len({seen.count(split) for split in seen}) == 1 and seen.count(seen[0]) > 3
     assert not any({*groups[list(train)]} & {*groups[list(test)]} for train, test in seen)
-
-
-def test_drawn_splits_keep_shares_and_teach_every_class():
-    labels = np.repeat([0, 1, 2, 3], [60, 30, 2, 1])
-    splitter = Splitter(labels, None, np.random.default_rng(0))
-    for train, test in splitter.draw("resample", None, 1 / 3, None):
-        assert sorted([*train, *test]) == list(range(93)) and len(set(labels[train])) == 4
-        assert np.bincount(labels[test])[:2].tolist() == [20, 10]
-        assert (np.diff(labels[train]) < 0).any()
-    assert [len(a) + len(b) for a, b in splitter.draw("resample", None, 0.5, 40)] == [40] * 30
-    for cv, folds in [(None, 5), ("loo", 93)]:
-        tests = [test for _, test in splitter.draw("cv", cv, 0.5, 40)]
-        assert len(tests) == folds and sorted(np.concatenate(tests)) == list(range(93))
 
 
 @pytest.mark.parametrize("evaluator", EVALUATORS)

@@ -1,4 +1,4 @@
-"""The compiled judge against plain `fit` and `predict`, and on other workers."""
+"""The compiled objective against plain `fit` and `predict`, and on other workers."""
 
 import joblib
 import numpy as np
@@ -8,8 +8,8 @@ from models import raw_table
 from numpy.testing import assert_allclose, assert_array_equal
 
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
-from artgrove.selection.compiled import CompiledEvaluator, can_compile
-from artgrove.selection.general import GeneralEvaluator
+from artgrove.selection.compiled import CompiledObjective, can_compile
+from artgrove.selection.general import GeneralObjective
 from artgrove.selection.overlap import class_overlap
 
 classic = FuzzyARTMAPClassifier.classic
@@ -41,8 +41,8 @@ def test_compiled_scores_are_those_of_fit_and_predict(name, rows, scoring):
     split = generator.permutation(rows), np.arange(rows, len(y))
     assert can_compile(model, scoring)
     compiled, general = (
-        judge.score(judge.prepare(X, y, *split), subsets)
-        for judge in (CompiledEvaluator(model, scoring), GeneralEvaluator(model, scoring))
+        objective.score(objective.prepare(X, y, *split), subsets)
+        for objective in (CompiledObjective(model, scoring), GeneralObjective(model, scoring))
     )
     assert_allclose(compiled, general, rtol=1e-12)
 

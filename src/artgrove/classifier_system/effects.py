@@ -49,11 +49,8 @@ class _Effects:
         best = (gains - costs).argmax()
         if gains[best] <= costs[best]:
             return False
-        self.masks[count], self.costs[count], self.members[count] = (
-            masks[best],
-            costs[best],
-            members[best],
-        )
+        self.masks[count], self.costs[count] = masks[best], costs[best]
+        self.members[count] = members[best]
         self.gram[count, :count] = self.gram[:count, count] = shared[best]
         self.gram[count, count] = size[best]
         self.count += 1

@@ -12,19 +12,19 @@ from artgrove.kernels.arrays import Doubles, Longs
 
 _ROUNDS = 8
 _LEAST_SEEDS = 10
-_POOL = 400
+_CANDIDATES = 400
 _RULE_COST = 1.0  # nats, beyond those of its conditions
 _WORK = 2e7  # cells that the seeds of one round may read at each step
 
 
 def find_patterns(
-    sample: Sample, y: Doubles, starts: Longs, kind: int, limit: int, rival: float
+    sample: Sample, y: Doubles, starts: Longs, kind: int, limit: int, to_beat: float
 ) -> Finding:
     """Alternate between climbing to more candidates and choosing the best disjoint set of them.
 
     With the JOINT kind a pattern also earns evidence for concentrating the inputs, which pins
     down conditions that the outcomes alone would leave open. The search gives up when another
-    round like the last would still leave it behind the evidence of a `rival`.
+    round like the last would still leave its evidence below `to_beat`.
     """
     # No first condition stands out among coarse columns, so each needs a climb of its own.
     scores, coarse = sample.scores, int((sample.binning.sizes <= COARSE).sum())
@@ -34,34 +34,34 @@ def find_patterns(
     unexplained = group_evidence(whole[0], whole[1], whole[2], 1.0, kind)
     everything = sample.search(kind, scores, np.zeros(len(scores), np.bool_))
     found = [climbed(everything, starts, False), climbed(everything, sample.seeds(seeds), True)]
-    pool, costs, chosen = starts[:0], np.empty(0), np.empty(0, np.bool_)
+    masks, costs, chosen = starts[:0], np.empty(0), np.empty(0, np.bool_)
     evidence = 0.0
     for _ in range(_ROUNDS):
-        spare = np.flatnonzero(~chosen)[: _POOL // 2]
-        found = [(pool[chosen], costs[chosen]), *found, (pool[spare], costs[spare])]
-        pool, costs = map(np.concatenate, zip(*found, strict=True))
-        kept = distinct(pool)[:_POOL]
-        pool, costs, chosen = pool[kept], costs[kept], kept < chosen.sum()
-        matched = match(sample.bins, pool)
+        spare = np.flatnonzero(~chosen)[: _CANDIDATES // 2]
+        found = [(masks[chosen], costs[chosen]), *found, (masks[spare], costs[spare])]
+        masks, costs = map(np.concatenate, zip(*found, strict=True))
+        kept = distinct(masks)[:_CANDIDATES]
+        masks, costs, chosen = masks[kept], costs[kept], kept < chosen.sum()
+        matched = match(sample.bins, masks)
         members = matched.astype(np.float32)
         sums = np.array([_sums(scores[rows], y[rows]) for rows in matched]).reshape(-1, 4)
         # Of a region and its complement, the pattern is the one with the tighter outcomes.
         prior = -np.log((sums[:, 3] / np.ptp(y)).clip(0.1)) + np.log(max(y.std() / np.ptp(y), 0.1))
-        groups = np.column_stack([sums[:, :3], sample.volumes(pool), prior - costs - _RULE_COST])
+        groups = np.column_stack([sums[:, :3], sample.volumes(masks), prior - costs - _RULE_COST])
         before = evidence
         evidence = pack(groups, members @ members.T > 0, whole, kind, limit, chosen) - unexplained
-        finding = _about_outcomes(pool[chosen], groups[chosen], whole, evidence)
+        finding = _about_outcomes(masks[chosen], groups[chosen], whole, evidence)
         gain = evidence - before
-        if gain < 0.01 or finding.evidence + min(gain, finding.evidence) < rival:
+        if gain < 0.01 or finding.evidence + min(gain, finding.evidence) < to_beat:
             break
         claimed, room = matched[chosen].any(axis=0), max(1 - groups[chosen, 3].sum(), 1e-3)
-        found = [climbed(everything, _recuts(sample, pool[chosen]), False, steps=0)]
+        found = [climbed(everything, _recuts(sample, masks[chosen]), False, steps=0)]
         if not claimed.all():
             rest = sample.search(kind, scores, claimed, room)
             found += [climbed(rest, sample.seeds(seeds), True)]
         for place in np.flatnonzero(chosen):
             freed = sample.search(kind, scores, claimed & ~matched[place], room + groups[place, 3])
-            found += [climbed(freed, pool[[place]], descend) for descend in (False, True)]
+            found += [climbed(freed, masks[[place]], descend) for descend in (False, True)]
     return finding
 
 
@@ -80,7 +80,7 @@ def _recuts(sample: Sample, masks: Longs) -> Longs:
             recut[0, apart] = ANY
             recut[np.arange(1, len(recut)), yielding] &= ~first[yielding]
             found.append(recut)
-    return sample.rng.permutation(sample.trimmed(np.concatenate(found)))[: _POOL // 2]
+    return sample.rng.permutation(sample.trimmed(np.concatenate(found)))[: _CANDIDATES // 2]
 
 
 def _sums(scores: Doubles, y: Doubles) -> tuple[float, float, float, float]:

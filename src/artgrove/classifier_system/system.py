@@ -82,10 +82,10 @@ class System:
         reach = min(self.width, self.greatest - self.least) / 2
         ends = self.least + reach, self.greatest - reach
         space = Space(self.binning.sizes, self.binning.ordered, self.width, *ends)
-        work = new_scratch(self.population, space, seed)
+        scratch = new_scratch(self.population, space, seed)
         votes = np.empty((0, 0)) if votes is None else votes
         return run_trials(
-            self.population, work, space, self.constants, phase, bins, y, order, votes
+            self.population, scratch, space, self.constants, phase, bins, y, order, votes
         )
 
     def train(

@@ -19,7 +19,7 @@ from artgrove.encoding.relevance import learn_weights
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.boxes import empty_boxes
 from artgrove.kernels.learning import empty_map
-from artgrove.selection.evaluator import COUNTED_SCORES, credits, take_rows
+from artgrove.selection.general import COUNTED_SCORES, credits, take_rows
 from artgrove.selection.subsets import Fold, NetworkSettings, score_subsets
 
 
@@ -41,7 +41,7 @@ def can_compile(estimator: Any, scoring: Any) -> bool:
 
 
 @dataclass
-class CompiledEvaluator:
+class CompiledObjective:
     """Scales each split once: a column's features do not depend on the other columns."""
 
     model: FuzzyARTMAPClassifier

@@ -1,42 +1,80 @@
-"""Judge each subset on every split, once, on threads or on a joblib back end."""
+"""Score each subset on every split, once, on threads or on a joblib back end."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from contextlib import suppress
+from typing import Any
 
 import numpy as np
 from joblib import effective_n_jobs
+from sklearn.base import ClassifierMixin
+from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
+from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
 from artgrove.core.parallel import on_cluster, on_threads
+from artgrove.core.splits import Split
+from artgrove.encoding.cells import plain_numbers
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.selection.compiled import CompiledEvaluator
-from artgrove.selection.evaluator import Evaluator
-from artgrove.selection.splits import Split
+from artgrove.selection.compiled import CompiledObjective, can_compile
+from artgrove.selection.general import COUNTED_SCORES, GeneralObjective
 
 _KEPT_CELLS = 2**24  # of prepared splits; the others are prepared anew for each round
 _TASK_CELLS = 2**27  # rows × columns × subsets between returns to Python
+_REFUSALS = (ValueError, TypeError, LookupError, AttributeError)  # of a form of the table
 _DIGITS = 12  # scores that differ only by the order of a sum are ties
 
 Task = tuple[int, slice]  # a split, and some of the subsets
+# Scores subsets on one split. It holds no rows, so it is cheap to send away.
+Objective = CompiledObjective | GeneralObjective
 
 
-class Trial(NamedTuple):
-    """What subsets are judged on, and by how many workers."""
-
-    X: Any
-    y: np.ndarray
-    splits: list[Split]
-    n_jobs: int | None
+def scoring_for(estimator: Any, scoring: Any, evaluator: str) -> Any:
+    """One of COUNTED_SCORES, "overlap", or a scikit-learn scorer."""
+    if evaluator == "overlap":
+        if not isinstance(estimator, FuzzyARTMAPClassifier):
+            raise ValueError(
+                "evaluator='overlap' reads the boxes of a FuzzyARTMAPClassifier, but estimator "
+                f"is a {type(estimator).__name__}."
+            )
+        if scoring is not None:
+            raise ValueError("evaluator='overlap' is a score of its own: leave scoring at None.")
+        return "overlap"
+    if scoring is None and getattr(type(estimator), "score", None) is ClassifierMixin.score:
+        return "accuracy"
+    return scoring if scoring in COUNTED_SCORES else check_scoring(estimator, scoring)
 
 
 class Evaluation:
-    def __init__(self, evaluator: Evaluator, trial: Trial) -> None:
-        self.evaluator = evaluator
-        self.X, self.y, self.splits, self.n_jobs = trial
-        self._cells = max(len(train) + len(test) for train, test in self.splits) * self.X.shape[1]
+    """Takes the quickest objective, and form of the table, that the classifier accepts."""
+
+    objective: Objective
+
+    def __init__(
+        self, model: Any, scoring: Any, X: Any, y: np.ndarray, splits: list[Split], jobs: int | None
+    ) -> None:
+        self.y, self.splits, self.n_jobs = y, splits, jobs
+        self._cells = max(len(train) + len(test) for train, test in splits) * X.shape[1]
         self._prepared: dict[int, Any] = {}
         self._scores: dict[bytes, Doubles] = {}
+        numbers = plain_numbers(X)
+        if can_compile(model, scoring):
+            self.objective = CompiledObjective(model, scoring)
+            self.X = X if numbers is None else numbers
+            return
+        # Only an attempt shows whether a foreign classifier takes text or needs column names.
+        forms = [(X, False)]
+        if numbers is not None and not isinstance(X, np.ndarray):
+            forms.insert(0, (numbers, False))
+        if numbers is None or np.isnan(numbers).any():
+            forms.append((X, True))
+        for attempt, (table, encoded) in enumerate(forms, 1):
+            self.X, self._prepared = table, {}
+            self.objective = GeneralObjective(model, scoring, encoded)
+            with suppress(*_REFUSALS if attempt < len(forms) else ()):
+                self.scores(np.ones((1, X.shape[1]), bool))
+                self.objective.checked = True
+                return
 
     def scores(self, subsets: Flags, advance: progress.Advance = lambda steps: None) -> Doubles:
         """(subsets, splits). `advance` hears of each of those cells."""
@@ -59,33 +97,31 @@ class Evaluation:
 
     def _run(self, tasks: list[Task], subsets: Flags) -> Iterable[Doubles]:
         # A foreign classifier holds the interpreter's lock, so it gets joblib's processes.
-        threads = (
-            isinstance(self.evaluator, CompiledEvaluator) or effective_n_jobs(self.n_jobs) == 1
-        )
-        if threads and not on_cluster():
+        compiled = isinstance(self.objective, CompiledObjective)
+        if (compiled or effective_n_jobs(self.n_jobs) == 1) and not on_cluster():
             return on_threads(
                 lambda task: self._here(task[0], subsets[task[1]]), tasks, self.n_jobs
             )
         # joblib sends an array to Dask only once if it is an argument of its own.
         return Parallel(self.n_jobs)(
-            delayed(_elsewhere)(self.evaluator, self.X, self.y, *self.splits[split], subsets[part])
+            delayed(_elsewhere)(self.objective, self.X, self.y, *self.splits[split], subsets[part])
             for split, part in tasks
         )
 
     def _here(self, split: int, subsets: Flags) -> Doubles:
         with progress.listening(None):
             if (prepared := self._prepared.get(split)) is None:
-                prepared = self.evaluator.prepare(self.X, self.y, *self.splits[split])
+                prepared = self.objective.prepare(self.X, self.y, *self.splits[split])
                 if split * self._cells < _KEPT_CELLS:
                     self._prepared[split] = prepared
-            return self.evaluator.score(prepared, subsets)
+            return self.objective.score(prepared, subsets)
 
 
 def _elsewhere(
-    evaluator: Evaluator, X: Any, y: np.ndarray, train: Longs, test: Longs, subsets: Flags
+    objective: Objective, X: Any, y: np.ndarray, train: Longs, test: Longs, subsets: Flags
 ) -> Doubles:
     with progress.listening(None):
-        return evaluator.score(evaluator.prepare(X, y, train, test), subsets)
+        return objective.score(objective.prepare(X, y, train, test), subsets)
 
 
 def mean_scores(scores: Doubles) -> Doubles:

@@ -5,13 +5,13 @@ from artgrove.kernels.jit import inline, kernel
 
 
 @inline
-def _covered(corners: Doubles, box: int, rival: int) -> float:
-    """The share of a box's sides that lies within a rival's. A point is inside it or not."""
+def _covered(corners: Doubles, box: int, other: int) -> float:
+    """The share of a box's sides that lies within another's. A point is inside it or not."""
     size = shared = 0.0
     apart = False
     for feature in range(corners.shape[2]):
         low, high = corners[box, 0, feature], corners[box, 1, feature]
-        common = min(high, corners[rival, 1, feature]) - max(low, corners[rival, 0, feature])
+        common = min(high, corners[other, 1, feature]) - max(low, corners[other, 0, feature])
         size += high - low
         shared += max(common, 0.0)
         apart |= common < 0
@@ -30,9 +30,9 @@ def class_overlap(corners: Doubles, label: Longs, counts: Doubles) -> float:
         rows = worst = 0.0
         for count in counts[box]:
             rows += count
-        for rival in range(len(corners) if rows > 1 else 0):
-            if label[rival] != label[box]:
-                worst = max(worst, _covered(corners, box, rival))
+        for other in range(len(corners) if rows > 1 else 0):
+            if label[other] != label[box]:
+                worst = max(worst, _covered(corners, box, other))
         overlapped += 1 + (rows - 1) * worst
         total += rows
     return overlapped / total

@@ -48,7 +48,7 @@ def stepwise(
     for size, smaller in pairwise(sizes):
         for _, count in _drops(size, smaller):
             subset = flipped(subset, count, -relevance)
-        if size == 2:  # dropping both leaves nothing to judge
+        if size == 2:  # dropping both leaves nothing to score
             subset = np.zeros_like(subset)
         subset = flipped(~subset, size - smaller, relevance)
         yield subset
@@ -66,7 +66,7 @@ def standard_errors(scores: Doubles, tests: list[np.ndarray]) -> Doubles:
     """The noise in each subset's mean, from its scores on the splits that have these test rows.
 
     Splits that share test rows are not independent, so they count only for the distinct rows
-    that they cover. A single split is taken as so many trials that pass or fail.
+    that they cover. A single split is taken as a binomial sample of its rows.
     """
     rows = np.mean([len(test) for test in tests])
     if len(tests) == 1:

@@ -24,6 +24,7 @@ from artgrove.core.parameters import (
     instance_of,
     one_of,
 )
+from artgrove.core.splits import Split, given_splits, k_fold, read_groups, shuffle_split
 from artgrove.encoding import cells
 from artgrove.encoding.coding import learn_coding, spread_sample
 from artgrove.encoding.features import encode
@@ -34,10 +35,9 @@ from artgrove.encoding.targets import warn_of_leak
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.checks import require
 from artgrove.selection import search
-from artgrove.selection.choice import evaluation_for, scoring_for
-from artgrove.selection.evaluation import Evaluation, Trial, mean_scores
-from artgrove.selection.splits import Split, Splitter, given_splits, read_groups
+from artgrove.selection.evaluation import Evaluation, mean_scores, scoring_for
 
+_USUAL_SPLITS = {"holdout": 1, "resample": 30, "cv": 5, "overlap": 30}
 _WIDE = 64  # columns beyond which a step of one takes too long
 _WIDE_STEP = 0.2
 
@@ -45,7 +45,7 @@ _WIDE_STEP = 0.2
 @dataclass
 class SelectorState(State):
     subsets: Flags  # (steps, columns): the path, from all columns down
-    scores: Doubles  # NaN if the rows were too few to judge anything
+    scores: Doubles  # NaN if the rows were too few to score anything
     noise: Doubles
     chosen: int
 
@@ -94,7 +94,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
     _constraints: ClassVar[dict[str, Any]] = {
         "estimator": [has_methods("fit", "predict"), NONE],
         "scout": [has_methods("fit", "predict"), NONE],
-        "evaluator": [one_of("holdout", "resample", "cv", "overlap")],
+        "evaluator": [one_of(*_USUAL_SPLITS)],
         "cv": [COUNT, instance_of(str), has_methods("split"), instance_of(Iterable), NONE],
         "scoring": [one_of(*get_scorer_names())._replace(text="a scorer's name"), CALLABLE, NONE],
         "max_features": [COUNT, NONE],
@@ -152,8 +152,10 @@ class StepwiseSelector(SelectorMixin, Estimator):
         if not (1 < len(classes) < len(labels) and splits):
             self.state_ = self._all_columns(schema)
             return self
-        trial = Trial(table, classes[labels], splits, self.n_jobs)
-        evaluations = [evaluation_for(*pair, trial) for pair in zip(models, scorings, strict=True)]
+        evaluations = [
+            Evaluation(model, scoring, table, classes[labels], splits, self.n_jobs)
+            for model, scoring in zip(models, scorings, strict=True)
+        ]
         subsets = self._walk(evaluations[0], schema, _relevance(schema, matrix, labels))
         self.state_ = self._choose(evaluations[-1], schema, subsets)
         return self
@@ -197,14 +199,22 @@ class StepwiseSelector(SelectorMixin, Estimator):
     def _splits(
         self, table: Any, labels: Longs, groups: Any, generator: np.random.Generator
     ) -> list[Split]:
-        cv = self.cv
+        """No split at all if no row can be tested."""
+        cv = _USUAL_SPLITS[self.evaluator] if self.cv is None else self.cv
         codes = None if groups is None else read_groups(groups, len(labels))
-        if cv is None or isinstance(cv, Integral | str):
-            splitter = Splitter(labels, codes, generator)
-            splits = splitter.draw(self.evaluator, cv, self.test_size, self.max_rows)
-        else:
+        if isinstance(cv, str) and cv != "loo":
+            raise ValueError(f"cv is a number, 'loo', a splitter or a list of splits; not {cv!r}.")
+        if not isinstance(cv, Integral | str):
             pairs = cv.split(table, labels, groups) if hasattr(cv, "split") else cv
             splits = given_splits(pairs, len(labels), codes)
+        elif cv == "loo" or self.evaluator == "cv":
+            if cv == 1:
+                raise ValueError("cv must be at least 2 for cross-validation.")
+            splits = k_fold(labels, len(labels) if cv == "loo" else int(cv), generator, codes)
+        else:
+            sizes = self.test_size, self.max_rows or len(labels)
+            splits = [shuffle_split(labels, *sizes, generator, codes) for _ in range(int(cv))]
+        splits = [split for split in splits if len(split.train) and len(split.test)]
         return splits[:1] if self.evaluator == "holdout" else splits
 
     def _walk(self, evaluation: Evaluation, schema: Schema, relevance: Doubles) -> Flags:

@@ -18,9 +18,7 @@ class Fold(NamedTuple):
     rows: Doubles  # the training rows in the order of learning, then the test rows
     labels: Longs  # −1 for a class that has no training row
     credit: Doubles  # (test rows,): what each right answer adds to the score
-    training_parts: (
-        Longs  # (parts, 3): start, end of the vote trials and stop of each training part
-    )
+    training_parts: Longs  # (parts, 3): start, end of the rows that tune the vote, and stop
     fading: Doubles  # (parts,): what each part leaves of the earlier vote losses
     losses: Doubles  # those of an untrained network
 

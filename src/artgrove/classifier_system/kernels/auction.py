@@ -23,10 +23,10 @@ from artgrove.kernels.random import uniform
 
 LEAST_STRENGTH = 1e-6  # so that an idle classifier can still bid, and nothing underflows
 
-# Rates at an activity of 1. The first three are the chances for a full exception list.
+# Rates at an activity of 1. The first three are the probabilities for a full exception list.
 _EXPLAIN, _SPECIALISE, _MOVE = 0.3, 0.2, 0.1
 _BREED = 0.05  # for each trial
-_CROWDING = 0.05  # the chance of a death in a trial, for each classifier above the bound
+_CROWDING = 0.05  # the probability of a death in a trial, for each classifier above the bound
 
 
 class Phase(NamedTuple):
@@ -58,17 +58,17 @@ def _draw_winners(random: Longs, matched: Longs, bids: Doubles, count: int, want
         total = 0.0
         for entry in range(place, count):
             total += bids[entry]
-        ticket, winner = uniform(random) * total, place
+        draw, winner = uniform(random) * total, place
         for entry in range(place, count - 1):
-            ticket -= bids[entry]
-            winner += ticket >= 0
+            draw -= bids[entry]
+            winner += draw >= 0
         matched[place], matched[winner] = matched[winner], matched[place]
         bids[place], bids[winner] = bids[winner], bids[place]
     return wanted
 
 
 @inline
-def _recall(population: Population, slot: int, row: Bytes, target: float) -> bool:
+def _add_exception(population: Population, slot: int, row: Bytes, target: float) -> bool:
     """Add an exception, and say whether the list is now full."""
     entry = min(population.n_exceptions[slot], EXCEPTIONS - 1)
     for column in range(len(row)):
@@ -118,7 +118,7 @@ def run_trials(
             payment = constants.reward if hit else -constants.penalty * strength[slot]
             bids[entry] = payment - scratch.bid_share[slot] * strength[slot]
             hits += hit
-            if not hit and phase.activity > 0 and _recall(population, slot, row, target):
+            if not hit and phase.activity > 0 and _add_exception(population, slot, row, target):
                 full = slot
         right += hits / max(count, 1)
         for slot in range(len(strength)):
@@ -129,7 +129,7 @@ def run_trials(
             continue
 
         centre, parent, draw = np.nan, np.int64(-1), uniform(scratch.random) / phase.activity
-        if count == 0 and _recall(population, unmatched, row, target):
+        if count == 0 and _add_exception(population, unmatched, row, target):
             full, draw = unmatched, draw * _EXPLAIN  # cover
         if full >= 0:
             if draw < _EXPLAIN:

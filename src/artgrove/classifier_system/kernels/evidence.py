@@ -23,7 +23,7 @@ VARIANCE_PRIOR_ROWS = 4.0
 PRIOR_VARIANCE = 0.6
 
 COARSE = 6  # bins, up to which one condition on a column says little about a pattern
-_TRESPASS = 1.0  # nats for each row taken from another pattern
+_OVERLAP_COST = 1.0  # nats for each row taken from another pattern
 _MAX_DEPTH = 12
 _TOLERANCE = 1e-6
 _ROWS, _SUM, _SQUARES, _CLAIMED, _VOLUME = range(5)
@@ -78,7 +78,7 @@ def _split_evidence(rest: Doubles, kind: int, inside: Doubles) -> float:
     return (
         group_evidence(rows, total, squares, volume, kind)
         + rest_evidence(others, rest[1] - total, rest[2] - squares, rest[3] - volume, kind)
-        - _TRESPASS * inside[_CLAIMED]
+        - _OVERLAP_COST * inside[_CLAIMED]
     )
 
 
@@ -180,10 +180,8 @@ def _best_condition(
                 start, stop = (start if stop else count - 1), count
     if stop == 0:
         stop = count
-    best_mask, least_cost = (
-        mask,
-        log(max(count, 2)) if not ordered else log(2.0) + 0.5 * log(max(count - 1, 1)),
-    )
+    best_mask = mask
+    least_cost = log(2.0) + 0.5 * log(max(count - 1, 1)) if ordered else log(max(count, 2))
     # Two more sweeps take in the missing cells. For categories, one more tries each level alone.
     more = 2 * (shares[missing] > 0) if ordered else count * (count > 2)
     for sweep in range(2 + more):

@@ -1,6 +1,6 @@
 """How PASS makes new classifiers. The paper only names these operators: the details are ours.
 
-Each writes conditions to `work.child` and returns the centre of the child's interval.
+Each writes conditions to `scratch.child` and returns the centre of the child's interval.
 """
 
 import numpy as np
@@ -10,7 +10,7 @@ from artgrove.classifier_system.kernels.population import EXCEPTIONS, Population
 from artgrove.kernels.jit import inline, routine
 from artgrove.kernels.random import below, uniform
 
-_MAX_CONDITIONS = 8  # rows of a wide table share many bins by chance
+_MAX_CONDITIONS = 8  # rows of a wide table share many bins by coincidence
 
 
 @inline

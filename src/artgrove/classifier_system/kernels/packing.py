@@ -1,4 +1,4 @@
-"""Choose, from a pool of patterns, the set with the most evidence in which none overlap."""
+"""Choose, from candidate patterns, the set with the most evidence in which none overlap."""
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def pack(
     its evidence is added here. Each pattern in turn is forced in, in place of all it overlaps.
     """
     n = len(groups)
-    best, trial = np.zeros(2 * n + 6), np.zeros(2 * n + 6)
+    best, changed = np.zeros(2 * n + 6), np.zeros(2 * n + 6)
     for field in range(4):
         best[2 * n + field] = whole[field]
     for pattern in range(n):
@@ -80,14 +80,14 @@ def pack(
     while failures < n:
         forced, failures = (forced + 1) % n, failures + 1
         for place in range(len(best)):
-            trial[place] = best[place]
+            changed[place] = best[place]
         for pattern in range(n):
             if best[pattern] and overlap[forced, pattern]:
-                _toggle(groups, overlap, pattern, trial)
-        _toggle(groups, overlap, forced, trial)
-        found = _settle(groups, overlap, kind, limit, trial)
+                _toggle(groups, overlap, pattern, changed)
+        _toggle(groups, overlap, forced, changed)
+        found = _settle(groups, overlap, kind, limit, changed)
         if found > evidence + _TOLERANCE:
-            best, trial, evidence, failures = trial, best, found, 0
+            best, changed, evidence, failures = changed, best, found, 0
     for pattern in range(n):
         chosen[pattern] = best[pattern] > 0
     return evidence

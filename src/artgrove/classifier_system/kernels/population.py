@@ -146,7 +146,7 @@ def add_child(
     centre: float,
     parent: int,
 ) -> None:
-    """Add `work.child` at the median strength, or in a `parent`'s place and with its strength.
+    """Add `scratch.child` at the median strength, or in a `parent`'s place and with its strength.
 
     A child with no condition, or with a near twin, is dropped. Pass −1 for no parent.
     """

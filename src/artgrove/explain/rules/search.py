@@ -33,11 +33,11 @@ class Search:
     def run(self, seeds: list[Seed], most: int) -> list[Draft]:
         """Add the best rule, rework the others, and drop the weakest once there are too many."""
         best = [Draft({}, int(self.payoffs.sum(axis=1).argmax()), self.climber.cover({}))]
-        pool, idle = _Pool(seeds, self.climber, self.payoffs), 0
+        candidates, idle = _Candidates(seeds, self.climber, self.payoffs), 0
         rounds = 2 * min(most, len(self.rows)) + _PATIENCE if most > 1 else 0
         with progress.track("Finding rules", rounds) as advance:
             for turn in range(rounds):
-                rules = self._grown(best, pool, turn)
+                rules = self._grown(best, candidates, turn)
                 if len(rules) > most or turn % (1 + len(rules) // 8) == 0:
                     rules = self._reworked(rules, turn)
                 if len(rules) > most:
@@ -61,16 +61,16 @@ class Search:
     def _cost(self, premise: Premise) -> float:
         return _RULE * self.climber.price + cost_of(premise)
 
-    def _grown(self, rules: list[Draft], pool: "_Pool", turn: int) -> list[Draft]:
+    def _grown(self, rules: list[Draft], candidates: "_Candidates", turn: int) -> list[Draft]:
         first, earned = self._earnings(rules)
-        starts = [(seed, None) for seed in pool.promising(first, earned, len(rules))]
-        trials = [
+        starts = [(seed, None) for seed in candidates.promising(first, earned, len(rules))]
+        fitted = [
             self._fitted(seed, place, first, earned)
             for seed, place in [*starts, *self._splits(rules, first, earned, turn)]
         ]
-        if not trials:
+        if not fitted:
             return list(rules)
-        gain, place, draft = max(trials, key=lambda trial: trial[0])
+        gain, place, draft = max(fitted, key=lambda one: one[0])
         return [*rules[:place], draft, *rules[place:]] if gain > 0 else list(rules)
 
     def _splits(
@@ -123,10 +123,8 @@ class Search:
         return rules
 
     def _weakest(self, rules: list[Draft]) -> int:
-        covers, labels = (
-            np.array([rule.cover for rule in rules]),
-            np.array([r.label for r in rules]),
-        )
+        covers = np.array([rule.cover for rule in rules])
+        labels = np.array([rule.label for rule in rules])
         first, earned = self._earnings(rules)
         covers[first, self.rows] = False
         covers[-1] = True
@@ -151,7 +149,7 @@ def _best_place(cover: Flags, first: Longs, benefit: Doubles) -> tuple[float, in
     return float(gains.max()), len(gains) - 1 - int(gains.argmax())
 
 
-class _Pool:
+class _Candidates:
     """The seeds, with the rows that each covers."""
 
     def __init__(self, seeds: list[Seed], climber: Climber, payoffs: Doubles) -> None:

@@ -1,4 +1,4 @@
-"""What a list is taught: the real rows, and more rows near them that the model labels.
+"""A list's training targets: the real rows, and more rows near them that the model labels.
 
 A short list fitted to a few hundred rows follows their noise. The model has smoothed that away.
 """
