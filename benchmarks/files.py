@@ -8,9 +8,10 @@ import numpy as np
 import polars as pl
 from harness import seconds, show
 
-from artgrove.cli.learning import read_rows
+from artgrove.cli.answers import answers_of
 from artgrove.cli.models import choose_model, new_model
-from artgrove.cli.tasks import task_for_table
+from artgrove.cli.tasks import labelled, task_of_table
+from artgrove.evaluation.holdout import joined
 from artgrove.io.options import ReadOptions
 from artgrove.io.reader import Known, TableFile
 from artgrove.io.writer import table_writer
@@ -47,15 +48,12 @@ def measure(shape: str, folder: Path, name: str | None) -> list[dict]:
 def costs(path: Path, name: str | None, work: dict) -> dict:
     """`work` keeps the model and its times from one form of a table to the next."""
     source = TableFile(path, ReadOptions(), "label")
-    task = task_for_table(source)
+    task = task_of_table(source)[0]
     if not work:
-        model, rows = (
-            new_model(choose_model(name, task.name), task.name, 0),
-            read_rows(source, task),
-        )
-        task.answers(model.fit(rows.X[:150], rows.y[:150]), rows.X[:150])  # compiles
+        model, rows = new_model(choose_model(name, task), task, 0), joined(labelled(source, task))
+        answers_of(model.fit(rows.X[:150], rows.y[:150]), rows.X[:150])  # compiles
         work["fit"] = seconds(lambda: model.fit(*rows), 1)
-        work["predict"] = seconds(lambda: task.answers(model, rows.X), 1)
+        work["predict"] = seconds(lambda: answers_of(model, rows.X), 1)
         work["known"] = Known(model.state_.schema, source.origin)
     parts = list(TableFile(path, ReadOptions(), known=work["known"]))
 
@@ -64,7 +62,7 @@ def costs(path: Path, name: str | None, work: dict) -> dict:
             for part in parts:
                 add(part, {"prediction": part.cells["label"], "confidence": part.X[:, 0]})
 
-    read = seconds(lambda: read_rows(TableFile(path, ReadOptions(), "label"), task), 2)
+    read = seconds(lambda: joined(labelled(TableFile(path, ReadOptions(), "label"), task)), 2)
     return {"read": read, "write": seconds(write, 2)} | {k: work[k] for k in ("fit", "predict")}
 
 

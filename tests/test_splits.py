@@ -55,3 +55,5 @@ def test_a_group_stays_on_one_side(sizes, seed):
     folds = fold_numbers(93, 4, rng, groups)
     assert len(set(zip(groups, folds, strict=True))) == len(sizes)
     assert len(set(folds)) == min(len(sizes), 4)
+    held = holdout_mask(93, 2, rng, LABELS, groups)
+    assert held.any() and not set(groups[held]) & set(groups[~held])

@@ -40,7 +40,8 @@ class _Effects:
         masks, costs = np.vstack([found[0][0], found[1][0]]), np.r_[found[0][1], found[1][1]]
         if not len(masks):
             return False
-        members = _centred(match(self.sample.bins, masks))
+        matched = match(self.sample.bins, masks)
+        members = matched - matched.mean(axis=1, keepdims=True)
         shared = members @ self.members[:count].T
         size = np.einsum("ij,ij->i", members, members) + MEAN_PRIOR_ROWS
         novel = size - ((shared @ self.inverse) * shared).sum(axis=1)
@@ -71,10 +72,6 @@ class _Effects:
         fit = len(scores) / 2 * np.log((scores @ scores) / (self.residuals @ scores))
         occam = np.linalg.slogdet(self.gram[:count, :count] / MEAN_PRIOR_ROWS)[1] / 2
         return fit - occam - self.costs[:count].sum()
-
-
-def _centred(matched: Flags) -> Doubles:
-    return matched - matched.mean(axis=1, keepdims=True)
 
 
 def find_effects(sample: Sample, starts: Longs, limit: int) -> Finding:

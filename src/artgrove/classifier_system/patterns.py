@@ -30,9 +30,9 @@ def find_patterns(
     scores, coarse = sample.scores, int((sample.binning.sizes <= COARSE).sum())
     seeds = _LEAST_SEEDS + int(min(2 * coarse, _WORK / sample.bins.size))
     starts = starts[: 2 * seeds]
-    whole = np.array([len(scores), scores.sum(), scores @ scores, 1.0])
-    unexplained = group_evidence(whole[0], whole[1], whole[2], 1.0, kind)
     everything = sample.search(kind, scores, np.zeros(len(scores), np.bool_))
+    whole = everything.rest
+    unexplained = group_evidence(whole[0], whole[1], whole[2], 1.0, kind)
     found = [climbed(everything, starts, False), climbed(everything, sample.seeds(seeds), True)]
     masks, costs, chosen = starts[:0], np.empty(0), np.empty(0, np.bool_)
     evidence = 0.0

@@ -1,5 +1,6 @@
 """PASS as a scikit-learn regressor."""
 
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
@@ -149,7 +150,7 @@ class PASSRegressor(IntervalRegressor):
         if state.model.condensed:
             raise ValueError("Test mode runs on the whole population: fit with condense=False.")
         targets, rng = read_targets(y, len(matrix)), np.random.default_rng(state.seed)
-        system, slots = state.model.system.copy(), rule_sets.by_bid(state.model.system)
+        system, slots = deepcopy(state.model.system), rule_sets.by_bid(state.model.system)
         bins, ends = system.binning.assign(matrix), np.empty((len(matrix), 2))
         phase = settled_phase(self.max_rules)._replace(activity=0.0)
         for start in range(0, len(matrix), _TEST_BLOCK):
@@ -193,7 +194,7 @@ class PASSRegressor(IntervalRegressor):
         model, sample = state.model, state.sample
         if len(model.system.population.alive) != slots_for(self.max_rules):
             raise ValueError("max_rules cannot change once the model has learned. Call fit.")
-        system, rules = model.system.copy(), model.rules
+        system, rules = deepcopy(model.system), model.rules
         system.constants, system.width = self._constants(), self._rule_width(sample.y)
         system.least = min(system.least, float(rows.y.min()))
         system.greatest = max(system.greatest, float(rows.y.max()))

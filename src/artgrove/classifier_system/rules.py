@@ -60,7 +60,7 @@ def conditions_of(
 ) -> tuple[tuple[Condition, ...], str]:
     """One rule's conditions and its schema. The rows in `matrix` tell which columns are bits."""
     conditions, symbols = [], ["#"] * len(masks)
-    for place in np.flatnonzero(masks != ANY):
+    for place in np.flatnonzero(masks != ANY).tolist():
         column, size, cells = schema.columns[place], binning.sizes[place], matrix[:, place]
         accepted = (masks[place] >> np.arange(size) & 1).astype(bool)
         condition = Condition.of_bins(column, binning.marks_of(place), accepted)

@@ -1,7 +1,6 @@
 """A population of classifiers, and the schedules that set its activity and its winners."""
 
-from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -57,9 +56,6 @@ class System:
         population = empty_population(slots_for(size), len(binning.sizes))
         ends = float(y.min()), float(y.max())
         return cls(binning, population, constants, width, *ends, np.empty((0, 2)), 0, 0.0)
-
-    def copy(self) -> Self:
-        return replace(self, population=deepcopy(self.population))
 
     def rebin(self, binning: Binning) -> None:
         if not np.array_equal(binning.marks, self.binning.marks) or (

@@ -15,6 +15,7 @@ import typer
 
 import artgrove
 from artgrove.cli import console
+from artgrove.cli.bars import progress_bars
 from artgrove.cli.options import with_reading_options
 
 # Each is a function in the module of the same name.
@@ -67,5 +68,5 @@ def _application(names: Sequence[str]) -> typer.Typer:
         command = getattr(import_module(f"artgrove.cli.{name}"), name)
         summary = inspect.cleandoc(command.__doc__).splitlines()[0]
         register = application.command(short_help=summary, context_settings=_SETTINGS)
-        register(with_reading_options(command))
+        register(with_reading_options(progress_bars()(command)))
     return application

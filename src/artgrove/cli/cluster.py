@@ -30,18 +30,16 @@ def cluster(
     import numpy as np
     import polars as pl
 
-    from artgrove.cli.bars import progress_bars
     from artgrove.io.reader import TableFile
     from artgrove.io.writer import table_writer
 
-    if out is not None:
-        check_output(out, data)
+    check_output(out, data)
     model = artgrove.HierarchyClusterer(
         separation, max_depth=max_depth, n_jobs=-1, random_state=seed
     )
-    with progress_bars(), table_writer(out) as write:
+    with table_writer(out) as write:
         table = TableFile(data, reading)
-        parts = list(counted(table, "Reading rows"))
+        parts = list(counted(table))
         model.fit(pl.concat([part.X for part in parts], how="vertical_relaxed"))
         for part in parts:
             paths = [" > ".join(map(str, path)) for path in model.predict_path(part.X)]

@@ -3,11 +3,10 @@
 import json
 import sys
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from typing import Any, NoReturn, TextIO
 
 from artgrove.io.text import printable
-
-NO_SCORE = "The rows are too few to hold any out, so there is no score."
 
 
 def _write(lines: Iterable[str], stream: TextIO) -> None:
@@ -32,7 +31,10 @@ def fail(message: str) -> NoReturn:
 
 def result(values: dict[str, Any], lines: Iterable[str], as_json: bool) -> None:
     """A command's result, for a program or for a person."""
-    say(*(json.dumps(values, indent=2, allow_nan=False).splitlines() if as_json else lines))
+    if as_json:
+        text = json.dumps(values, indent=2, allow_nan=False, default=datetime.isoformat)
+        lines = text.splitlines()
+    say(*lines)
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> list[str]:

@@ -1,7 +1,6 @@
 """`artgrove explain`"""
 
 from dataclasses import asdict
-from datetime import datetime
 from typing import Annotated, Any
 
 from typer import Option
@@ -13,7 +12,7 @@ from artgrove.cli.options import Data, Json, ModelFile
 from artgrove.io.options import ReadOptions
 
 _USUAL_ROWS = 5
-Rows = Annotated[
+RowList = Annotated[
     str | None,
     Option(metavar="LIST", help=f"Data rows, counted from 1: 3,10-12. By default 1-{_USUAL_ROWS}."),
 ]
@@ -23,7 +22,7 @@ def explain(
     model_file: ModelFile,
     data: Data,
     *,
-    rows: Rows = None,
+    rows: RowList = None,
     as_json: Json = False,
     reading: ReadOptions,
 ) -> None:
@@ -35,31 +34,28 @@ def explain(
 
     import numpy as np
 
-    from artgrove.cli.bars import progress_bars
-
     model = load_model(model_file)
     need_classifier(model, model_file, "explain")
     found: dict[int, Any] = {}
     done, last = 0, max(stop for _, stop in spans)
-    with progress_bars():
-        table = open_for(model, data, reading)
-        for part in counted(table, "Explaining rows"):
-            numbers, done = done + 1 + np.arange(len(part.X)), done + len(part.X)
-            wanted = np.any([(start <= numbers) & (numbers <= stop) for start, stop in spans], 0)
-            if wanted.any():
-                reasons = model.explain(part.X.filter(wanted))
-                found.update(zip(numbers[wanted].tolist(), reasons, strict=True))
-            if done > last:
-                break
-        else:
-            tell_reading(table)
+    table = open_for(model, data, reading)
+    for part in counted(table, "Explaining rows"):
+        numbers, done = done + 1 + np.arange(len(part.X)), done + len(part.X)
+        wanted = np.any([(start <= numbers) & (numbers <= stop) for start, stop in spans], 0)
+        if wanted.any():
+            reasons = model.explain(part.X.filter(wanted))
+            found.update(zip(numbers[wanted].tolist(), reasons, strict=True))
+        if done > last:
+            break
+    else:
+        tell_reading(table)
     if rows is not None and last > done:
         raise ValueError(f"--rows asks for row {last:,}, but {table.name} has {done:,} rows.")
     if rows is None and done > last:
         console.note(f"These are the first {last} rows of {table.name}. Choose others with --rows.")
     values = [{"row": row, **asdict(one)} for row, one in found.items() if as_json]
     lines = [line for row, one in found.items() for line in ("", f"Row {row:,}", *one.lines())]
-    console.result({"rows": _plain(values)}, lines[1:], as_json)
+    console.result({"rows": values}, lines[1:], as_json)
 
 
 def _spans(rows: str) -> list[tuple[int, int]]:
@@ -71,12 +67,3 @@ def _spans(rows: str) -> list[tuple[int, int]]:
             raise ValueError(f"--rows takes row numbers from 1, such as 3,10-12; not {item!r}.")
         spans.append((int(ends[0]), int(ends[-1])))
     return spans
-
-
-def _plain(value: Any) -> Any:
-    """With dates as text, for JSON."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_plain, value))
-    return value.isoformat() if isinstance(value, datetime) else value

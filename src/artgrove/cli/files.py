@@ -1,8 +1,8 @@
 """The table that a command reads, and the account of it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from artgrove.cli import console
 from artgrove.core import progress
@@ -10,8 +10,10 @@ from artgrove.io.options import Origin, ReadOptions
 from artgrove.io.text import listed
 
 if TYPE_CHECKING:
+    from artgrove.evaluation.holdout import Rows
     from artgrove.io.reader import Part, TableFile
 
+Batch = TypeVar("Batch", "Part", "Rows")
 _KINDS = {
     "number": "numbers",
     "category": "categories",
@@ -33,10 +35,10 @@ def open_for(
     return TableFile(path, reading, target, known)
 
 
-def counted(table: "TableFile", description: str) -> Iterator["Part"]:
-    """The table's parts, with a count of the rows done for the progress bar."""
+def counted(parts: Iterable[Batch], description: str = "Reading rows") -> Iterator[Batch]:
+    """A table's parts, with a count of the rows done for the progress bar."""
     with progress.track(description, None) as advance:
-        for part in table:
+        for part in parts:
             yield part
             advance(len(part.X))
 

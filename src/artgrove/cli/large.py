@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -11,11 +10,13 @@ from typing import Any
 import polars as pl
 
 from artgrove.cli.checkpoints import Checkpoints
-from artgrove.cli.learning import HELD_OUT, Rows, Trained, each_part, joined
-from artgrove.cli.tasks import Task
+from artgrove.cli.files import counted
+from artgrove.cli.tasks import labelled
 from artgrove.core import progress
+from artgrove.evaluation.holdout import Rows, joined
 from artgrove.io.reader import TableFile
 from artgrove.io.shuffle import Shuffle
+from artgrove.kernels.arrays import Flags
 
 WHOLE_CELLS = 24_000_000  # a table of no more goes to `fit` whole
 BATCH_CELLS = 8_000_000
@@ -39,10 +40,10 @@ class Batches:
 
 @contextmanager
 def training_rows(
-    table: TableFile, task: Task, seed: int, out: Path
+    table: TableFile, task: str, seed: int, out: Path
 ) -> Iterator[tuple[Rows, Batches | None]]:
     """All rows, or else the first of a large table's batches. Either way, every row is checked."""
-    parts, small = each_part(table, task), []
+    parts, small = counted(labelled(table, task)), []
     for part in parts:
         small.append(part)
         if table.rows * part.X.width > WHOLE_CELLS:
@@ -59,11 +60,10 @@ def training_rows(
         yield batches[0], batches
 
 
-def learn_in_batches(
-    model: Any, first: Rows, batches: Batches, task: Task, checkpoints: Checkpoints
-) -> Trained:
-    """The rows held out of the first batch are scored on, and learned, after all others."""
-    held = task.held_out(first.y, HELD_OUT, model.random_state)
+def fit_in_batches(
+    model: Any, first: Rows, batches: Batches, checkpoints: Checkpoints, held: Flags
+) -> Any:
+    """Learn all rows but those that are held out of the first batch."""
     model, done = checkpoints.resume(model)
     with progress.track("Learning batches", batches.count) as advance:
         advance(done)
@@ -75,6 +75,4 @@ def learn_in_batches(
                 model.partial_fit(pl.DataFrame([*map(X.get_column, first.X.columns)]), y)
             checkpoints.reached(model, place + 1)
             advance(1)
-    held_out, score, trial = first.where(held), task.score(first.y[~held]), deepcopy(model)
-    score.add(trial, *held_out)
-    return Trained(model.partial_fit(*held_out), score, first, held_out, trial)
+    return model

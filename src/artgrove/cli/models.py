@@ -35,8 +35,8 @@ def new_model(name: str, task: str, seed: int) -> Any:
 def with_options(model: Any, **options: Any) -> Any:
     """Set the parameters whose flags, of the same names, were given."""
     given = {name: value for name, value in options.items() if value}
-    if strangers := given.keys() - model.get_params(deep=False).keys():
-        flag = strangers.pop().replace("_", "-")
+    if unknown := given.keys() - model.get_params(deep=False).keys():
+        flag = unknown.pop().replace("_", "-")
         raise ValueError(f"--{flag} does not apply to a {type(model).__name__}.")
     return model.set_params(**given)
 
@@ -78,11 +78,9 @@ def sole_writer(path: Path) -> Iterator[None]:
     model = path.resolve()
     lock = FileLock(model.with_name(f".{model.name}.lock"))
     try:
-        lock.acquire(blocking=False)
+        held = lock.acquire(blocking=False)
     except Timeout:
         console.note(f"Waiting for another command to finish with {path}.")
-        lock.acquire()
-    try:
+        held = lock.acquire()
+    with held:
         yield
-    finally:
-        lock.release()

@@ -58,8 +58,7 @@ _READING = {
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Put an option for each field of `ReadOptions` in place of the parameter `reading`."""
     own = dict(inspect.signature(command).parameters)
-    if own.pop("reading", None) is None:
-        return command
+    del own["reading"]
     shared = [
         inspect.Parameter(
             field.name,

@@ -6,17 +6,19 @@ from pathlib import Path
 from artgrove.io.signatures import TABLE_SUFFIXES, holds_model
 
 
-def check_output(out: Path, *inputs: Path) -> None:
-    """For any output but a model."""
+def check_output(out: Path | None, *inputs: Path | None) -> None:
+    """For any output but a model. None is a file that was not given."""
+    if out is None:
+        return
     _check_writable(out, *inputs)
     if out.suffix.lower() == ".artgrove" or holds_model(out):
         raise ValueError(f"{out} is for a model, which this output is not. Write to another file.")
 
 
-def _check_writable(out: Path, *inputs: Path) -> None:
+def _check_writable(out: Path, *inputs: Path | None) -> None:
     if out.is_dir():
         raise ValueError(f"{out} is a folder. Give the name of a file to write.")
-    for path in inputs:
+    for path in filter(None, inputs):
         if out.is_file() and path.exists() and out.samefile(path):
             raise ValueError(f"{out} is an input of this command. Write to another file.")
     folder = out.resolve().parent
@@ -25,8 +27,8 @@ def _check_writable(out: Path, *inputs: Path) -> None:
         raise ValueError(f"Cannot write {out}: the folder {folder} {problem}.")
 
 
-def check_model_output(out: Path, data: Path) -> None:
-    _check_writable(out, data)
+def check_model_output(out: Path, *inputs: Path | None) -> None:
+    _check_writable(out, *inputs)
     if out.suffix.lower() in TABLE_SUFFIXES:
         raise ValueError(f"{out} is named like a table, but --out is for the model file.")
     if out.exists() and not out.is_file():
@@ -35,7 +37,7 @@ def check_model_output(out: Path, data: Path) -> None:
         raise ValueError(f"{out} is not a model, so it is not replaced. Write to another file.")
 
 
-def check_report(report: Path, out: Path, *inputs: Path) -> None:
+def check_report(report: Path, out: Path, *inputs: Path | None) -> None:
     check_output(report, *inputs)
     if report.resolve() == out.resolve():
         raise ValueError(f"--report and --out both name {out}. Give each a file of its own.")

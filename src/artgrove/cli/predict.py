@@ -1,5 +1,6 @@
 """`artgrove predict`"""
 
+from itertools import compress
 from typing import Annotated
 
 from typer import Option
@@ -10,6 +11,7 @@ from artgrove.cli.models import load_model, need_classifier
 from artgrove.cli.options import Data, ModelFile, Out
 from artgrove.cli.outputs import check_output
 from artgrove.io.options import ReadOptions
+from artgrove.io.text import listed
 
 _USUAL_RATE = 0.05
 Abstain = Annotated[bool, Option("--abstain", help="Give no class to a row that is too strange.")]
@@ -43,32 +45,38 @@ def predict(
     abstain = abstain or refusal_rate is not None
     rate, refused = _USUAL_RATE if refusal_rate is None else refusal_rate, 0
 
-    from artgrove.cli.bars import progress_bars
-    from artgrove.cli.classification import with_abstentions
-    from artgrove.cli.outliers import Outliers
+    import numpy as np
+
+    from artgrove.cli.answers import answers_of, with_abstentions
     from artgrove.cli.tasks import task_of_model
+    from artgrove.evaluation.answers import far_cells
     from artgrove.io.writer import table_writer
 
-    if out is not None:
-        check_output(out, data, model_file)
+    check_output(out, data, model_file)
     model = load_model(model_file)
     task = task_of_model(model)
     if abstain:
         need_classifier(model, model_file, "--abstain")
-    outliers = Outliers(model) if task.name == "regression" else None
-    with progress_bars(), table_writer(out) as write:
+    far_rows, far_columns = 0, np.zeros(model.n_features_in_, bool)
+    with table_writer(out) as write:
         table = open_for(model, data, reading)
         for part in counted(table, "Predicting rows"):
-            answers = task.answers(model, part.X)
+            answers = answers_of(model, part.X)
             if abstain:
                 answers = with_abstentions(answers, model, part.X, rate)
                 refused += int(answers["abstained"].sum())
-            if outliers:
-                outliers.add(part)
+            if task == "regression":
+                far = far_cells(model, part.X)
+                far_rows += int(far.any(axis=1).sum())
+                far_columns |= far.any(axis=0)
             write(part, answers)
     tell_reading(table)
-    if outliers:
-        console.note(*outliers.lines())
+    if far_rows:
+        names = listed(compress(model.state_.schema.names, far_columns))
+        console.note(
+            f"Rows far outside the range that the model learned: {far_rows:,}, in {names}. "
+            "Their intervals may not hold. Are the units the same?"
+        )
     if abstain:
         console.note(f"Abstained on {refused:,} of {table.rows:,} rows.")
     if out is not None:

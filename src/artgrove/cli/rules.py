@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -12,15 +12,13 @@ from artgrove.cli.files import counted, open_for, target_of, tell_reading
 from artgrove.cli.models import load_model
 from artgrove.cli.options import Data, Json, ModelFile, Seed, Target
 from artgrove.cli.outputs import check_output
+from artgrove.cli.results import score_lines
 from artgrove.io.options import ReadOptions
 from artgrove.io.text import plural
 
-if TYPE_CHECKING:
-    from artgrove.cli.learning import Rows
-    from artgrove.io.reader import TableFile
-
 _MOST_ROWS = 100_000  # of a larger file, an even sample is kept
 _MOST_CELLS = 16_000_000
+_REFITTED = ", of a model and a list made in the same way without them"
 
 
 def rules(
@@ -47,32 +45,41 @@ def rules(
     DATA holds labelled rows, usually those that the model learned. Without --test, the score is
     that of a list drawn in the same way from a copy of the model that learned four fifths of them.
     """
-    from artgrove.cli.bars import progress_bars
-    from artgrove.cli.tasks import task_of_model
+    from artgrove.cli.tasks import labelled, task_of_model
+    from artgrove.core.estimator import seeded
+    from artgrove.evaluation.holdout import Holdout, Rows, held_out, sampled
+    from artgrove.evaluation.scores import score_rules
 
     if sql and as_json:
         raise ValueError("Give --sql or --json, not both. The JSON holds the SQL.")
-    if out is not None:
-        check_output(out, model_file, data, *filter(None, [test]))
-        if out.suffix.lower() not in (".sql", ".csv", ".txt"):
-            raise ValueError(f"--out names a .sql, .csv or .txt file; not {out}.")
+    check_output(out, model_file, data, test)
+    if out is not None and out.suffix.lower() not in (".sql", ".csv", ".txt"):
+        raise ValueError(f"--out names a .sql, .csv or .txt file; not {out}.")
     model = load_model(model_file)
-    if task_of_model(model).name != "classification":
+    if task_of_model(model) != "classification":
         raise ValueError(
             f"{model_file} predicts a number, and this command is for classes. "
             "`train --model pass` prints the rules for a number."
         )
-    target = target_of(model, target)
-    with progress_bars():
-        table = open_for(model, data, reading, target)
-        rows = _sampled(table, model, seed)
-        tested = test and _sampled(open_for(model, test, reading, target), model, seed)
-        found = artgrove.extract_rules(model, *rows, max_rules)
-        score = _score(found, model, tested) if tested else _rehearsed(model, rows, max_rules, seed)
+
+    def read(path: Path) -> tuple[Any, Rows]:
+        table = open_for(model, path, reading, target_of(model, target))
+        parts = counted(labelled(table, "classification", model))
+        return table, sampled(parts, _MOST_ROWS, _MOST_CELLS, seed)
+
+    (table, rows), tested = read(data), test and read(test)[1]
+    found, score = artgrove.extract_rules(model, *rows, max_rules), None
+    if tested:
+        score = score_rules(found, model, *tested)
+    # The model itself has probably learned every row, which would flatter both scores.
+    elif held_out(rows.y, seed).any():
+        holdout = Holdout(seeded(model, seed), rows, seed)
+        redrawn = artgrove.extract_rules(holdout.model, *holdout.train, max_rules)
+        score = score_rules(redrawn, holdout.model, *holdout.test)
     tell_reading(table)
     if out is not None:
         _write(found, out)
-    scored = _score_lines(score, rehearsed=test is None)
+    scored = score_lines(score, "held-out rows" + ("" if test else _REFITTED))
     if sql:
         console.note(*scored)
         _print_exactly(found.to_sql())
@@ -81,58 +88,6 @@ def rules(
     title = f"{plural(len(found), 'rule')}, counted on {len(rows.y):,} rows"
     lines = [title, *found.lines(), "", *scored]
     console.result(values | {"table": table.account()}, lines, as_json)
-
-
-def _sampled(table: "TableFile", model: Any, seed: int) -> "Rows":
-    """Each row draws a lot, and the lowest lots stay."""
-    import numpy as np
-
-    from artgrove.cli.learning import Rows, joined
-
-    generator, lots, kept = np.random.default_rng(seed), np.empty(0), list[Rows]()
-    for part in counted(table, "Reading rows"):
-        rows = joined([*kept, Rows(part.X, table.labels(part, model.classes_))])
-        lots = np.append(lots, generator.random(len(part.X)))
-        staying = lots.argsort().argsort() < min(_MOST_ROWS, _MOST_CELLS // part.X.width)
-        kept, lots = [rows.where(staying)], lots[staying]
-    if not len(lots):
-        raise ValueError(f"{table.name} has no labelled rows.")
-    return kept[0]
-
-
-def _rehearsed(model: Any, rows: "Rows", max_rules: int, seed: int) -> dict[str, Any] | None:
-    """The model itself has probably learned every row, which would flatter both scores."""
-    from artgrove.cli.classification import Classification
-    from artgrove.cli.learning import HELD_OUT
-    from artgrove.core.estimator import seeded
-
-    held = Classification().held_out(rows.y, HELD_OUT, seed)
-    if not held.any():
-        return None
-    learned = rows.where(~held)
-    trial = seeded(model, seed).fit(*learned)
-    return _score(artgrove.extract_rules(trial, *learned, max_rules), trial, rows.where(held))
-
-
-def _score(found: Any, model: Any, rows: "Rows") -> dict[str, Any]:
-    listed, own = found.predict(rows.X), model.predict(rows.X)
-    return {
-        "rows": len(rows.y),
-        "accuracy": float((listed == rows.y).mean()),
-        "model_accuracy": float((own == rows.y).mean()),
-        "agreement": float((listed == own).mean()),
-    }
-
-
-def _score_lines(score: dict[str, Any] | None, rehearsed: bool) -> list[str]:
-    if score is None:
-        return [console.NO_SCORE]
-    manner = ", of a model and a list made in the same way without them" if rehearsed else ""
-    return [
-        f"Score on {score['rows']:,} held-out rows{manner}",
-        f"Accuracy   {score['accuracy']:.1%}  (the model's is {score['model_accuracy']:.1%})",
-        f"Agreement  {score['agreement']:.1%}  (rows that the list answers as the model does)",
-    ]
 
 
 def _write(found: Any, out: Path) -> None:

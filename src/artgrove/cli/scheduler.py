@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
-from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -11,15 +9,12 @@ from typing import Any
 from joblib import parallel_config
 
 import artgrove
-from artgrove.cli.learning import HELD_OUT, Rows, Trained
-from artgrove.cli.tasks import Task
+from artgrove.cli.tasks import labelled
 from artgrove.encoding.schema import Schema
+from artgrove.evaluation.holdout import Fit, Rows
 from artgrove.io.options import ReadOptions
 from artgrove.io.reader import Known, TableFile
-
-
-def _has_dask() -> bool:
-    return find_spec("distributed") is not None
+from artgrove.kernels.arrays import Flags
 
 
 @contextmanager
@@ -27,7 +22,7 @@ def on_scheduler(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    if not _has_dask():
+    if not find_spec("distributed"):
         raise ValueError("--scheduler needs Dask. Install artgrove with its extra [dask].")
     from distributed import Client
 
@@ -41,7 +36,7 @@ def on_scheduler(address: str | None) -> Iterator[None]:
 
 def partitions_in(folder: Path) -> list[Path]:
     """The files that Dask learns side by side. Without it none: the folder is then one table."""
-    if not _has_dask():
+    if not find_spec("distributed"):
         return []
     paths = sorted(path for path in folder.resolve().rglob("*.parquet") if path.is_file())
     if not paths:
@@ -49,29 +44,23 @@ def partitions_in(folder: Path) -> list[Path]:
     return paths
 
 
-def learn_partitions(
-    model: Any, paths: list[Path], first: TableFile, reading: ReadOptions, task: Task
-) -> Trained:
-    """Every file is read as the first one is. `first.rows` then counts the rows of them all."""
+def read_partitions(
+    model: Any, paths: list[Path], first: TableFile, reading: ReadOptions
+) -> tuple[Rows, Fit]:
+    """A sample of the files, each read as the first is. `first.rows` then counts all their rows."""
     from artgrove.partitions import Partitions
 
     if not isinstance(model, artgrove.GroveClassifier):
         raise ValueError("A folder of Parquet files can train only --model grove.")
-    known = Known(Schema.learn(first.first.X)[0], first.origin)
-    read = partial(_rows_of, reading=reading, target=first.target, known=known, task=task)
+    target, known = first.target, Known(Schema.learn(first.first.X)[0], first.origin)
+
+    def read(path: Path) -> Iterator[Rows]:
+        return labelled(TableFile(path, reading, target, known), "classification")
+
+    def fit(held: Flags) -> Any:
+        table.fit(held)
+        return model
+
     table = Partitions(paths, read, model)
-    first.rows, rows = table.rows, Rows(table.X, table.y)
-    held = task.held_out(rows.y, HELD_OUT, model.random_state)
-    table.fit(held)
-    if not held.any():
-        return Trained(model, None, rows, rows.where(held), None)
-    score, trial = task.score(rows.y[~held]), deepcopy(model)
-    score.add(trial, *rows.where(held))
-    return Trained(model.partial_fit(*rows.where(held)), score, rows, rows.where(held), trial)
-
-
-def _rows_of(
-    path: Path, reading: ReadOptions, target: str | None, known: Known, task: Task
-) -> Iterator[Rows]:
-    table = TableFile(path, reading, target, known)
-    return (Rows(part.X, task.targets(table, part)) for part in table)
+    first.rows = table.rows
+    return Rows(table.X, table.y), fit

@@ -6,14 +6,13 @@ from typer import Option
 
 import artgrove
 from artgrove.cli import console
-from artgrove.cli.files import tell_reading
+from artgrove.cli.files import counted, tell_reading
 from artgrove.cli.models import MODELS, choose_model, new_model
 from artgrove.cli.options import Data, Json, Scheduler, Seed
 from artgrove.io.options import ReadOptions
 
 if TYPE_CHECKING:
-    from artgrove.cli.learning import Rows
-    from artgrove.cli.tasks import Task
+    from artgrove.evaluation.holdout import Rows
 
 
 def select(
@@ -21,7 +20,7 @@ def select(
     *,
     target: Annotated[str, Option(metavar="COLUMN", help="The column to predict.")],
     evaluator: Annotated[
-        Literal["resample", "holdout", "cv", "overlap"], Option(help="How to judge a subset.")
+        Literal["resample", "holdout", "cv", "overlap"], Option(help="How to score a subset.")
     ] = "resample",
     max_features: Annotated[
         int | None, Option(min=1, metavar="N", help="The most columns to keep.")
@@ -42,27 +41,21 @@ def select(
 
     Searches on four fifths of the rows. Scores on the other fifth, which the search never sees.
     """
-    from artgrove.cli.bars import progress_bars
-    from artgrove.cli.learning import HELD_OUT, read_rows
     from artgrove.cli.scheduler import on_scheduler
-    from artgrove.cli.tasks import task_for_table
+    from artgrove.cli.tasks import labelled, task_of_table
+    from artgrove.evaluation.holdout import Holdout, held_out, joined
     from artgrove.io.reader import TableFile
 
-    with progress_bars(), on_scheduler(scheduler):
+    with on_scheduler(scheduler):
         table = TableFile(data, reading, target)
-        task = task_for_table(table, task_name)
-        name = choose_model(model, task.name)
-        rows = read_rows(table, task)
+        task = task_name or task_of_table(table)[0]
+        name, rows = choose_model(model, task), joined(counted(labelled(table, task)))
         tell_reading(table)
-        held = task.held_out(rows.y, HELD_OUT, seed)
-        if not held.any():
+        if not (tested := held_out(rows.y, seed, task == "classification").sum()):
             raise ValueError(f"{table.name} has too few rows to hold any out for a score.")
         chosen = narrowed(rows, task, seed, evaluator=evaluator, max_features=max_features)
-        scores = {}
-        for which, part in {"all": rows, "selected": chosen}.items():
-            score = task.score(rows.y[~held])
-            score.add(new_model(name, task.name, seed).fit(*part.where(~held)), *part.where(held))
-            scores[which] = score.values()
+        estimator, parts = new_model(name, task, seed), {"all": rows, "selected": chosen}
+        scores: Any = {key: Holdout(estimator, part, seed).score() for key, part in parts.items()}
 
     kept = chosen.X.columns
     dropped = rows.X.drop(kept).columns
@@ -75,23 +68,23 @@ def select(
         f"Kept {len(kept):,} of {rows.X.width:,} columns",
         *(f"  {column}" for column in kept),
         "",
-        f"Score of {name} on {held.sum():,} held-out rows that the search never saw",
+        f"Score of {name} on {tested:,} held-out rows that the search never saw",
         *console.table(("from", "accuracy"), [(what, f"{share:.1%}") for what, share in results]),
     ]
     values = {"model": name, "target": table.target, "selected": kept, "dropped": dropped}
     console.result(values | {"held_out": scores, "table": table.account()}, lines, as_json)
 
 
-def narrowed(rows: "Rows", task: "Task", seed: int, **parameters: Any) -> "Rows":
+def narrowed(rows: "Rows", task: str, seed: int, **parameters: Any) -> "Rows":
     """The columns that a search chooses without seeing the rows that this seed holds out."""
-    from artgrove.cli.learning import HELD_OUT
+    from artgrove.evaluation.holdout import held_out
 
-    if task.name != "classification":
+    if task != "classification":
         raise ValueError(
             "Selecting columns needs a target of classes. If its numbers are codes for classes, "
             "add --task classification."
         )
-    searched = rows.where(~task.held_out(rows.y, HELD_OUT, seed))
+    searched = rows.where(~held_out(rows.y, seed))
     # The classic network is quick, but left to choose it drops columns that better models use.
     network = artgrove.FuzzyARTMAPClassifier
     selector = artgrove.StepwiseSelector(

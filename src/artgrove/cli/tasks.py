@@ -1,51 +1,40 @@
-"""What differs between kinds of target. Commands do the rest alike."""
+"""Whether a command's task is "classification" or "regression", and its rows for that task."""
 
-from typing import Any, Protocol
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
-import polars as pl
 from sklearn.base import is_classifier, is_regressor
 
-from artgrove.cli.classification import Classification
-from artgrove.cli.regression import Regression, target_nature
-from artgrove.io.reader import Part, TableFile
+from artgrove.encoding.targets import read_targets
+from artgrove.evaluation.holdout import Rows
+from artgrove.io.reader import TableFile
+
+MOST_CLASSES = 30  # whole numbers with more distinct values than this are taken for amounts
 
 
-class Score(Protocol):
-    """Adds up over batches."""
-
-    def add(self, model: Any, X: pl.DataFrame, y: np.ndarray) -> None: ...
-
-    def values(self) -> dict[str, Any]: ...
-
-    def lines(self) -> list[str]: ...
-
-
-class Task(Protocol):
-    name: str
-
-    def targets(self, table: TableFile, part: Part, model: Any = None) -> np.ndarray:
-        """The part's y, for a fitted model or for a new one."""
-
-    def held_out(self, y: np.ndarray, share: float, seed: int) -> np.ndarray:
-        """A mask of the rows to score on."""
-
-    def score(self, learned: np.ndarray | None = None) -> Score:
-        """An empty score. Its baseline is taken from `learned`, or else from the scored rows."""
-
-    def answers(self, model: Any, X: pl.DataFrame) -> dict[str, Any]:
-        """The columns that `predict` adds."""
+def task_of_table(table: TableFile) -> tuple[str, str]:
+    """The task that the target suggests, and why."""
+    if not table.numeric_target:
+        return "classification", "holds labels"
+    values = np.unique(table.numbers(table.first))
+    if (values != values.round()).any():
+        return "regression", "holds fractions"
+    task = "regression" if len(values) > MOST_CLASSES else "classification"
+    return task, f"holds {len(values):,} different whole numbers"
 
 
-def task_for_table(table: TableFile, name: str | None = None) -> Task:
-    """The task of that name, or else the one that the target suggests."""
-    regression = name == "regression" if name else target_nature(table)[0]
-    return Regression() if regression else Classification()
+def task_of_model(model: Any) -> str:
+    if not (is_classifier(model) or is_regressor(model)):
+        raise ValueError(f"This command needs a model with a target, not a {type(model).__name__}.")
+    return "classification" if is_classifier(model) else "regression"
 
 
-def task_of_model(model: Any) -> Task:
-    if is_classifier(model):
-        return Classification()
-    if is_regressor(model):
-        return Regression()
-    raise ValueError(f"This command needs a model with a target, not a {type(model).__name__}.")
+def labelled(table: TableFile, task: str, model: Any = None) -> Iterator[Rows]:
+    """Each part with its y, for a fitted model or for a new one."""
+    for part in table:
+        if task == "classification":
+            y = table.labels(part, getattr(model, "classes_", None))
+        else:
+            y = read_targets(table.numbers(part), len(part.X), f"The target {table.target!r}")
+        yield Rows(part.X, y)

@@ -29,12 +29,9 @@ def taxonomy_in(path: Path, encoding: str | None) -> dict[Any, Any]:
 
 def _from_table(path: Path, encoding: str | None) -> dict[str, list[str]]:
     # A header needs no telling apart: it only adds a branch that no row ever takes.
-    options, no_model = (
-        ReadOptions(encoding=encoding, no_header=True),
-        Known(Schema((), True), Origin()),
-    )
+    options = ReadOptions(encoding=encoding, no_header=True)
     children: dict[str, list[str]] = {}
-    for _, cells, *_ in TableFile(path, options, known=no_model):
+    for _, cells, *_ in TableFile(path, options, known=Known(Schema((), True), Origin())):
         if cells.width < 2:
             raise ValueError(f"{path}: A taxonomy needs two columns: a class, and its parent.")
         for row in zip(*map(stripped, cells.get_columns()), strict=True):

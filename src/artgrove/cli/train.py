@@ -1,6 +1,7 @@
 """`artgrove train`"""
 
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -19,7 +20,7 @@ from artgrove.cli.models import (
 )
 from artgrove.cli.options import DATA_HELP, Drift, Json, Scheduler, Seed
 from artgrove.cli.outputs import check_model_output, check_report
-from artgrove.cli.report import report_on
+from artgrove.cli.results import rule_report, score_lines
 from artgrove.cli.select import narrowed
 from artgrove.io.options import ReadOptions
 
@@ -76,73 +77,67 @@ def train(
     """
     data, target, credit = _source(data, target, example)
     out = out or _unused_name(data)
-    check_model_output(out, data)
+    check_model_output(out, data, taxonomy)
     if report:
-        check_report(report, out, data, *filter(None, [taxonomy]))
+        check_report(report, out, data, taxonomy)
     goal, weights = _goal(width, coverage, task_name), _weights(class_weight or [])
     if strategy or taxonomy:
         model, task_name = model or "hierarchy", task_name or "classification"
-    if taxonomy:
-        check_model_output(out, taxonomy)
     task_name = task_name or ("regression" if goal or model == "pass" else None)
 
-    from artgrove.cli.bars import progress_bars
     from artgrove.cli.checkpoints import Checkpoints
-    from artgrove.cli.large import learn_in_batches, training_rows
-    from artgrove.cli.learning import learn_whole
-    from artgrove.cli.regression import rule_report, target_nature
-    from artgrove.cli.scheduler import learn_partitions, on_scheduler, partitions_in
-    from artgrove.cli.tasks import task_for_table
+    from artgrove.cli.large import fit_in_batches, training_rows
+    from artgrove.cli.scheduler import on_scheduler, partitions_in, read_partitions
+    from artgrove.cli.tasks import task_of_table
     from artgrove.cli.taxonomy import taxonomy_in
+    from artgrove.evaluation.holdout import Holdout
     from artgrove.io.reader import TableFile
 
     tree = taxonomy and taxonomy_in(taxonomy, reading.encoding)
     partitions = partitions_in(data) if data.is_dir() else []
     if partitions and select:
         raise ValueError("--select needs one file, not a folder.")
-    with progress_bars(), sole_writer(out), on_scheduler(scheduler), ExitStack() as cleanup:
+    with sole_writer(out), on_scheduler(scheduler), ExitStack() as cleanup:
         table = TableFile(partitions[0] if partitions else data, reading, target)
-        task = task_for_table(table, task_name)
-        nature = None if task_name else target_nature(table)[1]
-        name = choose_model(model, task.name)
-        estimator = new_model(name, task.name, seed).set_params(**goal)
+        task, why = (task_name, None) if task_name else task_of_table(table)
+        name = choose_model(model, task)
+        estimator = new_model(name, task, seed).set_params(**goal)
         estimator = with_options(
             estimator, strategy=strategy, taxonomy=tree, drift=drift, class_weight=weights
         )
+        fit = batches = None
         if partitions:
-            trained = learn_partitions(estimator, partitions, table, reading, task)
-            tell_reading(table)
+            rows, fit = read_partitions(estimator, partitions, table, reading)
         else:
             rows, batches = cleanup.enter_context(training_rows(table, task, seed, out))
-            tell_reading(table)
-            rows = narrowed(rows, task, seed) if select else rows
-            if batches is None:
-                trained = learn_whole(estimator, rows, task, seed)
-            else:
-                settings = (name, estimator.get_params(), reading, table.target, rows.X.columns)
-                checkpoints = cleanup.enter_context(Checkpoints(out, [data], settings))
-                trained = learn_in_batches(estimator, rows, batches, task, checkpoints)
-        save_model(trained.model, table.origin, out)
+        tell_reading(table)
+        rows = narrowed(rows, task, seed) if select else rows
+        if batches is not None:
+            settings = (name, estimator.get_params(), reading, table.target, rows.X.columns)
+            checkpoints = cleanup.enter_context(Checkpoints(out, [data], settings))
+            fit = partial(fit_in_batches, estimator, rows, batches, checkpoints)
+        holdout = Holdout(estimator, rows, seed, fit)
+        score, final = holdout.score(), holdout.final_model()
+        save_model(final, table.origin, out)
 
-    values: dict[str, Any] = {"model": name, "task": task.name, "target": table.target}
-    values |= {"rows": table.rows, "out": str(out)}
-    values |= {"held_out": trained.score and trained.score.values()}
+    values: dict[str, Any] = {"model": name, "task": task, "target": table.target}
+    values |= {"rows": table.rows, "out": str(out), "held_out": score}
     lines = [f"Data: {credit}.", ""] if credit else []
-    if nature:
-        lines += [f"Task: {task.name}, as {table.target!r} {nature}. --task overrides that.", ""]
+    if why:
+        lines += [f"Task: {task}, as {table.target!r} {why}. --task overrides that.", ""]
     if name == "pass":
-        values["rules"], listed = rule_report(trained.model)
+        values["rules"], listed = rule_report(final)
         lines += [*listed, ""]
     if select:
         values["selected"] = kept = rows.X.columns
         lines += [f"Kept {len(kept):,} columns: {', '.join(kept)}", ""]
-    if trained.score:
-        lines += [f"Score on {len(trained.held_out.y):,} held-out rows", *trained.score.lines()]
-    else:
-        lines += [console.NO_SCORE]
+    lines += score_lines(score, "held-out rows")
     lines += ["", f"Saved {out}: {name}, trained on all {table.rows:,} rows."]
     if report:
-        report_on(trained, table, task, name, credit, report)
+        from artgrove.report import Training, write_report
+
+        scored = (score, holdout.model, holdout.train, holdout.test)
+        write_report(Training(name, final, table.account(), credit, *scored), report)
         values["report"] = str(report)
         lines += [f"Wrote {report}."]
     console.result(values | {"credit": credit, "table": table.account()}, lines, as_json)

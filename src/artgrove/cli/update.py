@@ -35,26 +35,25 @@ def update(
 
     The model file changes only once every row has been learned.
     """
-    from artgrove.cli.bars import progress_bars
     from artgrove.cli.checkpoints import Checkpoints
-    from artgrove.cli.tasks import task_of_model
+    from artgrove.cli.tasks import labelled, task_of_model
 
     check_model_input(model_file)  # before a lock is made for a model that is not there
     in_place, out = out is None, out or model_file
     check_model_output(out, data)
-    with progress_bars(), sole_writer(out):
+    with sole_writer(out):
         model = with_options(load_model(model_file), drift=drift)
         task, before = task_of_model(model), _classes(model)
         table = open_for(model, data, reading, target_of(model, target))
         settings = (model.get_params(), reading, table.target)
         with Checkpoints(out, [model_file, data], settings) as checkpoints:
             model, done = checkpoints.resume(model)
-            for count, part in enumerate(counted(table, "Learning rows"), 1):
-                y = task.targets(table, part, model)
+            parts = counted(labelled(table, task, model), "Learning rows")
+            for count, (X, y) in enumerate(parts, 1):
                 if count == 1 and in_place and isinstance(y[0], str):
                     _check_coding(before, set(y.tolist()), table.name)
                 if count > done:
-                    checkpoints.reached(model.partial_fit(part.X, y), count)
+                    checkpoints.reached(model.partial_fit(X, y), count)
             save_model(model, table.origin, out)
     tell_reading(table)
 

@@ -60,8 +60,12 @@ def shuffle_split(
     return Split(rng.permutation(order[~held]), order[held])
 
 
-def holdout_mask(rows: int, folds: int, rng: Generator, labels: Longs | None = None) -> Flags:
-    """One row in `folds`, or else the last of `k_fold`'s folds, less any class's only row."""
+def holdout_mask(
+    rows: int, folds: int, rng: Generator, labels: Longs | None = None, groups: Longs | None = None
+) -> Flags:
+    """One row or group in `folds`. With labels, the last fold of `k_fold`, less one-row classes."""
+    if groups is not None:
+        return fold_numbers(rows, folds, rng, groups) == 0
     if labels is None:
         return rng.permutation(rows) < rows // folds
     order, rank = _shuffled(labels, rng, None)

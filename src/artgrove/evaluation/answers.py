@@ -1,4 +1,4 @@
-"""How a classifier did on some rows, in the forms that figures and the report draw."""
+"""How a model answered some rows, in the forms that commands, figures and the report show."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from artgrove.core.parallel import by_blocks
 from artgrove.encoding.labels import extend_labels, places_among
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.arrays import Doubles, Flags, Longs
+from artgrove.novelty.scorer import FAR
 
 
 class Answers(NamedTuple):
@@ -23,13 +24,8 @@ class Answers(NamedTuple):
         if len(matrix) == 0:
             raise ValueError("X has 0 rows, so there is nothing to score.")
         classes, actual = extend_labels(model.classes_, y, len(matrix))
-
-        def best(rows: Doubles) -> Doubles:
-            shares = model._probabilities(rows)
-            return np.column_stack([shares.argmax(axis=1), shares.max(axis=1)])
-
-        chosen, confidence = by_blocks(best, matrix, None).T
-        predicted = places_among(classes, model.classes_)[chosen.astype(np.int64)]
+        chosen, confidence = likeliest(model, matrix)
+        predicted = places_among(classes, model.classes_)[chosen]
         return cls(classes, actual, predicted, confidence)
 
     def confusion(self, most: int) -> tuple[list[Any], Longs, Longs]:
@@ -51,3 +47,23 @@ class Answers(NamedTuple):
         answered = np.flatnonzero(np.append(doubt[order][1:] != doubt[order][:-1], True)) + 1
         right = (self.actual == self.predicted)[order].cumsum()[answered - 1]
         return answered / len(order), right / answered
+
+
+def likeliest(model: Any, matrix: Doubles) -> tuple[Longs, Doubles]:
+    """Each row's class and its probability, in blocks because a row has one for every class."""
+
+    def best(rows: Doubles) -> Doubles:
+        shares = model._probabilities(rows)
+        return np.column_stack([shares.argmax(axis=1), shares.max(axis=1)])
+
+    chosen, confidence = by_blocks(best, matrix, None, max(1, 2**23 // len(model.classes_))).T
+    return chosen.astype(np.int64), confidence
+
+
+def far_cells(regressor: Any, X: Any) -> Flags:
+    """The numbers far outside the learned range, for which a regressor's intervals do not widen."""
+    state, matrix = regressor.state_, regressor._read(X)
+    least, most = np.fmin.reduce(state.sample.matrix), np.fmax.reduce(state.sample.matrix)
+    measured = [column.kind in ("number", "date") for column in state.schema.columns]
+    reach = np.where(measured, FAR * (most - least), np.inf)
+    return (matrix < least - reach) | (matrix > most + reach)

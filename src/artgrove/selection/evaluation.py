@@ -110,7 +110,8 @@ class Evaluation:
 
     def _here(self, split: int, subsets: Flags) -> Doubles:
         with progress.listening(None):
-            if (prepared := self._prepared.get(split)) is None:
+            prepared: Any = self._prepared.get(split)
+            if prepared is None:
                 prepared = self.objective.prepare(self.X, self.y, *self.splits[split])
                 if split * self._cells < _KEPT_CELLS:
                     self._prepared[split] = prepared
@@ -121,7 +122,8 @@ def _elsewhere(
     objective: Objective, X: Any, y: np.ndarray, train: Longs, test: Longs, subsets: Flags
 ) -> Doubles:
     with progress.listening(None):
-        return objective.score(objective.prepare(X, y, train, test), subsets)
+        prepared: Any = objective.prepare(X, y, train, test)
+        return objective.score(prepared, subsets)
 
 
 def mean_scores(scores: Doubles) -> Doubles:

@@ -200,7 +200,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         self, table: Any, labels: Longs, groups: Any, generator: np.random.Generator
     ) -> list[Split]:
         """No split at all if no row can be tested."""
-        cv = _USUAL_SPLITS[self.evaluator] if self.cv is None else self.cv
+        cv: Any = _USUAL_SPLITS[self.evaluator] if self.cv is None else self.cv
         codes = None if groups is None else read_groups(groups, len(labels))
         if isinstance(cv, str) and cv != "loo":
             raise ValueError(f"cv is a number, 'loo', a splitter or a list of splits; not {cv!r}.")

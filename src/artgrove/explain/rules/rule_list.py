@@ -57,7 +57,7 @@ class RuleList:
     """What `extract_rules` returns. Print it, iterate over it, or predict with it."""
 
     def __init__(self, rules: list[IfThen], batch: Batch, origin: Origin | None = None) -> None:
-        self.schema, self.classes_, self._if_thens = batch.schema, batch.classes, rules
+        self.schema, self.classes_ = batch.schema, batch.classes
         self._labels = np.array([rule.label for rule in rules])
         tested = {one.column for rule in rules for one in rule.conditions}
         units = origin.units if origin else ()
@@ -84,7 +84,7 @@ class RuleList:
 
     def apply(self, X: Any) -> Longs:
         """The place in the list of the rule that answers each row."""
-        return _first(self._if_thens, self.schema, self.schema.read(X, "the rule list"))
+        return _first(self._rules, self.schema, self.schema.read(X, "the rule list"))
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_.take(self._labels[self.apply(X)])
@@ -150,7 +150,7 @@ def _cover(conditions: tuple[Condition, ...], schema: Schema, matrix: Doubles) -
     return met
 
 
-def _first(rules: list[IfThen], schema: Schema, matrix: Doubles) -> Longs:
+def _first(rules: list[IfThen] | list[ListedRule], schema: Schema, matrix: Doubles) -> Longs:
     return first_met([_cover(rule.conditions, schema, matrix) for rule in rules])
 
 

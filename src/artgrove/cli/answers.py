@@ -1,0 +1,34 @@
+"""The columns that `predict` adds."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from artgrove.evaluation.answers import likeliest
+
+
+def answers_of(model: Any, X: pl.DataFrame) -> dict[str, Any]:
+    if not hasattr(model, "classes_"):
+        low, high = (pl.Series(ends, nan_to_null=True) for ends in model.predict_interval(X).T)
+        return {"prediction": model.predict(X), "low": low, "high": high}
+    best, confidence = likeliest(model, model._read(X))
+    return {"prediction": _label_column(model.classes_)[best], "confidence": confidence.round(4)}
+
+
+def with_abstentions(
+    answers: dict[str, Any], model: Any, X: pl.DataFrame, refusal_rate: float
+) -> dict[str, Any]:
+    """Empty cells for refused rows. A label may be empty too, so `abstained` tells them apart."""
+    novelty = model.novelty(X)
+    refused = novelty > model.novelty_threshold(refusal_rate)
+    places = np.flatnonzero(refused)
+    blanked = {name: pl.Series(column).scatter(places, None) for name, column in answers.items()}
+    return blanked | {"abstained": refused, "novelty": novelty.round(4)}
+
+
+def _label_column(classes: np.ndarray) -> pl.Series:
+    """Integers, where that loses nothing of the labels' text."""
+    labels = pl.Series([label if type(label) is bool else str(label) for label in classes.tolist()])
+    whole = labels.cast(pl.Int64, strict=False)
+    return whole if whole.cast(pl.String).equals(labels.cast(pl.String)) else labels
