@@ -1,4 +1,4 @@
-"""Tables in batches: any order, stopped runs, bad rows and rival writers."""
+"""Tables in batches: any order, stopped runs, bad rows and concurrent writers."""
 
 import signal
 import subprocess
@@ -148,17 +148,17 @@ def test_two_updates_at_once_both_count(monkeypatch, capsys):
     Path("link").symlink_to("model")
     for name in "yz":
         TABLE[:5].with_columns(kind=pl.lit(name)).write_csv(f"{name}.csv")
-    rival = threading.Thread(
+    other = threading.Thread(
         target=update, args=(Path("link"), Path("z.csv")), kwargs={"reading": ReadOptions()}
     )
 
-    def start_rival(X, y):
+    def start_other(X, y):
         if y[0] == "y":  # the first update has loaded the model, and not yet saved it
-            rival.start()
-            while rival.is_alive() and "Waiting" not in capsys.readouterr().err:
-                rival.join(0.01)
+            other.start()
+            while other.is_alive() and "Waiting" not in capsys.readouterr().err:
+                other.join(0.01)
 
-    watch(monkeypatch, "partial_fit", start_rival)
+    watch(monkeypatch, "partial_fit", start_other)
     update(Path("model"), Path("y.csv"), reading=ReadOptions())
-    rival.join()
+    other.join()
     assert load("model").classes_.tolist() == list("abcdyz")

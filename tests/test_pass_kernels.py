@@ -56,7 +56,7 @@ def living(population):
     }
 
 
-@pytest.mark.parametrize("economy", [Constants(), Constants(0.2, 0.5, 2.0, 3.0, 0.02, 90.0, 0.3)])
+@pytest.mark.parametrize("constants", [Constants(), Constants(0.2, 0.5, 2.0, 3.0, 0.02, 90.0, 0.3)])
 def test_auction_tax_and_reward_are_the_papers(constants):
     rng = np.random.default_rng(0)
     schemata = [

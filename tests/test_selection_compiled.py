@@ -85,8 +85,8 @@ def test_another_joblib_back_end_gets_the_work():
 def naive_overlap(corners, label, rows):
     shares = []
     for (low, high), own, count in zip(corners, label, rows, strict=True):
-        rivals = corners[label != own]
-        common = np.minimum(high, rivals[:, 1]) - np.maximum(low, rivals[:, 0])
+        others = corners[label != own]
+        common = np.minimum(high, others[:, 1]) - np.maximum(low, others[:, 0])
         size = (high - low).sum()
         covered = common.clip(0).sum(axis=1) / size if size else (common >= 0).all(axis=1)
         shares += [1] + [covered.max(initial=0)] * (count - 1)
