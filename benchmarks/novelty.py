@@ -91,7 +91,10 @@ def costs(table: Table) -> dict:
     X, y, unseen = table.X.iloc[train], table.y[train], table.X.iloc[test]
     grove = MODELS["grove"]().fit(X, y)
     reference_rows, matrix = grove.state_.learner.reference_rows, grove._read(X)
-    coding, labels = grove.state_.learner.ensemble.space.coding, grove.classes_.searchsorted(y)
+    coding, labels = (
+        grove.state_.learner.ensemble.forest.quantizer.coding,
+        grove.classes_.searchsorted(y),
+    )
     gather = seconds(lambda: ReferenceRows.gather(coding, matrix, labels, len(grove.classes_)), 9)
 
     def calibrate() -> None:

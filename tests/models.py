@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression
 
 from artgrove import (
     FuzzyART,
@@ -15,6 +16,8 @@ from artgrove import (
     StepwiseSelector,
 )
 
+# Of every label that the tests and scikit-learn's checks use.
+TAXONOMY = {"plain": [0, 1, "one"], "other": [-1, *range(2, 60), "two", "three", "true", "false"]}
 CLASSIFIERS = [
     FuzzyARTMAPClassifier(),
     FuzzyARTMAPClassifier.classic(),
@@ -23,6 +26,9 @@ CLASSIFIERS = [
     HierarchyClassifier(),
     HierarchyClassifier.classic(strategy="tune_and_descend"),
 ]
+PLAIN_CLASSIFIERS = list(CLASSIFIERS)  # which take any label, and forget no class
+CLASSIFIERS += [GroveClassifier(4, drift=True), HierarchyClassifier(taxonomy=TAXONOMY)]
+FOREIGN = HierarchyClassifier(estimator=LogisticRegression(), max_depth=3)
 OTHERS = [FuzzyART(), HierarchyClusterer(), StepwiseSelector(cv=3)]
 REGRESSORS = [
     PASSRegressor(),
@@ -30,15 +36,16 @@ REGRESSORS = [
     FuzzyARTMAPRegressor(width=0.5, n_voters=2),
     FuzzyARTMAPRegressor.classic(),
 ]
-MODELS = CLASSIFIERS + REGRESSORS + OTHERS
+SAVED = CLASSIFIERS + REGRESSORS + OTHERS  # a model file holds only our own estimators
+MODELS = [*SAVED, FOREIGN]
 STREAMING = [model for model in MODELS if hasattr(model, "partial_fit")]
 
 
 def name_of(model):
-    """The class, and how many parameters differ from their defaults."""
+    """The class, and the first few parameters that differ from their defaults."""
     defaults = type(model)().get_params(deep=False)
-    changed = sum(value != defaults[name] for name, value in model.get_params(deep=False).items())
-    return f"{type(model).__name__}-{changed}"
+    changed = [name for name, value in model.get_params(False).items() if value != defaults[name]]
+    return "-".join([type(model).__name__, *changed[:3]])
 
 
 def seeded(model, seed=0):

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models import CLASSIFIERS, name_of, seeded
+from models import PLAIN_CLASSIFIERS, name_of, seeded
 from sklearn.exceptions import DataConversionWarning
 
 import artgrove
 
 
-@pytest.fixture(params=CLASSIFIERS, ids=name_of)
+@pytest.fixture(params=PLAIN_CLASSIFIERS, ids=name_of)
 def model(request):
     return seeded(request.param)
 

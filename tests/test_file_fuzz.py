@@ -120,7 +120,7 @@ def test_forged_parameters_and_reading_habits_give_answers_or_one_line(tmp_path)
     for trial in range(45):
         model.write_bytes(original)
         manifest, arrays = unpack(model)
-        entry = manifest["model"]
+        entry = manifest["predictor"]
         parts = (entry["parameters"], entry["state"]["origin"], entry["state"]["schema"])
         spoil_manifest(parts[trial % 3], generator)
         repack(model, manifest, arrays)

@@ -9,8 +9,7 @@ from sklearn.metrics import log_loss
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
 from artgrove.datasets import load_letter
-from artgrove.grove import fitting as planting
-from artgrove.grove import learner
+from artgrove.grove import fitting, learner
 
 LETTERS, NAMES = (part.to_numpy() for part in load_letter())
 TEST = LETTERS[16_000:], NAMES[16_000:]
@@ -30,7 +29,7 @@ def stream(model, X, y, size=50):
 
 
 def bytes_of(model):
-    return sum(array.nbytes for array in model.state_.learner.ensemble.forest[:-2])
+    return sum(array.nbytes for array in model.state_.learner.ensemble.forest._trees[:8])
 
 
 def test_the_grove_beats_a_random_forest_on_letter():
@@ -50,7 +49,9 @@ def test_wrong_labels_move_the_vote_to_the_counts_and_stay_out_of_the_score():
     clean, noisy = (
         GroveClassifier(random_state=0).fit(*sloped(3000, noise=noise)) for noise in (0, 0.25)
     )
-    counts = [model.state_.learner.ensemble.mix[:, 2:].sum() for model in (clean, noisy)]
+    counts = [
+        model.state_.learner.ensemble.stacking.weights[:, 2:].sum() for model in (clean, noisy)
+    ]
     assert counts[0] < 0.5 < counts[1]
     assert noisy.score(*sloped(2000, seed=1)) > 0.94
     assert noisy.oob_score_ == pytest.approx(0.73, abs=0.03)
@@ -59,7 +60,7 @@ def test_wrong_labels_move_the_vote_to_the_counts_and_stay_out_of_the_score():
 def test_classic_voting_beats_one_classic_network():
     X, y = LETTERS[:3000], NAMES[:3000]
     voters = GroveClassifier.classic(random_state=0).fit(X, y)
-    assert len(voters.state_.learner.ensemble.forest.nodes) == 5
+    assert len(voters.state_.learner.ensemble.forest) == 5
     assert set(np.unique((voters.predict_proba(TEST[0]) * 5).round(5))) == set(range(6))
     assert voters.score(*TEST) > FuzzyARTMAPClassifier.classic().fit(X, y).score(*TEST) + 0.04
 
@@ -112,13 +113,13 @@ def test_a_wide_table_keeps_its_useful_features_in_the_boxes():
 
 
 def test_voters_of_a_large_table_see_a_sample_but_all_of_a_rare_class(monkeypatch):
-    monkeypatch.setattr(planting, "VOTER_ROWS", 1000)
-    monkeypatch.setattr(planting, "_PROBE_ROWS", 200)
+    monkeypatch.setattr(fitting, "VOTER_ROWS", 1000)
+    monkeypatch.setattr(fitting, "_VALIDATION_ROWS", 200)
     X, y = sloped(20_000)
     X[:3], y[:3] = 2, 2
     model = GroveClassifier(12, random_state=0).fit(X, y)
     ensemble = model.state_.learner.ensemble
-    assert ensemble.forest.nodes[ensemble.roots, -1].max() < 1400
+    assert ensemble.forest.node_rows[ensemble.roots].max() < 1400
     assert model.predict(X[:1]) == 2
     assert model.score(*sloped(1000, seed=1)) > 0.96
 
@@ -132,17 +133,17 @@ def test_a_stream_comes_close_to_a_batch_in_any_order():
     assert (
         stream(GroveClassifier(24, random_state=0), X[order], y[order]).score(*TEST) > batch - 0.04
     )
-    assert mixed.state_.learner.early is None
+    assert mixed.state_.learner.first_rows is None
 
 
 @growing
 def test_new_classes_after_fit_cost_the_old_ones_little(make):
     X, y = LETTERS[:6000], NAMES[:6000]
     model = make(random_state=0).fit(X[y < "N"], y[y < "N"])
-    nodes = len(model.state_.learner.ensemble.forest.nodes)
+    nodes = len(model.state_.learner.ensemble.forest)
     right = stream(model, X[y >= "N"], y[y >= "N"]).predict(TEST[0]) == TEST[1]
     assert min(right[TEST[1] < "N"].mean(), right[TEST[1] >= "N"].mean()) > 0.8
-    assert len(model.state_.learner.ensemble.forest.nodes) > nodes
+    assert len(model.state_.learner.ensemble.forest) > nodes
 
 
 @pytest.mark.parametrize(
@@ -173,7 +174,7 @@ def test_a_long_stream_shares_its_rows_among_the_voters(monkeypatch):
     monkeypatch.setattr(learner, "VOTER_ROWS", 1000)
     model = stream(GroveClassifier(24, random_state=0), *sloped(20_000), 1000)
     ensemble = model.state_.learner.ensemble
-    assert ensemble.forest.nodes[ensemble.roots, -1].max() < 10_000
+    assert ensemble.forest.node_rows[ensemble.roots].max() < 10_000
     assert model.score(*sloped(1000, seed=1)) > 0.96
 
 

@@ -175,6 +175,29 @@ def test_prune_and_grow_lifts_a_stump_above_what_it_can_do_alone():
     assert HierarchyClassifier(estimator=stump, max_depth=1).fit(X, y).score(X, y) < 0.5
 
 
+def test_under_a_taxonomy_class_weight_multiplies_the_odds_and_the_budget_holds():
+    X, y = creatures()
+    plain, weighted = (
+        HierarchyClassifier(taxonomy=TAXONOMY, class_weight=weight, random_state=0)
+        .fit(X, y)
+        .predict_proba(X)
+        for weight in (None, {"cat": 5})
+    )
+    np.testing.assert_allclose(weighted[:, 0] * plain[:, 1], 5 * plain[:, 0] * weighted[:, 1])
+    X = np.random.default_rng(0).random((3000, 20))
+    sizes = [
+        len(
+            pickle.dumps(
+                HierarchyClassifier(taxonomy=TAXONOMY, max_megabytes=most).fit(
+                    X, np.resize(y, 3000)
+                )
+            )
+        )
+        for most in (0.2, 180)
+    ]
+    assert sizes[0] < 200_000 < sizes[1] / 5
+
+
 def test_what_a_foreign_estimator_rules_out(tmp_path):
     model = HierarchyClassifier(estimator=LogisticRegression()).fit(*creatures())
     assert not hasattr(model, "partial_fit")
@@ -199,7 +222,7 @@ def test_a_selector_at_each_node_shuts_out_decoys(selector, taxonomy):
     model = HierarchyClassifier.classic(taxonomy=taxonomy, selector=selector, random_state=0)
     assert model.fit(*padded(0)).score(*padded(1)) > max(plain + 0.02, 0.8)
     if taxonomy is None:
-        forest = model.state_.learner.ensemble.forest
+        forest = model.state_.learner.ensemble.forest._trees
         routers = forest.nodes[forest.nodes[:, KIND] == ROUTER]
         assert np.count_nonzero(forest.metrics[routers[:, TEST]], axis=1).max() <= 2
 

@@ -7,7 +7,17 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import polars as pl
 import pytest
-from models import CLASSIFIERS, MODELS, STREAMING, name_of, outputs, raw_table, seeded
+from models import (
+    CLASSIFIERS,
+    FOREIGN,
+    MODELS,
+    SAVED,
+    STREAMING,
+    name_of,
+    outputs,
+    raw_table,
+    seeded,
+)
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -18,7 +28,7 @@ import artgrove
 
 every_model = pytest.mark.parametrize("model", MODELS, ids=name_of)
 every_stream = pytest.mark.parametrize("model", STREAMING, ids=name_of)
-every_classifier = pytest.mark.parametrize("model", CLASSIFIERS, ids=name_of)
+every_classifier = pytest.mark.parametrize("model", [*CLASSIFIERS, FOREIGN], ids=name_of)
 X, y = raw_table()
 UNSEEN = raw_table(100, seed=1)[0]
 
@@ -61,7 +71,7 @@ def test_pandas_and_polars_give_one_model(model):
         assert_array_equal(outputs(from_pandas, as_polars(UNSEEN)), outputs(from_polars, UNSEEN))
 
 
-@every_model
+@pytest.mark.parametrize("model", SAVED, ids=name_of)
 def test_a_saved_model_opens_whole(model, tmp_path):
     model = seeded(model).fit(X, y)
     artgrove.save(model, tmp_path / "model")
@@ -144,6 +154,8 @@ def _taught(model, way, folder):
     model = seeded(model)
     if way == "fit":
         return model.fit(X, y)
+    if not hasattr(model, "partial_fit"):
+        return pickle.loads(pickle.dumps(model.fit(X, y)))
     for rows in np.split(np.arange(len(y)), [1, 2, 40, 600, 601, 900]):
         model.partial_fit(X.iloc[rows], y[rows])
     artgrove.save(model, folder / "model")
@@ -197,7 +209,8 @@ def test_explanations_agree_with_the_model_and_the_row(model, way, tmp_path):
     classic = (
         getattr(model, "network", None) == "classic" or getattr(model, "choice", "") == "weber"
     )
-    assert np.mean(telling) > (0.4 if classic else 0.7)
+    foreign = getattr(model, "estimator", None) is not None  # which shows no columns
+    assert np.mean(telling) == 0 if foreign else np.mean(telling) > (0.4 if classic else 0.7)
     assert model.explain(rows[7:8]) == reasons[7:8]
     assert model.explain(rows[:0]) == []
     assert pickle.dumps(model) == before

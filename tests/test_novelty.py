@@ -70,7 +70,7 @@ def test_unseen_letters_are_found_better_than_by_the_nearest_row():
 
 
 @pytest.mark.parametrize("rate", [0.01, 0.05, 0.3])
-def test_the_rate_holds_when_a_rare_wide_class_has_most_of_the_landmarks(rate):
+def test_the_rate_holds_when_a_rare_wide_class_has_most_of_the_reference_rows(rate):
     def table(rows, seed):
         X, y = blobs(rows, seed, (0.94, 0.03, 0.03))
         return np.where(y[:, None] > 0, 3 * X, X), y
@@ -124,7 +124,7 @@ def test_a_class_that_drift_made_the_model_forget_is_strange_again():
     assert refused(model, X[y == 2]).mean() > 0.9
 
 
-def test_landmarks_stay_bounded_even_and_in_place_in_a_long_rising_stream():
+def test_reference_rows_stay_bounded_even_and_in_place_in_a_long_rising_stream():
     labels = (np.arange(40_000) % 100 == 0).astype(np.int64)
     X = np.column_stack([np.arange(40_000.0), labels])
     coding = coding_of(X[:2])
@@ -190,10 +190,10 @@ def test_an_unfitted_model_says_so(method):
         ("rates", lambda rates: rates * 0),
     ],
 )
-def test_damaged_landmarks_are_refused(part, spoil):
+def test_damaged_reference_rows_are_refused(part, spoil):
     model = FuzzyARTMAPClassifier().fit(*blobs(50))
     reference_rows = model.state_.reference_rows
     model.state_.check()
     setattr(reference_rows, part, spoil(getattr(reference_rows, part)))
-    with pytest.raises(ValueError, match=r"inconsistent (landmark|relevance)"):
+    with pytest.raises(ValueError, match=r"inconsistent (reference|relevance)"):
         model.state_.check()

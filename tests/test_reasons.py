@@ -12,10 +12,7 @@ from sklearn.tree import DecisionTreeClassifier
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
 from artgrove.encoding.schema import Schema
 from artgrove.explain.reasons import Box, Explanation, Span
-from artgrove.explain.tree_wording import in_units
-from artgrove.explain.wording import box_costs, roundest
-from artgrove.kernels.boxes import Choice, cost_of
-from artgrove.trees.quantizer import WIDEST, Space
+from artgrove.trees.quantizer import WIDEST, Quantizer
 
 X, y = raw_table(600)
 UNSEEN = raw_table(40, seed=1)[0]
@@ -40,26 +37,17 @@ def test_steps_map_back_to_the_users_units_beyond_the_range_too():
     generator = np.random.default_rng(0)
     columns = [generator.lognormal(size=300), generator.integers(0, 3, 300), np.full(300, 7.0)]
     schema, matrix = Schema.learn(np.column_stack(columns))
-    space = Space.learn(schema, matrix, y[:300], WIDEST)
+    quantizer = Quantizer.learn(schema, matrix, y[:300], WIDEST)
     rows = np.vstack([matrix, matrix * 3.3, -matrix * 40])
-    steps = space.rows(rows)[:, :3]
-    assert (in_units(space.coding, steps - 0.501) <= rows).all()
-    assert (in_units(space.coding, steps + 0.501) >= rows).all()
-    assert_allclose(in_units(space.coding, steps * 1.0), rows, rtol=0.02, atol=0.005)
+    steps = quantizer.transform(rows)[:, :3]
+    assert (quantizer.inverse(steps - 0.501, slice(3)) <= rows).all()
+    assert (quantizer.inverse(steps + 0.501, slice(3)) >= rows).all()
+    assert_allclose(quantizer.inverse(steps, slice(3)), rows, rtol=0.02, atol=0.005)
 
 
-def test_the_roundest_number_in_an_interval():
-    low, high = np.array(
-        [[2.9996, -0.0002, 1234.4, 0.30001, 86_000], [3.0007, 1e-5, 1251, 0.3002, 9e4]]
-    )
-    assert roundest(low, high, np.arange(5) == 4).tolist() == [3, 0, 1240, 0.3001, 86_400]
-
-
-@pytest.mark.parametrize("weber", [True, False])
-def test_box_costs_are_the_kernels(weber):
-    choice, (gaps, sizes) = Choice(weber, 0.2, 3.0), np.random.default_rng(0).random((2, 9)) * 4
-    expected = [cost_of.py_func(choice, *pair) for pair in zip(gaps, sizes, strict=True)]
-    assert_allclose(box_costs(choice, gaps, sizes), expected)
+def test_a_drawn_box_reaches_a_value_far_beyond_the_first_range():
+    model = HierarchyClassifier().fit([[0], [10]], [0, 1]).partial_fit([[200]], [2])
+    assert model.state_.boxes().corners.max() == pytest.approx(200, rel=0.01)
 
 
 def test_a_classic_network_shows_its_winner_and_the_next_class_in_the_users_units():
@@ -82,13 +70,13 @@ def test_a_classic_network_shows_its_winner_and_the_next_class_in_the_users_unit
 
 def holds(step, frame):
     """Which rows meet a step, going by its printed text alone."""
-    name, verb, rest = step.text.split(" (missing")[0].split(" ", 2)
+    name, verb, rest = step.text.removeprefix("(").removesuffix(" or missing)").split(" ", 2)
     cells = frame[name]
-    if verb != "is":
+    if verb in (">", "<="):
         return (cells > (pd.Timestamp(rest) if name == "joined" else float(rest))) == (verb == ">")
-    wanted = rest.removeprefix("not ")
-    met = cells.isna() if wanted == "missing" else cells.astype(str).str.lower() == wanted
-    return met == (wanted == rest)
+    if verb == "is":
+        return cells.isna() == (rest == "missing")
+    return (cells.astype(str) == rest.strip("'")) == (verb == "=")
 
 
 def test_a_groves_printed_path_is_true_of_the_row_and_selects_the_rows_that_it_counts():
@@ -120,10 +108,12 @@ def test_a_node_that_cannot_count_all_its_classes_states_no_share():
 def test_one_hierarchy_shows_the_nodes_and_the_box_that_it_used():
     model = HierarchyClassifier.classic(random_state=0).fit(X, y)
     ensemble = model.state_.learner.ensemble
-    winners = ensemble.leaves(model._read(UNSEEN))[1, :, 0]
+    winners = model.state_.route(model._read(UNSEEN)).boxes[:, 0, 0]
     reasons, paths = model.explain(UNSEEN), model.predict_path(UNSEEN)
     assert [len(reason.path) for reason in reasons] == list(map(len, paths))
-    assert_array_equal([reason.box.rows for reason in reasons], ensemble.forest.mass[winners])
+    assert_array_equal(
+        [reason.box.rows for reason in reasons], ensemble.forest.box_weights[winners]
+    )
     assert all(step.box for reason in reasons for step in reason.path[1:])
     assert isinstance(reasons[0].box.spans["joined"].low, datetime)
 

@@ -4,11 +4,13 @@ import json
 
 import numpy as np
 import pytest
-from models import MODELS, name_of, outputs, raw_table, seeded
+from models import SAVED, name_of, outputs, raw_table, seeded
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
-from artgrove import FuzzyARTMAPClassifier, load, save
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, load, save
+from artgrove.grove import stacking
+from artgrove.kernels.votes import vote_rows
 from artgrove.store import file as model_file
 
 X, y = raw_table(120)
@@ -101,7 +103,7 @@ def spoil_manifest(node, generator):
         node[key] = [None, -1, 0, 10**9, 1e308, "x", [], {}, True][generator.integers(9)]
 
 
-@pytest.mark.parametrize("model", MODELS, ids=name_of)
+@pytest.mark.parametrize("model", SAVED, ids=name_of)
 @pytest.mark.filterwarnings("ignore")
 def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_path):
     path, generator, refused = tmp_path / "model", np.random.default_rng(0), 0
@@ -114,7 +116,12 @@ def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_
             place = generator.integers(len(arrays))
             arrays[place] = spoil_array(arrays[place], generator)
         else:
-            spoil_manifest(manifest["model"]["state"], generator)
+            spoil_manifest(
+                manifest["training" if trial % 4 == 0 and manifest["training"] else "predictor"][
+                    "state"
+                ],
+                generator,
+            )
         repack(path, manifest, arrays)
         try:
             loaded = load(path)
@@ -124,6 +131,48 @@ def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_
         except ValueError:
             refused += 1
     assert refused > 50
+
+
+@pytest.mark.parametrize("model", SAVED, ids=name_of)
+def test_a_file_without_its_training_section_predicts_and_refuses_to_learn(model, tmp_path):
+    path, model = tmp_path / "model", seeded(model).fit(X, y)
+    save(model, path)
+    manifest, arrays = unpack(path)
+    repack(path, manifest | {"training": None}, arrays)
+    save(load(path), path)
+    loaded = load(path)
+    np.testing.assert_array_equal(outputs(loaded, X).astype(str), outputs(model, X).astype(str))
+    if hasattr(loaded, "partial_fit"):
+        with pytest.raises(ValueError, match="without its training section"):
+            loaded.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("model", SAVED, ids=name_of)
+def test_the_manifest_is_strict_json_whose_parts_name_their_kind(model, tmp_path):
+    save(seeded(model).fit(X[:12], y[:12]), tmp_path / "model")  # too few rows for a held-out score
+    unnamed = []
+    manifest = json.loads(
+        np.load(tmp_path / "model")["manifest"].tobytes(),
+        parse_constant=pytest.fail,
+        object_hook=lambda part: part if "kind" in part else unnamed.append(part) or part,
+    )
+    assert all(part in ({}, manifest) or "random_state" in part for part in unnamed)
+
+
+def test_a_file_keeps_the_constants_that_its_answers_depend_on(path, monkeypatch):
+    model = GroveClassifier(4, random_state=0).fit(X, y)
+    save(model, path)
+    monkeypatch.setattr(stacking, "_solve", pytest.fail)
+    np.testing.assert_array_equal(load(path).predict_proba(X), model.predict_proba(X))
+    manifest, arrays = unpack(path)
+    manifest["predictor"]["state"]["learner"]["ensemble"]["stacking"]["doubt"] = 0.3
+    repack(path, manifest, arrays)
+    assert load(path).predict_proba(X).min() >= 0.1 > model.predict_proba(X).min()
+
+
+def test_kernels_check_their_bounds_here():
+    with pytest.raises(IndexError):
+        vote_rows(np.ones((1, 2)), np.array([[5]]), np.ones((1, 1)), 1.0, 0)
 
 
 def test_a_failed_save_keeps_the_old_file(path, monkeypatch):

@@ -1,8 +1,8 @@
 """Fit a grove with Dask on Parquet files that no one machine could hold.
 
 Voters that each saw a single file would go wrong whenever files hold different classes or ranges.
-So each worker reads its own files, and deals every group of voters a random hand of their rows.
-Groups grow wherever Dask puts their hands, and merge into one grove.
+So each worker reads its own files, and draws a sample of their rows for each group of voters.
+Groups grow wherever Dask puts their samples, and merge into one grove.
 """
 
 from collections import Counter
@@ -21,14 +21,13 @@ from polars.selectors import categorical, enum
 from artgrove.core.classifier import Batch
 from artgrove.encoding.labels import merge_classes, places_among, read_labels
 from artgrove.encoding.schema import Schema
-from artgrove.grove import fitting as planting
-from artgrove.grove.base import GrownState
+from artgrove.grove import fitting as fitting
+from artgrove.grove.base import GroveState
 from artgrove.grove.classifier import GroveClassifier
-from artgrove.grove.drift import Watch
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.trees.grower import Grown, Job, class_shares, grow
-from artgrove.trees.kernels.layout import Sample
-from artgrove.trees.quantizer import Space
+from artgrove.trees.grower import Grown, Job, class_shares, grow_trees
+from artgrove.trees.quantizer import Quantizer
+from artgrove.trees.settings import Sample
 
 SURVEY_ROWS = 16_000  # come to the client, which fixes the scales and the feature weights on them
 _BATCH_ROWS = 100_000
@@ -101,29 +100,36 @@ def _survey(file: _File) -> _Survey | None:
     return _Survey(schema, class_rows, pl.concat(frames, how="vertical_relaxed"), np.hstack(labels))
 
 
-def _deal(
-    file: _File, schema: Schema, classes: np.ndarray, space: Space, shares: Doubles, hands: int
+def _draw_samples(
+    file: _File,
+    schema: Schema,
+    classes: np.ndarray,
+    quantizer: Quantizer,
+    shares: Doubles,
+    groups: int,
 ) -> list[list[Sample]]:
-    """For each group of voters, a random hand of the file's rows that are not in the survey."""
+    """For each group of voters, a random sample of the file's rows that are not in the survey."""
     generator = np.random.default_rng([*file.seed, 1])
-    dealt: list[list[Sample]] = [[] for _ in range(hands)]
+    drawn_rows: list[list[Sample]] = [[] for _ in range(groups)]
     for X, y, surveyed in file.batches():
         present, codes = read_labels(y, len(y))
         labels = places_among(classes, present)[codes]
         batch = Batch(schema, schema.read(X), classes, labels, shares.min() / shares[labels])
-        sample = planting.sample_of(batch, space, unit=1.0)
-        for hand in dealt:
+        rows = fitting.sample_of(batch, quantizer.transform(batch.matrix), unit=1.0)
+        for sample in drawn_rows:
             drawn = generator.random(len(y), np.float32) < shares[labels]
-            hand.append(sample.take(np.flatnonzero(drawn & ~surveyed)))
-    return dealt
+            sample.append(rows.take(np.flatnonzero(drawn & ~surveyed)))
+    return drawn_rows
 
 
 def _grow_group(
-    surveyed: Sample, probe: Longs, space: Space, job: Job, *hands: list[Sample]
+    surveyed: Sample, validation: Longs, quantizer: Quantizer, job: Job, *samples: list[Sample]
 ) -> Grown:
-    parts = [surveyed, *(part for hand in hands for part in hand)]
-    sample, order = planting.by_label(Sample._make(map(np.concatenate, zip(*parts, strict=True))))
-    return grow(*sample, order.argsort()[probe], space, job._replace(most_rows=len(order)))
+    parts = [surveyed, *(part for sample in samples for part in sample)]
+    sample, order = fitting.by_label(Sample._make(map(np.concatenate, zip(*parts, strict=True))))
+    return grow_trees(
+        *sample, order.argsort()[validation], quantizer, job._replace(most_rows=len(order))
+    )
 
 
 class Partitions:
@@ -162,29 +168,31 @@ class Partitions:
         everyone = list(self._class_rows)
         classes = merge_classes(present, read_labels(everyone, len(everyone))[0])
         class_rows = np.array([self._class_rows[label] for label in classes.tolist()])
-        shares = class_shares(class_rows, planting.VOTER_ROWS)
+        shares = class_shares(class_rows, fitting.VOTER_ROWS)
         labels = places_among(classes, present)[codes]
         batch = Batch(
             schema, schema.read(self.X.filter(kept)), classes, labels, np.ones(len(labels))
         )
 
-        def grow_all(sample: Sample, probe: Longs, space: Space, jobs: list[Job]) -> list[Grown]:
+        def run_jobs(
+            sample: Sample, validation: Longs, quantizer: Quantizer, jobs: list[Job]
+        ) -> list[Grown]:
             # Through `partial`, Dask passes our records on as they are, without looking inside.
-            setting = (schema, classes, space, shares, len(jobs))
-            dealt = [
-                dask.delayed(partial(_deal, file, *setting), nout=len(jobs))()
+            setting = (schema, classes, quantizer, shares, len(jobs))
+            drawn_rows = [
+                dask.delayed(partial(_draw_samples, file, *setting), nout=len(jobs))()
                 for file in self._files
             ]
             groups = [
-                dask.delayed(partial(_grow_group, sample, probe, space, job))(*hands)
-                for job, *hands in zip(jobs, *dealt, strict=True)
+                dask.delayed(partial(_grow_group, sample, validation, quantizer, job))(*samples)
+                for job, *samples in zip(jobs, *drawn_rows, strict=True)
             ]
             return list(dask.compute(*groups))
 
         model._check_class_weight(classes)
-        learner = model._plant(batch, self._seed, grow_all)
+        learner = model._fit_learner(batch, self._seed, run_jobs)
         learner.class_rows = class_rows
-        model.state_ = GrownState(schema, classes, learner, Watch(), self._seed)
+        model.state_ = GroveState(schema, classes, learner, self._seed)
 
 
 def _merged(schema: Schema, other: Schema, path: Path) -> Schema:

@@ -1,7 +1,7 @@
 """The simplified, adaptive Fuzzy ARTMAP of Ruda and Snorrason (1996)."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,8 +9,8 @@ import numpy as np
 from artgrove.art.match import MatchScorer
 from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
-from artgrove.art.reasons import network_evidence
-from artgrove.core.classifier import Batch, Classifier, ClassifierState, Scorer
+from artgrove.art.structure import NetworkStructure, network_evidence
+from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import (
     ARRAY,
@@ -24,22 +24,24 @@ from artgrove.encoding import coding as codings
 from artgrove.encoding.features import encode, interpolate_rows
 from artgrove.encoding.labels import places_among
 from artgrove.encoding.relevance import learn_weights
+from artgrove.explain.explainer import ExplainingClassifier
 from artgrove.explain.reasons import Evidence
 from artgrove.explain.wording import Question
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
+from artgrove.novelty.abstention import Scorer
 from artgrove.novelty.reference_rows import ReferenceRows
 
 FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
 _TRIALS = 32  # rows of a chunk on which the ways to vote are tried, before they are learned
 _MEMORY = 1000  # trials after which one counts 1/e as much
 DOUBT = 0.004  # probability spread over all classes, so that none is ever ruled out
-_USUAL_VOTE = 3 * SUPPORTS + 1
+_VOTES, _USUAL_VOTE = SHARPNESSES * SUPPORTS, 3 * SUPPORTS + 1
 
 
 def first_losses() -> Doubles:
-    losses = np.full(SHARPNESSES * SUPPORTS, 0.5)
+    losses = np.full(_VOTES, 0.5)
     losses[_USUAL_VOTE] = 0
     return losses
 
@@ -55,24 +57,49 @@ def training_parts(seen: int, rows: int) -> Iterator[tuple[int, int, int, float]
 
 
 @dataclass
-class ArtmapState(ClassifierState):
+class ArtmapState(ClassifierState, NetworkStructure):
     network: Network
-    losses: Doubles  # recent Brier loss of each way to vote
-    seen: int  # rows presented
-    next_review: int  # when to learn the scales and weights again
-    epochs: int
+    winners: int  # categories that vote
+    vote: int = _USUAL_VOTE  # the way to vote that has the least loss
+    doubt: float = DOUBT
+    losses: Doubles = field(default_factory=first_losses)  # recent Brier loss of each way to vote
+    seen: int = 0  # rows presented
+    next_review: int = FIRST_REVIEW  # when to learn the scales and weights again
+    epochs: int = 1
     reference_rows: ReferenceRows | None = None  # a classic network goes by its vigilance instead
+
+    def probabilities(self, matrix: Doubles) -> Doubles:
+        network = self.network
+        index, cost, _ = network.rank(matrix, self.winners)
+        shares = vote_rows(network.counts, index, cost, network.cost_scale, self.vote)
+        doubt = self.doubt * (self.winners > 1)
+        return shares * (1 - doubt) + doubt / shares.shape[1]
+
+    def try_votes(self, matrix: Doubles, labels: Longs, fading: float) -> None:
+        """Score each way to vote on rows that are about to be learned."""
+        network = self.network
+        if len(network.label) > 1:
+            index, cost, _ = network.rank(matrix, self.winners)
+            self.losses = self.losses * fading
+            add_losses(network.counts, index, cost, network.cost_scale, labels, self.losses)
+            self.vote = int(self.losses.argmin())
+
+    def evidence(self, question: Question) -> Iterator[Evidence]:
+        return network_evidence(self.network, question, self.winners, self.vote)
 
     def check(self) -> None:
         self.network.check(self.schema, len(self.classes))
-        shape = (SHARPNESSES * SUPPORTS,)
-        require(self.losses.shape == shape and within(self.losses, 0, 1e300), "vote losses")
-        require(self.seen > 0, "row count")
+        require(self.winners > 0 and 0 <= self.vote < _VOTES and 0 <= self.doubt <= 1, "vote")
         if self.reference_rows:
             self.reference_rows.check(self.schema, self.network.coding, len(self.classes))
 
+    def check_training(self) -> None:
+        require(self.losses.shape == (_VOTES,) and within(self.losses, 0, 1e300), "vote losses")
+        require(self.seen > 0, "row count")
 
-class FuzzyARTMAPClassifier(Classifier, ArtModule):
+
+@dataclass(eq=False, repr=False)
+class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
     """One network of labelled boxes that learns row by row.
 
     Parameters
@@ -109,6 +136,23 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
     ['b', 'c']
     """
 
+    vigilance: float = 0.93
+    _: KW_ONLY
+    alpha: float = 0.2
+    beta: float = 1.0
+    choice: str = "difference"
+    match_tracking: str = "minus"
+    coding: str = "complement"
+    scaling: str = "blend"
+    feature_weights: Any = "auto"
+    n_winners: int = 24
+    count_labels: bool = True
+    max_categories: int | None = 8192
+    max_epochs: int = 1
+    shuffle: bool = True
+    n_jobs: int | None = None
+    random_state: Any = None
+
     _classic: ClassVar[dict[str, Any]] = {
         "vigilance": 0.0,
         "alpha": 0.001,
@@ -127,42 +171,6 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         "n_winners": [COUNT],
         "count_labels": [BOOLEAN],
     }
-    state_: ArtmapState
-
-    def __init__(
-        self,
-        vigilance: float = 0.93,
-        *,
-        alpha: float = 0.2,
-        beta: float = 1.0,
-        choice: str = "difference",
-        match_tracking: str = "minus",
-        coding: str = "complement",
-        scaling: str = "blend",
-        feature_weights: Any = "auto",
-        n_winners: int = 24,
-        count_labels: bool = True,
-        max_categories: int | None = 8192,
-        max_epochs: int = 1,
-        shuffle: bool = True,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.vigilance = vigilance
-        self.alpha = alpha
-        self.beta = beta
-        self.choice = choice
-        self.match_tracking = match_tracking
-        self.coding = coding
-        self.scaling = scaling
-        self.feature_weights = feature_weights
-        self.n_winners = n_winners
-        self.count_labels = count_labels
-        self.max_categories = max_categories
-        self.max_epochs = max_epochs
-        self.shuffle = shuffle
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     @property
     def n_iter_(self) -> int:
@@ -184,9 +192,7 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
 
     def _start(self, batch: Batch, epochs: int, shuffle: bool) -> ArtmapState:
         network = self._new_network(batch.schema, batch.matrix, len(batch.classes))
-        state = ArtmapState(
-            batch.schema, batch.classes, network, first_losses(), 0, FIRST_REVIEW, 1
-        )
+        state = ArtmapState(batch.schema, batch.classes, network, int(self.n_winners))
         self._review(state, batch)
         state.epochs = self._present(state, batch, epochs, shuffle)
         if self._votes:
@@ -205,7 +211,11 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
                 state.reference_rows.relabel(places, len(batch.classes))
             # Other features may be what tells a new class apart.
             state.next_review = min(state.next_review, state.seen + FIRST_REVIEW)
-        state.schema, state.classes = batch.schema, batch.classes
+        state.schema, state.classes, state.winners = (
+            batch.schema,
+            batch.classes,
+            int(self.n_winners),
+        )
         self._review(state, batch)
         if state.reference_rows:
             state.reference_rows.learn(state.network.coding, batch.matrix, batch.labels)
@@ -224,7 +234,7 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
         network = state.network
         batch = batch.take(codings.spread_sample(len(batch.matrix)))
         coding = network.coding
-        plain = coding._replace(weight=np.ones_like(coding.weight))
+        plain = coding.unweighted()
         arriving = codings.unscale(plain, encode(plain, batch.matrix)[0])
         earlier = network.boxes_in_units()
         sample = np.vstack(
@@ -249,48 +259,22 @@ class FuzzyARTMAPClassifier(Classifier, ArtModule):
             changes = 0
             for start, tried, stop, fading in training_parts(state.seen, len(matrix)):
                 part = slice(start, stop)
-                self._try_votes(state, matrix[start:tried], labels[start:tried], fading)
+                state.try_votes(matrix[start:tried], labels[start:tried], fading)
                 changes += network.learn(matrix[part], labels[part], weights[part])[1]
                 state.seen += stop - start
             return changes
 
         return self._train(learn, len(batch.matrix), epochs, shuffle)
 
-    def _try_votes(self, state: ArtmapState, matrix: Doubles, labels: Longs, fading: float) -> None:
-        network = state.network
-        if len(network.label) > 1:
-            index, cost, _ = network.rank(matrix, self.n_winners)
-            state.losses = state.losses * fading
-            add_losses(network.counts, index, cost, self._cost_scale(network), labels, state.losses)
-
     def _probabilities(self, matrix: Doubles) -> Doubles:
-        return by_blocks(self._vote, matrix, self.n_jobs)
+        return by_blocks(self.state_.probabilities, matrix, self.n_jobs)
 
     def _decide(self, matrix: Doubles) -> Longs:
-        network = self.state_.network
-        if self.n_winners > 1 or network.rule.count_labels:
-            return by_blocks(lambda rows: self._vote(rows).argmax(axis=1), matrix, self.n_jobs)
+        state, network = self.state_, self.state_.network
+        if state.winners > 1 or network.rule.count_labels:
+            return by_blocks(lambda rows: state.probabilities(rows).argmax(1), matrix, self.n_jobs)
         return network.label.take(by_blocks(network.winning, matrix, self.n_jobs))
 
-    def _vote(self, matrix: Doubles) -> Doubles:
-        network, setting = self.state_.network, int(self.state_.losses.argmin())
-        index, cost, _ = network.rank(matrix, self.n_winners)
-        shares = vote_rows(network.counts, index, cost, self._cost_scale(network), setting)
-        return shares if self.n_winners == 1 else shares * (1 - DOUBT) + DOUBT / shares.shape[1]
-
     def _scorer(self) -> Scorer:
-        state = self.state_
-        return (
-            state.reference_rows.scorer
-            if state.reference_rows
-            else MatchScorer(state.network, self.vigilance)
-        )
-
-    def _evidence(self, question: Question) -> Iterator[Evidence]:
-        network, setting = self.state_.network, int(self.state_.losses.argmin())
-        voting = self._cost_scale(network), setting
-        return network_evidence(network, question, self.n_winners, voting)
-
-    @staticmethod
-    def _cost_scale(network: Network) -> float:
-        return 1.0 if network.weber else network.extent
+        rows = self.state_.reference_rows
+        return rows.scorer if rows else MatchScorer(self.state_.network, self.vigilance)

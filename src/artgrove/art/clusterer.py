@@ -1,6 +1,6 @@
 """Fuzzy ART: on-line clustering."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -8,6 +8,7 @@ from sklearn.base import ClusterMixin
 
 from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
+from artgrove.art.structure import NetworkStructure
 from artgrove.core.estimator import State
 from artgrove.core.parallel import by_blocks
 from artgrove.encoding.schema import Schema
@@ -15,7 +16,7 @@ from artgrove.kernels.arrays import Doubles, Longs
 
 
 @dataclass
-class ClustererState(State):
+class ClustererState(State, NetworkStructure):
     network: Network
     epochs: int
     assigned: Longs
@@ -24,6 +25,7 @@ class ClustererState(State):
         self.network.check(self.schema, classes=1)
 
 
+@dataclass(eq=False, repr=False)
 class FuzzyART(ClusterMixin, ArtModule):
     """Cluster rows into boxes, one row at a time.
 
@@ -35,37 +37,21 @@ class FuzzyART(ClusterMixin, ArtModule):
     [0, 0, 1, 1]
     """
 
-    _classic: ClassVar[dict[str, Any]] = {"alpha": 0.001, "choice": "weber", "max_categories": None}
-    state_: ClustererState
+    vigilance: float = 0.6
+    _: KW_ONLY
+    alpha: float = 0.1
+    beta: float = 1.0
+    choice: str = "difference"
+    coding: str = "complement"
+    scaling: str = "linear"
+    feature_weights: Any = None
+    max_categories: int | None = 8192
+    max_epochs: int = 1
+    shuffle: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
 
-    def __init__(
-        self,
-        vigilance: float = 0.6,
-        *,
-        alpha: float = 0.1,
-        beta: float = 1.0,
-        choice: str = "difference",
-        coding: str = "complement",
-        scaling: str = "linear",
-        feature_weights: Any = None,
-        max_categories: int | None = 8192,
-        max_epochs: int = 1,
-        shuffle: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.vigilance = vigilance
-        self.alpha = alpha
-        self.beta = beta
-        self.choice = choice
-        self.coding = coding
-        self.scaling = scaling
-        self.feature_weights = feature_weights
-        self.max_categories = max_categories
-        self.max_epochs = max_epochs
-        self.shuffle = shuffle
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    _classic: ClassVar[dict[str, Any]] = {"alpha": 0.001, "choice": "weber", "max_categories": None}
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Forget everything, then cluster these rows."""
@@ -73,7 +59,7 @@ class FuzzyART(ClusterMixin, ArtModule):
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Go on clustering, in one pass. New levels and ranges may arrive at any time."""
-        if not hasattr(self, "state_"):
+        if self._trainable() is None:
             return self._start(X, 1, shuffle=False)
         self._check_parameters()
         schema, matrix = self.state_.schema.extend(X, type(self).__name__)

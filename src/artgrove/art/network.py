@@ -46,8 +46,16 @@ class Network(Record):
         )
 
     @property
+    def choice(self) -> Choice:
+        return self._compiled.choice
+
+    @property
     def extent(self) -> float:
-        return self._compiled.choice.extent
+        return self.choice.extent
+
+    @property
+    def cost_scale(self) -> float:
+        return 1.0 if self.weber else self.extent
 
     def learn(self, matrix: Doubles, labels: Longs, weights: Doubles) -> tuple[Longs, int]:
         """Each row's category (−1 for none), and the number of rows that changed a box."""

@@ -1,7 +1,7 @@
 """Fuzzy ARTMAP with two modules, as Muruzábal and Muñoz (1994) used it, and as they proposed."""
 
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cache
 from typing import Any, ClassVar
 
@@ -18,8 +18,8 @@ from artgrove.core.parameters import (
     SHARE,
     one_of,
 )
-from artgrove.encoding.coding import learn_coding
-from artgrove.encoding.features import Coding, encode
+from artgrove.encoding.coding import learn_coding, scaled
+from artgrove.encoding.features import Coding
 from artgrove.encoding.relevance import learn_weights
 from artgrove.encoding.schema import Schema
 from artgrove.intervals.grid import Grid, normal_scores
@@ -38,11 +38,7 @@ _BUDGETS = (4, 1, 2, 8, 16)  # times the square root of the number of rows
 _SHARED = ("alpha", "beta", "choice", "scaling", "max_epochs", "shuffle")
 
 
-@dataclass
-class ArtmapRegressorState(RegressorState):
-    model: VoterEnsemble
-
-
+@dataclass(eq=False, repr=False)
 class FuzzyARTMAPRegressor(IntervalRegressor):
     """Boxes of inputs (module A) mapped to stretches of the target (module B).
 
@@ -78,6 +74,25 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     True
     """
 
+    width: float | None = None
+    coverage: float | None = None
+    _: KW_ONLY
+    vigilance: float | str = "auto"
+    output_vigilance: float | str = "auto"
+    alpha: float = 0.3
+    beta: float = 1.0
+    choice: str = "difference"
+    scaling: str = "blend"
+    feature_weights: str | None = "auto"
+    max_categories: int = 1000
+    max_epochs: int = 1
+    shuffle: bool = True
+    n_winners: int = 4
+    n_voters: int = 12
+    beliefs: str = "counts"
+    max_samples: int = 20_000
+    random_state: Any = None
+
     _classic: ClassVar[dict[str, Any]] = {
         "vigilance": 0.1,
         "output_vigilance": "width",
@@ -104,47 +119,6 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         "n_voters": [COUNT],
         "beliefs": [one_of("counts", "map")],
     }
-    _state = ArtmapRegressorState
-    state_: ArtmapRegressorState
-
-    def __init__(
-        self,
-        width: float | None = None,
-        coverage: float | None = None,
-        *,
-        vigilance: float | str = "auto",
-        output_vigilance: float | str = "auto",
-        alpha: float = 0.3,
-        beta: float = 1.0,
-        choice: str = "difference",
-        scaling: str = "blend",
-        feature_weights: str | None = "auto",
-        max_categories: int = 1000,
-        max_epochs: int = 1,
-        shuffle: bool = True,
-        n_winners: int = 4,
-        n_voters: int = 12,
-        beliefs: str = "counts",
-        max_samples: int = 20_000,
-        random_state: Any = None,
-    ) -> None:
-        self.width = width
-        self.coverage = coverage
-        self.vigilance = vigilance
-        self.output_vigilance = output_vigilance
-        self.alpha = alpha
-        self.beta = beta
-        self.choice = choice
-        self.scaling = scaling
-        self.feature_weights = feature_weights
-        self.max_categories = max_categories
-        self.max_epochs = max_epochs
-        self.shuffle = shuffle
-        self.n_winners = n_winners
-        self.n_voters = n_voters
-        self.beliefs = beliefs
-        self.max_samples = max_samples
-        self.random_state = random_state
 
     @property
     def n_categories_(self) -> int:
@@ -167,7 +141,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         target = learn_coding(TARGET, rows.y[:, None], quantiles=not linear)
         if self.feature_weights:
             classes = (ndtr(normal_scores(sample.y, rng)) * _WEIGHT_CLASSES).astype(np.int64)
-            features = encode(coding, sample.matrix)[0][:, : len(coding.column)]
+            features = scaled(coding, sample.matrix)
             coding = coding._replace(weight=learn_weights(features, classes))
         setting = self._tuned(coding, target, rows, rng)
         return self._ensemble(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)
@@ -223,7 +197,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     def _tuned(
         self, coding: Coding, target: Coding, rows: Rows, rng: np.random.Generator
     ) -> Resolution:
-        """Try each open choice in turn on small panels, and keep the best on held-out rows."""
+        """Try each open choice in turn on small ensembles, and keep the best on held-out rows."""
         automatic = self.vigilance == "auto"
         options: list[tuple[float, ...]] = [
             _BUDGETS if automatic else (np.inf,),
@@ -263,7 +237,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         return setting(best, len(rows.y))
 
     def _continue(
-        self, state: ArtmapRegressorState, rows: Rows, review: bool, rng: np.random.Generator
+        self, state: RegressorState, rows: Rows, review: bool, rng: np.random.Generator
     ) -> VoterEnsemble:
         """Networks learn on line. What sets itself is set anew, from the sample, at each review."""
         sample, counted = state.sample, self.beliefs == "counts"

@@ -1,4 +1,4 @@
-"""Two-module Fuzzy ARTMAP networks, and the beliefs about the target that their winners pool."""
+"""Two-module Fuzzy ARTMAP networks, and the beliefs about the target that their winners combine."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,10 +15,10 @@ from artgrove.intervals.regressor import Rows
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.learning import Rule
+from artgrove.kernels.votes import winner_votes
 
 TARGET = Schema((Column("y", "number"),), named=False)
 _CHUNK = 4096  # rows between returns to Python
-_SHARPNESS = 8  # a winner's vote is (best cost / its cost) to this power
 _NEAR = 1e-3  # keeps that ratio finite, as a share of the greatest cost
 _PRIOR_ROWS, _AMPLE_ROWS = 4, 20
 _BANDWIDTH = 0.25  # of the blur on beliefs, as a share of the spread within categories
@@ -62,7 +62,9 @@ class Voter:
             changes += moved + self.inputs.learn(matrix, labels, ones)[1]
         return changes
 
-    def votes(self, matrix: Doubles, winners: int, vigilant: bool) -> tuple[Longs, Doubles]:
+    def votes(
+        self, matrix: Doubles, winners: int, vigilant: bool, sharpness: int
+    ) -> tuple[Longs, Doubles]:
         """Each row's best categories and their shares of its vote, all 0 for "don't know"."""
         network = self.inputs
         vigilant = vigilant and network.rule.vigilance > 0
@@ -74,8 +76,7 @@ class Voter:
             first = np.argsort(~passed, axis=1, kind="stable")[:, :winners]
             at = np.arange(len(matrix))[:, None], first
             index, cost, passed = index[at], cost[at], passed[at]
-        cost = cost + _NEAR * (1.0 if network.weber else network.extent)
-        votes = passed * (cost[:, :1] / cost) ** _SHARPNESS
+        votes = passed * winner_votes(cost, _NEAR * network.cost_scale, sharpness)
         return index, votes / np.maximum(votes.sum(axis=1, keepdims=True), 1e-300)
 
     def mapped_beliefs(self, grid: Grid) -> Doubles:
@@ -100,12 +101,13 @@ class VoterEnsemble:
     bandwidth: float  # of the blur on counted beliefs; 0 if they come from the map field
     beliefs: Doubles  # (all voters' categories, cells)
     weights: Doubles  # of each belief, for each unit of its mass
+    sharpness: int = 3  # of the winners' votes
 
     def votes(self, matrix: Doubles) -> csr_array:
         """(rows, all categories)."""
         indices, shares, offset = [], [], 0
         for voter in self.voters:
-            index, share = voter.votes(matrix, self.winners, self.vigilant)
+            index, share = voter.votes(matrix, self.winners, self.vigilant, self.sharpness)
             indices.append(index + offset)
             shares.append(share)
             offset += len(voter.inputs.label)
@@ -144,10 +146,11 @@ class VoterEnsemble:
         images = np.array([ranks, -ranks, 2 - ranks])[:, None]
         blur = np.exp(-0.5 * ((ranks[:, None] - images) / self.bandwidth) ** 2).sum(axis=0) * masses
         self.beliefs = self.beliefs + counts @ (blur / blur.sum(axis=1, keepdims=True))
-        self.weights = _conviction(self.beliefs, masses) / (self.beliefs.sum(axis=1) + 1e-9)
+        self.weights = _belief_weights(self.beliefs, masses) / (self.beliefs.sum(axis=1) + 1e-9)
 
     def check(self, schema: Schema) -> None:
         require(len(self.voters) > 0 and self.winners > 0 and 0 <= self.bandwidth <= 1, "voters")
+        require(0 <= self.sharpness < 16, "voters")
         for voter in self.voters:
             voter.check(schema)
         categories = sum(len(voter.inputs.label) for voter in self.voters)
@@ -156,7 +159,7 @@ class VoterEnsemble:
         require(within(self.beliefs, 0, 1e300), "beliefs")
 
 
-def _conviction(beliefs: Doubles, overall: Doubles) -> Doubles:
+def _belief_weights(beliefs: Doubles, overall: Doubles) -> Doubles:
     """Beliefs count by how far they are from the overall distribution, and by their rows.
 
     Otherwise the many categories of noise would drown the few that hold a rare pattern.

@@ -1,7 +1,7 @@
 """PASS as a scikit-learn regressor."""
 
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -52,11 +52,7 @@ class PassModel:
         )
 
 
-@dataclass
-class PassState(RegressorState):
-    model: PassModel
-
-
+@dataclass(eq=False, repr=False)
 class PASSRegressor(IntervalRegressor):
     """Rules of the form "under these conditions the outcome usually lands in this range".
 
@@ -87,6 +83,17 @@ class PASSRegressor(IntervalRegressor):
     ['01#1##']
     """
 
+    width: float | None = None
+    coverage: float | None = None
+    _: KW_ONLY
+    max_rules: int = 50
+    schedule: str = "adaptive"
+    epochs: int = 16
+    condense: bool = True
+    constants: dict[str, float] | None = None
+    max_samples: int = 20_000
+    random_state: Any = None
+
     _classic: ClassVar[dict[str, Any]] = {"schedule": "two-phase", "epochs": 4, "condense": False}
     _constraints: ClassVar[dict[str, Any]] = IntervalRegressor._constraints | {
         "max_rules": [COUNT],
@@ -95,31 +102,6 @@ class PASSRegressor(IntervalRegressor):
         "condense": [BOOLEAN],
         "constants": [instance_of(dict), NONE],
     }
-    _state = PassState
-    state_: PassState
-
-    def __init__(
-        self,
-        width: float | None = None,
-        coverage: float | None = None,
-        *,
-        max_rules: int = 50,
-        schedule: str = "adaptive",
-        epochs: int = 16,
-        condense: bool = True,
-        constants: dict[str, float] | None = None,
-        max_samples: int = 20_000,
-        random_state: Any = None,
-    ) -> None:
-        self.width = width
-        self.coverage = coverage
-        self.max_rules = max_rules
-        self.schedule = schedule
-        self.epochs = epochs
-        self.condense = condense
-        self.constants = constants
-        self.max_samples = max_samples
-        self.random_state = random_state
 
     @property
     def rules_(self) -> list[Rule]:
@@ -146,7 +128,7 @@ class PASSRegressor(IntervalRegressor):
 
         The row's target then pays the winners, so this changes strengths. It makes no rule.
         """
-        matrix, state = self._read(X), self.state_
+        matrix, state = self._read(X), self._trainable()
         if state.model.condensed:
             raise ValueError("Test mode runs on the whole population: fit with condense=False.")
         targets, rng = read_targets(y, len(matrix)), np.random.default_rng(state.seed)
@@ -189,7 +171,7 @@ class PASSRegressor(IntervalRegressor):
         return self._model(system, rows, sample, None, rng)
 
     def _continue(
-        self, state: PassState, rows: Rows, review: bool, rng: np.random.Generator
+        self, state: RegressorState, rows: Rows, review: bool, rng: np.random.Generator
     ) -> PassModel:
         model, sample = state.model, state.sample
         if len(model.system.population.alive) != slots_for(self.max_rules):
@@ -232,7 +214,7 @@ class PASSRegressor(IntervalRegressor):
 
     def _described(self) -> list[Rule]:
         """Every rule, and last the one for rows that match none."""
-        state = self._fitted()
+        state = self._trainable() or self._fitted()
         (matrix, y), system, rules = state.sample, state.model.system, state.model.rules
         matched = match(system.binning.assign(matrix), rules.masks)
         members, grid, outcomes = rule_sets.with_rest(matched), rules.grid, rules.outcomes

@@ -1,16 +1,12 @@
 """The base of every classifier: raw tables and labels in, checked arrays to the subclass."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Real
-from typing import Annotated, Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from artgrove.core import progress
 from artgrove.core.estimator import Estimator, State
-from artgrove.core.parallel import by_blocks
 from artgrove.encoding.labels import (
     extend_labels,
     merge_classes,
@@ -20,12 +16,7 @@ from artgrove.encoding.labels import (
 )
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import warn_of_leak
-from artgrove.explain.reasons import Evidence, Explanation
-from artgrove.explain.wording import Question
 from artgrove.kernels.arrays import Doubles, Longs
-
-Classes = Annotated[np.ndarray, "labels"]  # sorted; the model file keeps them as JSON values
-_EXPLAINED_AT_ONCE = 2**14  # rows × classes
 
 
 class Batch(NamedTuple):
@@ -43,15 +34,9 @@ class Batch(NamedTuple):
         )
 
 
-class Scorer(Protocol):
-    def novelty(self, matrix: Doubles) -> Doubles: ...
-
-    def threshold(self, refusal_rate: float) -> float: ...
-
-
 @dataclass
 class ClassifierState(State):
-    classes: Classes
+    classes: np.ndarray  # sorted
 
 
 class Classifier(ClassifierMixin, Estimator):
@@ -67,7 +52,7 @@ class Classifier(ClassifierMixin, Estimator):
 
         `classes` is never needed. It only gives columns of `predict_proba` to classes to come.
         """
-        state = getattr(self, "state_", None)
+        state = self._trainable()
         batch = self._batch(state, X, y, classes, sample_weight)
         if state is None:
             self.state_ = self._begin(batch)
@@ -78,53 +63,11 @@ class Classifier(ClassifierMixin, Estimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
-        matrix = self._read(X)
-        return self.state_.classes.take(self._decide(matrix))
+        return self._predict(self._read(X))
 
     def predict_proba(self, X: Any) -> Doubles:
         """Each row's probabilities, in the order of `classes_`."""
         return self._probabilities(self._read(X))
-
-    def novelty(self, X: Any) -> Doubles:
-        """How strange each row is: from 0 to 1, and above 1 if it lies far outside the data."""
-        matrix = self._read(X)
-        return by_blocks(self._scorer().novelty, matrix, self.n_jobs)
-
-    def novelty_threshold(self, refusal_rate: float = 0.05) -> float:
-        """The novelty above which `predict_or_abstain` refuses a row."""
-        self._fitted()
-        self._check_parameters()
-        number = isinstance(refusal_rate, Real) and not isinstance(refusal_rate, bool)
-        if not (number and 0 <= refusal_rate < 1):
-            raise ValueError(
-                f"refusal_rate must be at least 0 and below 1, such as 0.05; not {refusal_rate!r}."
-            )
-        return self._scorer().threshold(float(refusal_rate))
-
-    def predict_or_abstain(self, X: Any, refusal_rate: float = 0.05) -> np.ndarray:
-        """`predict` as an array of objects, with None for each row that is too strange to answer.
-
-        `refusal_rate` is the share of familiar rows that may be refused. A classic flat network
-        goes by its vigilance instead.
-        """
-        threshold, matrix = self.novelty_threshold(refusal_rate), self._read(X)
-        answers = self.state_.classes.astype(object).take(self._decide(matrix))
-        answers[by_blocks(self._scorer().novelty, matrix, self.n_jobs) > threshold] = None
-        return answers
-
-    def explain(self, X: Any) -> list[Explanation]:
-        """For each row, the path and boxes that decided it, what counted, and the runner-up."""
-        matrix, state, explanations = self._read(X), self.state_, []
-        labels, step = state.classes.tolist(), max(_EXPLAINED_AT_ONCE // len(state.classes), 1)
-        with progress.track("Explaining", len(matrix)) as advance, progress.listening(None):
-            for start in range(0, len(matrix), step):
-                rows = matrix[start : start + step]
-                chances = self._probabilities(rows)
-                question = Question.of(state.schema, labels, rows, chances, self._decide(rows))
-                for row, evidence in enumerate(self._evidence(question)):
-                    explanations.append(question.answered(row, evidence, chances[row]))
-                    advance(1)
-        return explanations
 
     @property
     def classes_(self) -> np.ndarray:
@@ -161,11 +104,8 @@ class Classifier(ClassifierMixin, Estimator):
     def _probabilities(self, matrix: Doubles) -> Doubles:
         raise NotImplementedError
 
+    def _predict(self, matrix: Doubles) -> np.ndarray:
+        return self.state_.classes.take(self._decide(matrix))
+
     def _decide(self, matrix: Doubles) -> Longs:
         return self._probabilities(matrix).argmax(axis=1)
-
-    def _scorer(self) -> Scorer:
-        raise NotImplementedError
-
-    def _evidence(self, question: Question) -> Iterable[Evidence]:
-        raise NotImplementedError

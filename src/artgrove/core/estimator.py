@@ -23,7 +23,7 @@ _accepted: set[object] = set()
 
 @dataclass
 class State:
-    """All that an estimator has learned. The model file is written from a subclass's annotations.
+    """All that an estimator has learned. `store/parts.py` says what its file keeps.
 
     `fit` builds a new state and assigns it last, and `partial_fit` checks all input before it
     changes one, so a failed call leaves the model as it was.
@@ -31,17 +31,21 @@ class State:
 
     schema: Schema
     origin: Origin | None = field(default=None, kw_only=True)  # if it was learned from a file
+    trainable: bool = field(default=True, kw_only=True)  # False if its file had no training section
 
     def check(self) -> None:
         """Raise ValueError unless kernels can safely use this state, which came from a file."""
         raise NotImplementedError
+
+    def check_training(self) -> None:
+        """The same for the fields that only `partial_fit` reads."""
 
 
 class Estimator(BaseEstimator):
     _classic: ClassVar[dict[str, Any]]
     _constraints: ClassVar[dict[str, Any]]
     random_state: Any
-    state_: Any  # subclasses annotate it with their own State
+    state_: Any
 
     @classmethod
     def classic(cls, **overrides: Any) -> Self:
@@ -66,6 +70,16 @@ class Estimator(BaseEstimator):
             raise NotFittedError(
                 f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
             ) from None
+
+    def _trainable(self) -> Any:
+        """The state that `partial_fit` goes on from, or None at the start of a stream."""
+        state = getattr(self, "state_", None)
+        if state is not None and not state.trainable:
+            raise ValueError(
+                f"This {type(self).__name__} was saved without its training section, so it can "
+                "only predict. Use the full model file, or call fit."
+            )
+        return state
 
     def _read(self, X: Any) -> Doubles:
         return self._fitted().schema.read(X, type(self).__name__)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from math import inf
 from numbers import Integral, Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -36,7 +36,9 @@ def in_range(kind: type, low: float, high: float, ends: str = "[]") -> Constrain
 
     def holds(value: Any) -> bool:
         closed = [end for end, mark in zip((low, high), ends, strict=True) if mark in "[]"]
-        return isinstance(value, kind) and (low < value < high or value in closed)
+        return isinstance(value, kind) and bool(
+            low < (number := cast(float, value)) < high or number in closed
+        )
 
     noun = "an int" if kind is Integral else "a float"
     return Constraint(f"{noun} in the range {ends[0]}{low}, {high}{ends[1]}", holds)

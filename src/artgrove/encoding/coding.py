@@ -20,6 +20,7 @@ from artgrove.encoding.features import (
     Coding,
     column_ranges,
     curves,
+    encode,
     interpolate_rows,
 )
 from artgrove.encoding.schema import Schema
@@ -34,7 +35,7 @@ def learn_coding(schema: Schema, matrix: Doubles, quantiles: bool) -> Coding:
     """Linear min-max scaling or, with `quantiles`, the mean of that and each value's rank."""
     ranges = column_ranges(matrix)
     count = KNOTS if quantiles else 2
-    return _scaled(_features(schema, ranges[2]), matrix, ranges, count)
+    return _fit_scales(_features(schema, ranges[2]), matrix, ranges, count)
 
 
 def add_features(coding: Coding, schema: Schema, matrix: Doubles) -> Coding:
@@ -48,8 +49,7 @@ def add_features(coding: Coding, schema: Schema, matrix: Doubles) -> Coding:
     new = [feature for feature in _features(schema, ranges[2]) if feature not in held]
     if not new:
         return coding
-    added = _scaled(new, matrix, ranges, coding.knots.shape[1])
-    return Coding._make(map(np.concatenate, zip(coding, added, strict=True)))
+    return coding.joined(_fit_scales(new, matrix, ranges, coding.knots.shape[1]))
 
 
 def _features(schema: Schema, gaps: Doubles) -> list[tuple[int, int, int]]:
@@ -67,7 +67,7 @@ def _features(schema: Schema, gaps: Doubles) -> list[tuple[int, int, int]]:
     return features
 
 
-def _scaled(
+def _fit_scales(
     features: list[tuple[int, int, int]], matrix: Doubles, ranges: Doubles, count: int
 ) -> Coding:
     column, role, code = np.array(list(zip(*features, strict=True)), np.int64)
@@ -129,6 +129,11 @@ def requantile(coding: Coding, sample: Doubles) -> Coding:
     by_feature = sample.T[values].clip(ranges[0, :, None], ranges[1, :, None])
     _, knots[values], heights[values] = _curves(by_feature, ranges, knots.shape[1])
     return coding._replace(knots=knots, heights=heights)
+
+
+def scaled(coding: Coding, matrix: Doubles) -> Doubles:
+    """The matrix's features, without the padding that kernels need."""
+    return encode(coding, matrix)[0][:, : len(coding.column)]
 
 
 def unscale(coding: Coding, rows: Doubles) -> Doubles:

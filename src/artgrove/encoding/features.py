@@ -1,6 +1,6 @@
 """From a matrix with one column for each of the user's columns to scaled features."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,15 @@ class Coding(NamedTuple):
     knots: Doubles  # (features, knots): in the user's units, from the least seen to the greatest
     heights: Doubles  # (features, knots): from 0 to 1, or all 0 while a feature is constant
     weight: Doubles  # within [0, 1]
+
+    def take(self, features: Any) -> "Coding":
+        return Coding._make(part[features] for part in self)
+
+    def joined(self, other: "Coding") -> "Coding":
+        return Coding._make(map(np.concatenate, zip(self, other, strict=True)))
+
+    def unweighted(self) -> "Coding":
+        return self._replace(weight=np.ones(len(self.weight)))
 
 
 @inline

@@ -1,6 +1,7 @@
 """What a rule or a cut asks of one column, in the user's own levels and units."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -45,6 +46,11 @@ class Condition:
         return cls(column.name, column.kind, low, high, missing=missing)
 
     @property
+    def bound(self) -> float:
+        """The finite end of a range that has one."""
+        return self.low if self.high == np.inf else self.high
+
+    @property
     def symbol(self) -> str:
         """As in a schema: 0 or 1 for a bit, and * for any other condition."""
         if self.kind in ("bit", "boolean") and (self.low < 0 <= self.high) != (
@@ -56,10 +62,8 @@ class Condition:
     def __str__(self) -> str:
         everything = (self.low, self.high) == (-np.inf, np.inf)
         if self.kind == "category":
-            everything, nothing = (
-                self.negated and not self.levels,
-                not (self.negated or self.levels),
-            )
+            everything = self.negated and not self.levels
+            nothing = not (self.negated or self.levels)
         else:
             nothing = self.low >= self.high
         if nothing or everything:
@@ -82,7 +86,8 @@ class Condition:
 
     def _value(self, number: float) -> str:
         if self.kind == "date":
-            return str(moment_of(number)).removesuffix(" 00:00:00")
+            with suppress(OverflowError):
+                return str(moment_of(number)).removesuffix(" 00:00:00")
         return repr(float(number)).removesuffix(".0")
 
 

@@ -1,78 +1,77 @@
-"""A hierarchy's cuts and boxes in the user's columns and units."""
+"""A tree's cuts and boxes in the user's columns and units."""
+
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from artgrove.encoding.features import MISSING, VALUE, Coding, interpolate_rows
+from artgrove.encoding.features import MISSING, VALUE
+from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Schema
-from artgrove.explain.reasons import Box, cell_text, levels_text
-from artgrove.explain.wording import Wording, cell_of, roundest
-from artgrove.grove.ensemble import Ensemble
+from artgrove.explain.conditions import Condition
+from artgrove.explain.reasons import Box
+from artgrove.explain.wording import Wording, cell_of
 from artgrove.kernels.arrays import Doubles
-from artgrove.trees.kernels.layout import TAIL, UNIT
+from artgrove.trees.forest import Cut, Forest
 
 
-def in_units(coding: Coding, steps: Doubles) -> Doubles:
-    """The inverse of `quantise`, for rows that have a column for each feature."""
-    steps = steps + UNIT // 2
-    least, greatest = coding.knots[:, 0], coding.knots[:, -1]
-    heights = steps.clip(0, UNIT * coding.heights[:, -1])
-    tail = np.minimum(np.abs(steps - heights), TAIL - 0.25)
-    beyond = np.expm1(np.minimum(TAIL * tail / (TAIL - tail) / UNIT, 300))
-    constant = np.maximum(beyond - 1, 0) * np.maximum(np.abs(least), 1)
-    with np.errstate(over="ignore"):
-        past = np.where(greatest > least, beyond * (greatest - least), constant)
-    within = interpolate_rows(coding.heights, coding.knots, heights / UNIT)
-    within = np.where(steps >= UNIT * coding.heights[:, -1], greatest, within)
-    return (within + np.copysign(past, steps - heights)).clip(-1e300, 1e300)
+class CutWords(NamedTuple):
+    text: str
+    columns: tuple[str, ...]
+    threshold: Any = None  # of a cut on one number or date
 
 
 class TreeWording(Wording):
-    def __init__(self, schema: Schema, ensemble: Ensemble) -> None:
-        super().__init__(schema, ensemble.space.coding, self._corner_bounds)
-        self.forest = ensemble.forest
+    def __init__(self, schema: Schema, forest: Forest) -> None:
+        super().__init__(schema, forest.quantizer.coding, self._corner_bounds)
+        self.forest = forest
 
     def tree_box(self, number: int, label: object, cells: Doubles) -> Box:
-        return self.box(number, label, self.forest.mass[number], cells)
+        return self.box(number, label, self.forest.box_weights[number], cells)
 
-    def cut(self, feature: int, level: int, above: bool, cells: Doubles) -> tuple[str, object]:
-        """What sent a row to one side of a cut, and the threshold if the cut is on a number."""
-        place, role = self.coding.column[feature], self.coding.role[feature]
-        column = self.schema.columns[place]
-        if role == MISSING:
-            return f"{column.name} is {'missing' if above else 'not missing'}", None
-        if role != VALUE:
-            features, table = self.level_features(place)
-            marked = np.flatnonzero(table[:-1, features.searchsorted(feature)])
-            levels = levels_text(tuple(sorted(column.levels[code] for code in marked)))
-            return f"{column.name} is {'' if above else 'not '}{levels}", None
-        missing, stand_in = np.isnan(cells[place]), float(self.coding.argument[feature])
-        taken = f" (missing, taken as {cell_text(cell_of(column, stand_in))})" if missing else ""
-        if column.kind == "boolean":
-            return f"{column.name} is {cell_text(above)}{taken}", None
-        own = Coding._make(part[[feature]] for part in self.coding)
-        ends = in_units(own, level + np.array([[0.0], [1.0]]))
-        # Rounding may move the threshold by half a step, but never past the row.
-        value = stand_in if missing else cells[place]
-        low, high = ends.clip(max=np.nextafter(value, -np.inf)) if above else ends.clip(min=value)
-        threshold = cell_of(column, float(roundest(low, high, self.dates[[feature]])[0]))
-        shown = cell_text(threshold, exact=True)
-        return f"{column.name} {'>' if above else '≤'} {shown}{taken}", threshold
-
-    def mix(self, features: list[int], signs: list[float], above: bool) -> str:
-        """An oblique cut. It adds up scaled features, so its level has no units."""
-        terms = (
-            f"{'−' if sign < 0 else '+'} {self._feature_name(feature)}"
-            for feature, sign in zip(features, signs, strict=True)
+    def cut(self, cut: Cut, above: bool, cells: Doubles | None = None, slack: int = 0) -> CutWords:
+        """One side of a cut. Its threshold may move by `slack` steps, but never past the row."""
+        names = [self.schema.names[place] for place in self.coding.column[cut.features]]
+        if not cut.oblique:
+            condition = self._condition(cut.features[0], cut.level, above, cells, slack)
+            column, end = self.schema.columns[self.coding.column[cut.features[0]]], condition.bound
+            numeric = column.kind in ("number", "date") and np.isfinite(end)
+            return CutWords(str(condition), (names[0],), cell_of(column, end) if numeric else None)
+        # It adds up scaled features, so its level has no units.
+        terms = " ".join(
+            ("− " if sign < 0 else "+ ")
+            + (name if self.coding.role[one] == VALUE else f"({self._condition(one, 0, True)})")
+            for one, sign, name in zip(cut.features, cut.coefficients, names, strict=True)
         )
-        return f"a weighted sum is {'high' if above else 'low'}: {' '.join(terms)}"
+        text = f"a weighted sum is {'high' if above else 'low'}: {terms}"
+        return CutWords(text, tuple(dict.fromkeys(names)))
 
-    def _feature_name(self, feature: int) -> str:
-        if self.coding.role[feature] == VALUE:
-            return self.schema.names[self.coding.column[feature]]
-        return f"({self.cut(feature, 0, True, np.empty(0))[0]})"
+    def _condition(
+        self, feature: int, level: int, above: bool, cells: Doubles | None = None, slack: int = 0
+    ) -> Condition:
+        coding, place = self.coding, self.coding.column[feature]
+        column, stand_in = self.schema.columns[place], coding.argument[feature]
+        if coding.role[feature] == MISSING:
+            return Condition(column.name, "number", low=np.inf if above else -np.inf, missing=above)
+        cell = 0.0 if cells is None else cells[place]
+        gaps = bool(np.isnan(cell) or (coding.role[coding.column == place] == MISSING).any())
+        if coding.role[feature] != VALUE:
+            features, table = self.level_features(place)
+            codes = np.flatnonzero(table[:-1, features.searchsorted(feature)])
+            levels, negated = tuple(sorted(column.levels[code] for code in codes)), not above
+            return Condition(
+                column.name, "category", levels=levels, negated=negated, missing=gaps and negated
+            )
+        steps = np.array([[level - slack], [level + slack + 1]])
+        ends = self.forest.quantizer.inverse(steps, np.array([feature]))[:, 0]
+        if cells is not None:
+            cell = stand_in if np.isnan(cell) else cell
+            ends = ends.clip(max=np.nextafter(cell, -np.inf)) if above else ends.clip(min=cell)
+        low, high = ends.tolist()
+        bound = 0.0 if column.kind == "boolean" else roundest(low, high, column.kind == "date")
+        low, high = (bound, np.inf) if above else (-np.inf, bound)
+        return Condition(
+            column.name, column.kind, low, high, missing=gaps and low < stand_in <= high
+        )
 
     def _corner_bounds(self, box: int) -> tuple[Doubles, Doubles]:
-        width = min(self.forest.corners.shape[2], len(self.coding.column))
-        spanned = Coding._make(part[:width] for part in self.coding)
-        corners = self.forest.corners[box, :, :width].astype(np.float64)
-        return in_units(spanned, corners - 0.501), in_units(spanned, corners + 0.501)
+        return self.forest.box_corners(box, -0.501), self.forest.box_corners(box, 0.501)

@@ -7,15 +7,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from artgrove.encoding.features import MISSING, VALUE, Coding, encode
+from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Column, Schema
 from artgrove.explain.conditions import moment_of
 from artgrove.explain.reasons import Box, Evidence, Explanation, Span
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.kernels.boxes import Choice
-
-_DAY = 86_400
-_DIGITS = 15
-_TIE_BREAK = 1e-3  # what a box's size counts for under Weber choice, where it settles ties
 
 
 class Question(NamedTuple):
@@ -61,41 +57,13 @@ def cell_of(column: Column, value: float) -> Any:
     return value > 0.5 if column.kind == "boolean" else value
 
 
-def roundest(low: Doubles, high: Doubles, dates: Flags) -> Doubles:
-    """The number with the fewest digits in each closed interval; for dates, a midnight if any."""
-    middle = low / 2 + high / 2
-    top = np.floor(np.log10(np.maximum(np.abs(middle), 1e-280))) + 1
-    places = np.arange(_DIGITS)[:, None] - top
-    up, down = 10 ** np.maximum(places, 0), 10 ** np.maximum(-places, 0)
-    units = np.array([_DAY, 3600, 60, 1])[:, None]
-    times = np.where(dates, np.rint(middle / units) * units, np.nan)
-    options = np.vstack([0 * middle, times, np.rint(middle * up / down) * down / up, middle])
-    first = ((low <= options) & (options <= high)).argmax(axis=0)
-    return options[first, np.arange(len(middle))] + 0.0  # which drops the sign of a zero
-
-
-def box_costs(choice: Choice, gaps: Doubles, sizes: np.ndarray) -> Doubles:
-    """`cost_of` for many boxes."""
-    if choice.weber:
-        return (choice.alpha + gaps) / (choice.alpha + np.maximum(choice.extent - sizes, 0))
-    return gaps + choice.alpha * sizes
-
-
-def cost_terms(corners: Doubles, row: Doubles, weber: bool, alpha: float) -> Doubles:
-    """(boxes, features): what each feature adds to each box's cost. Lower is better."""
-    low, high = corners[:, 0], corners[:, 1]
-    gaps = np.maximum(low, row) - np.minimum(high, row)
-    return gaps + (_TIE_BREAK if weber else alpha) * (high - low)
-
-
 class Wording:
     def __init__(
         self, schema: Schema, coding: Coding, bounds: Callable[[int], tuple[Doubles, Doubles]]
     ) -> None:
         """`bounds` gives, in the user's units, the least and most that a box's corners can be."""
         self.schema, self.coding, self._bounds = schema, coding, bounds
-        self.dates = np.array([column.kind == "date" for column in schema.columns])[coding.column]
-        self._raw = coding._replace(weight=np.ones(len(coding.column)))
+        self._raw = coding.unweighted()
         self._boxes: dict[int, tuple[dict[str, Span], Doubles]] = {}
         self._levels: dict[int, tuple[Longs, Doubles]] = {}
 
@@ -132,7 +100,7 @@ class Wording:
         """A category's features, and their values for each of its levels, then for a gap."""
         if place not in self._levels:
             features = np.flatnonzero(self.coding.column == place)
-            own = Coding._make(part[features] for part in self._raw)
+            own = self._raw.take(features)
             codes = np.r_[np.arange(len(self.schema.columns[place].levels)), np.nan][:, None]
             table = encode(own._replace(column=np.zeros_like(features)), codes)[0]
             self._levels[place] = features, table[:, : len(features)]
@@ -140,7 +108,7 @@ class Wording:
 
     def _spans(self, least: Doubles, most: Doubles) -> dict[str, Span]:
         width = least.shape[1]
-        low, high = (roundest(*ends, self.dates[:width]) for ends in zip(least, most, strict=True))
+        low, high = (least + most) / 2
         columns, roles = self.coding.column[:width], self.coding.role[:width]
         gappy = set(columns[(roles == MISSING) & (high > 0.5)].tolist())
         number_of = {int(columns[feature]): feature for feature in np.flatnonzero(roles == VALUE)}
@@ -154,7 +122,9 @@ class Wording:
                 levels = sorted(column.levels[code] for code in np.flatnonzero(held.all(axis=1)))
                 spans[column.name] = Span(levels=tuple(levels), missing=missing)
             elif place in number_of:
-                ends = [cell_of(column, float(end[number_of[place]])) for end in (low, high)]
+                bounds = least[:, number_of[place]], np.nextafter(most[:, number_of[place]], np.inf)
+                pairs, date = np.transpose(bounds).tolist(), column.kind == "date"
+                ends = [cell_of(column, roundest(start, stop, date)) for start, stop in pairs]
                 spans[column.name] = (
                     Span(levels=tuple(dict.fromkeys(ends)), missing=missing)
                     if column.kind == "boolean"

@@ -1,7 +1,7 @@
-"""What one hierarchy and a grove of them share: planting, streaming, drift and the read-out."""
+"""What a grove and a single hierarchy share: fitting, streaming, drift and class weights."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
 from typing import Any, ClassVar
@@ -9,50 +9,71 @@ from typing import Any, ClassVar
 import numpy as np
 
 from artgrove.core import progress
-from artgrove.core.classifier import Batch, Classifier, ClassifierState, Scorer
+from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import (
-    BOOLEAN,
-    COUNT,
-    JOBS,
-    NONE,
-    SEED,
-    in_range,
-    instance_of,
-    one_of,
-)
+from artgrove.core.parameters import BOOLEAN, COUNT, JOBS, NONE, SEED, in_range, instance_of, one_of
 from artgrove.encoding.labels import places_among
+from artgrove.explain.explainer import ExplainingClassifier
 from artgrove.explain.reasons import Evidence
-from artgrove.explain.tree_paths import Tracer
+from artgrove.explain.tree_paths import PathExplainer
+from artgrove.explain.tree_structure import TreeStructure
 from artgrove.explain.wording import Question
-from artgrove.grove import fitting as planting
-from artgrove.grove.drift import Watch, follow
-from artgrove.grove.learner import Learner, begun
+from artgrove.grove import fitting
+from artgrove.grove.drift import DriftDetector, follow_drift
+from artgrove.grove.learner import Learner, start_stream
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require
 from artgrove.novelty.reference_rows import ReferenceRows
-from artgrove.trees.grower import Job, Steward, build
-from artgrove.trees.quantizer import Space
+from artgrove.trees.forest import Forest
+from artgrove.trees.grower import Job, Strategy, TreeGrower
+from artgrove.trees.quantizer import Quantizer
+from artgrove.trees.settings import BEST_CUT
 
 _DEEPEST = 200
 _BLOCK_CELLS = 2**20
-_LANDMARK_SHARE = 8  # landmarks may take an eighth as much as the hierarchies
+REFERENCE_SHARE = 8  # the reference rows may take an eighth as much as the trees
 
 
 @dataclass
-class GrownState(ClassifierState):
+class GroveState(ClassifierState, TreeStructure):
     learner: Learner
-    watch: Watch
     seed: int
+    detector: DriftDetector = field(default_factory=DriftDetector)
+
+    @property
+    def reference_rows(self) -> ReferenceRows:
+        return self.learner.reference_rows
+
+    @property
+    def class_rows(self) -> Longs:
+        return self.learner.class_rows
+
+    def probabilities(self, matrix: Doubles, factors: Doubles | None) -> Doubles:
+        ensemble = self.learner.ensemble
+        return ensemble.probabilities(ensemble.forest.quantizer.transform(matrix), factors)
+
+    def trees(self) -> tuple[Forest, Longs, int]:
+        ensemble = self.learner.ensemble
+        plainest = max(ensemble.groups, key=lambda group: group.settings.splitter == BEST_CUT)
+        return ensemble.forest, ensemble.roots, int(plainest.roots[0])
+
+    def evidence(self, question: Question) -> Iterator[Evidence]:
+        ensemble = self.learner.ensemble
+        rows = ensemble.forest.quantizer.transform(question.matrix)
+        return PathExplainer(ensemble.forest, question, rows).evidence(ensemble.tree_votes(rows))
 
     def check(self) -> None:
-        for learner in filter(None, (self.learner, self.watch.challenger)):
-            learner.check(self.schema, len(self.classes))
-        self.watch.check()
-        require(self.seed >= 0, "seed")
+        self.learner.check(self.schema, len(self.classes))
+
+    def check_training(self) -> None:
+        require(self.seed >= 0 and self.detector.rows >= 0, "drift")
+        self.learner.check_training(self.schema, len(self.classes))
+        if challenger := self.detector.challenger:
+            challenger.check(self.schema, len(self.classes))
+            challenger.check_training(self.schema, len(self.classes))
 
 
-class GrownClassifier(Classifier):
+class BaseGroveClassifier(ExplainingClassifier):
     _constraints: ClassVar[dict[str, Any]] = {
         "max_depth": [COUNT, NONE],
         "network": [one_of("tuned", "classic")],
@@ -72,11 +93,9 @@ class GrownClassifier(Classifier):
     @property
     def feature_importances_(self) -> Doubles:
         """Each column's share of the impurity that the cuts and the networks resolved."""
-        state = self._fitted()
-        ensemble = state.learner.ensemble
-        column = ensemble.space.coding.column
-        sums = np.bincount(column, ensemble.importance[: len(column)], len(state.schema.columns))
-        return sums / (sums.sum() or 1)
+        if found := self._fitted().importances():
+            return found.shares
+        raise AttributeError("A hierarchy of estimators has no feature_importances_.")
 
     @property
     def _depth(self) -> int:
@@ -86,71 +105,65 @@ class GrownClassifier(Classifier):
     def _budget(self) -> int:
         return int(self.max_megabytes * 10**6)
 
-    def _space(self, batch: Batch) -> Space:
+    def _quantizer(self, batch: Batch) -> Quantizer:
         raise NotImplementedError
 
     def _jobs(
-        self, space: Space, rows: int, classes: int, generator: np.random.Generator, streaming: bool
+        self, batch: Batch, features: int, streaming: bool, rng: np.random.Generator
     ) -> list[Job]:
         raise NotImplementedError
 
-    def _steward(
-        self, batch: Batch, order: Longs, space: Space, generator: np.random.Generator
-    ) -> Steward:
-        """Who builds a hierarchy. The builder's rows are those of the batch in this `order`."""
-        return build
+    def _strategy(
+        self, batch: Batch, order: Longs, quantizer: Quantizer, rng: np.random.Generator
+    ) -> Strategy:
+        """How one tree is grown. The grower's rows are those of the batch in this `order`."""
+        return TreeGrower.grow
 
     def _fit(self, batch: Batch) -> Any:
         self._check_class_weight(batch.classes)
         seed = int(self._generator().integers(2**62))
-        learner = self._plant(batch, seed)
-        return GrownState(batch.schema, batch.classes, learner, Watch(), seed)
+        return GroveState(batch.schema, batch.classes, self._fit_learner(batch, seed), seed)
 
     def _begin(self, batch: Batch) -> Any:
         seed = int(self._generator().integers(2**62))
-        learner = begun(batch, partial(self._sow, seed=seed))
-        return GrownState(batch.schema, batch.classes, learner, Watch(), seed)
+        learner = start_stream(batch, partial(self._fit_first_rows, seed=seed))
+        return GroveState(batch.schema, batch.classes, learner, seed)
 
-    def _sow(self, batch: Batch, seed: int) -> Learner:
-        """Plant on the first rows of a stream."""
+    def _fit_first_rows(self, batch: Batch, seed: int) -> Learner:
         with progress.listening(None):
-            return self._plant(batch, seed, streaming=True)
+            return self._fit_learner(batch, seed, streaming=True)
 
-    def _plant(
-        self, batch: Batch, seed: int, grow: planting.Grower | None = None, streaming: bool = False
+    def _fit_learner(
+        self, batch: Batch, seed: int, run: fitting.Runner | None = None, streaming: bool = False
     ) -> Learner:
-        generator, classes = np.random.default_rng(seed), len(batch.classes)
-        space, unit = self._space(batch), float(batch.weights.mean())
-        sample = planting.sample_of(batch, space, unit, self.n_jobs)
-        sample, order = planting.by_label(sample)
-        probe = planting.probe_rows(len(order), classes)
-        jobs = self._jobs(space, len(order), classes, generator, streaming)
-        jobs = [planting.with_detail(job, len(order), streaming) for job in jobs]
-        steward = self._steward(batch, order, space, generator)
-        grow = grow or partial(planting.grow_all, n_jobs=self.n_jobs, steward=steward)
-        grown = grow(sample, probe, space, jobs)
-        probed = sample.take(probe)
-        ensemble, score = planting.assemble(grown, jobs, space, probed, self._budget)
-        counts = np.bincount(batch.labels, minlength=classes)
-        reference_rows = ReferenceRows.gather(
-            space.coding, batch.matrix, batch.labels, classes, self._budget // _LANDMARK_SHARE
+        rng, classes = np.random.default_rng(seed), len(batch.classes)
+        quantizer, unit = self._quantizer(batch), float(batch.weights.mean())
+        rows = quantizer.transform(batch.matrix, self.n_jobs)
+        sample, order = fitting.by_label(fitting.sample_of(batch, rows, unit))
+        validation = fitting.validation_rows(len(order), classes)
+        jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
+        strategy = self._strategy(batch, order, quantizer, rng)
+        run = run or partial(fitting.run_jobs, n_jobs=self.n_jobs, strategy=strategy)
+        grown, held_out = run(sample, validation, quantizer, jobs), sample.take(validation)
+        ensemble, score = fitting.assemble(grown, jobs, quantizer, held_out, self._budget)
+        counts, room = np.bincount(batch.labels, minlength=classes), self._budget // REFERENCE_SHARE
+        reference = ReferenceRows.gather(
+            quantizer.coding, batch.matrix, batch.labels, classes, room
         )
-        return Learner(ensemble, reference_rows, unit, counts, counts / len(order), score)
+        return Learner(ensemble, reference, unit, counts, counts / len(order), score)
 
     def _update(self, batch: Batch) -> None:
         state = self.state_
-        places = places_among(batch.classes, state.classes)
-        for learner in filter(None, (state.learner, state.watch.challenger)):
+        for learner in filter(None, (state.learner, state.detector.challenger)):
             if batch.classes is not state.classes:
-                learner.relabel(places, len(batch.classes))
+                learner.relabel(places_among(batch.classes, state.classes), len(batch.classes))
             learner.ensemble.budget = self._budget
         state.schema, state.classes = batch.schema, batch.classes
-
-        plant = partial(self._sow, seed=state.seed)
+        fit = partial(self._fit_first_rows, seed=state.seed)
         if self.drift:
-            state.learner, state.watch = follow(state.learner, state.watch, batch, plant)
+            state.learner, state.detector = follow_drift(state.learner, state.detector, batch, fit)
         else:
-            state.learner, state.watch = state.learner.taught(batch, plant), Watch()
+            state.learner, state.detector = state.learner.learn(batch, fit), DriftDetector()
 
     def _class_factors(self, classes: np.ndarray, class_rows: np.ndarray) -> Doubles | None:
         """Each class's weight. "balanced" goes by all rows so far."""
@@ -169,7 +182,7 @@ class GrownClassifier(Classifier):
         return batch
 
     def _check_class_weight(self, classes: np.ndarray) -> None:
-        """A stream may name classes that are still to come, but in `fit` a stranger is a slip."""
+        """A stream may name classes that are still to come, but in `fit` that is a mistake."""
         labels = set(classes.tolist())
         named = set(self.class_weight) if isinstance(self.class_weight, dict) else labels
         if named - labels and labels - named:
@@ -177,16 +190,12 @@ class GrownClassifier(Classifier):
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
         # Class weights scale the votes. As row weights they would be lost in every pure leaf.
-        learner = self.state_.learner
-        factors = self._class_factors(self.state_.classes, learner.class_rows)
-        vote = partial(learner.ensemble.probabilities, factors=factors)
-        # Each hierarchy is fetched from memory once for a block, so long tables get long blocks.
-        cells = len(self.state_.classes) + len(learner.ensemble.space.relevance)
-        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), 2048)
-        return by_blocks(vote, matrix, self.n_jobs, rows)
-
-    def _scorer(self) -> Scorer:
-        return self.state_.learner.reference_rows.scorer
-
-    def _evidence(self, question: Question) -> Iterator[Evidence]:
-        return Tracer(self.state_.learner.ensemble, question).evidence()
+        state = self.state_
+        vote = partial(
+            state.probabilities, factors=self._class_factors(state.classes, state.class_rows)
+        )
+        # Each tree is fetched from memory once for a block, so long tables get long blocks.
+        cells = len(state.classes) + len(state.reference_rows.relevance)
+        return by_blocks(
+            vote, matrix, self.n_jobs, max(min(len(matrix) // 8, _BLOCK_CELLS // cells), 2048)
+        )

@@ -1,13 +1,12 @@
-"""Follow drift: when errors rise, raise new voters, and retire the old if the new do better."""
+"""Follow drift: when errors rise, start new trees, and replace the old if the new do better."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from artgrove.core.classifier import Batch
-from artgrove.grove.learner import Learner, Planter, begun
-from artgrove.kernels.arrays import Longs
-from artgrove.kernels.checks import require
+from artgrove.grove.learner import Fitter, Learner, start_stream
+from artgrove.kernels.arrays import Longs, Shorts
 
 _STEP = 64  # rows between looks at the error
 _RECENT, _SETTLED = 50, 1000  # rows that the two running error rates remember
@@ -18,7 +17,7 @@ _PATIENCE = 3000  # rows that it has for that
 
 
 @dataclass
-class Watch:
+class DriftDetector:
     rows: int = 0
     recent: float = 0.0
     settled: float = 0.0
@@ -29,9 +28,8 @@ class Watch:
 
     def observe(self, errors: int, rows: int) -> bool:
         """Count the champion's errors on rows not yet learned. True when an alarm begins."""
-        self.recent += (errors / rows - self.recent) * max(
-            -np.expm1(-rows / _RECENT), rows / (self.rows + rows)
-        )
+        rate = max(-np.expm1(-rows / _RECENT), rows / (self.rows + rows))
+        self.recent += (errors / rows - self.recent) * rate
         usual = min(self.settled, self.lowest)
         spread = np.sqrt(max(usual * (1 - usual), 0.02) / (2 * _RECENT))
         alarmed = bool(self.rows >= _RECENT and self.recent > usual + _ALARM * spread)
@@ -42,35 +40,43 @@ class Watch:
         begins, self.alarmed = alarmed and not self.alarmed, alarmed
         return begins
 
-    def check(self) -> None:
-        require(self.rows >= 0, "drift")
 
-
-def follow(champion: Learner, watch: Watch, batch: Batch, plant: Planter) -> tuple[Learner, Watch]:
+def follow_drift(
+    champion: Learner, detector: DriftDetector, batch: Batch, fit: Fitter
+) -> tuple[Learner, DriftDetector]:
     """Teach a batch to the champion and to any challenger. Returns whichever is champion then."""
-    if watch.rows == 0 and 0 <= champion.held_out_score <= 1:
+    if detector.rows == 0 and champion.held_out_score is not None:
         # Without this, a change just after `fit` would set the usual error, and never alarm.
         known, error = min(int(champion.class_rows.sum()), _SETTLED), 1 - champion.held_out_score
-        watch = Watch(known, recent=error, settled=error)
+        detector = DriftDetector(known, recent=error, settled=error)
     for start in range(0, len(batch.labels), _STEP):
         rows = batch.take(slice(start, start + _STEP))
-        errors = _errors(champion, rows)
-        alarm = watch.observe(int(errors.sum()), len(rows.labels))
-        if challenger := watch.challenger:
-            saved = errors - _errors(challenger, rows)
-            watch.lead = max(watch.lead + float(saved.sum() - _HANDICAP * abs(saved).sum()), 0.0)
-            watch.challenger = challenger = challenger.taught(rows, plant)
-            if watch.lead >= _LEAD:
-                champion, watch = challenger, Watch()
+        errors, quantized = _errors(champion, rows)
+        alarm = detector.observe(int(errors.sum()), len(rows.labels))
+        if challenger := detector.challenger:
+            own_errors, own_rows = _errors(challenger, rows)
+            saved = errors - own_errors
+            detector.lead = max(
+                detector.lead + float(saved.sum() - _HANDICAP * abs(saved).sum()), 0.0
+            )
+            detector.challenger = challenger = challenger.learn(rows, fit, own_rows)
+            if detector.lead >= _LEAD:
+                champion, detector = challenger, DriftDetector()
                 continue
             if challenger.class_rows.sum() > _PATIENCE:
-                watch.challenger, watch.alarmed, watch.lowest = None, False, watch.settled
+                detector.challenger, detector.alarmed, detector.lowest = (
+                    None,
+                    False,
+                    detector.settled,
+                )
         if alarm and not (challenger and challenger.class_rows.sum() < 4 * _RECENT):
-            watch.challenger, watch.lead = begun(rows, plant), 0.0
-        champion = champion.taught(rows, plant)
-    return champion, watch
+            detector.challenger, detector.lead = start_stream(rows, fit), 0.0
+        champion = champion.learn(rows, fit, quantized)
+    return champion, detector
 
 
-def _errors(learner: Learner, batch: Batch) -> Longs:
-    predicted = learner.ensemble.probabilities(batch.matrix).argmax(axis=1)
-    return (predicted != batch.labels).astype(np.int64)
+def _errors(learner: Learner, batch: Batch) -> tuple[Longs, Shorts]:
+    """1 for each row that the learner gets wrong, and the rows as its trees take them."""
+    rows = learner.ensemble.forest.quantizer.transform(batch.matrix)
+    predicted = learner.ensemble.probabilities(rows).argmax(axis=1)
+    return (predicted != batch.labels).astype(np.int64), rows

@@ -1,74 +1,91 @@
-"""How much to trust each reading of each kind of hierarchy, judged on rows not yet learned."""
+"""How much each read-out of each group of trees counts, by its errors on rows not yet learned."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 from scipy.optimize import nnls
 
-from artgrove.encoding.record import Record
 from artgrove.kernels.arrays import Doubles, Floats, Ints
 from artgrove.kernels.checks import require, within
-from artgrove.trees.kernels.predictor import READINGS
+from artgrove.trees.settings import READ_OUTS, SHARP
 
-_PRIOR = np.array([0.5, 0.25, 0.2, 0.05])  # shares of the readings, before any evidence
-_PRIOR_ROWS = 8  # how strongly the shares are drawn toward those, in rows of squared error
+_PRIOR = np.array([0.5, 0.25, 0.2, 0.05])  # weights of the read-outs, before any evidence
+_PRIOR_ROWS = 8  # how strongly the weights are drawn toward those, in rows of squared error
 _MEMORY = 4096  # rows of a stream after which evidence counts 1/e as much
 _NEGLIGIBLE = 0.02
 _POWERS = np.array([0.7, 1.0, 1.25, 1.5, 1.9, 2.4, 3.0], np.float32)
-_FLOOR = 0.01  # added to the votes, shared among the classes
-_DOUBT = 0.001  # probability spread over all classes, so that none is ever ruled out
 
 
 @dataclass
-class Blend(Record):
-    errors: Doubles  # (readings, readings): sums of products of their errors, all kinds in turn
-    losses: Doubles  # the log loss under each power that votes may be raised to
+class Stacking:
+    weights: Doubles  # (groups, READ_OUTS), adding up to 1
+    errors: Doubles  # sums of products of the read-outs' errors, all groups in turn
+    losses: Doubles  # the log loss under each of the powers
+    power: float = 1.25  # that votes are raised to
+    floor: float = 0.01  # added to the votes, shared among the classes
+    doubt: float = 0.001  # probability spread over all classes, so that none is ever ruled out
 
     @classmethod
-    def untried(cls, kinds: int) -> "Blend":
-        return cls(np.zeros((kinds * READINGS,) * 2), 2 * np.log(_POWERS / 1.25, dtype=float) ** 2)
+    def prior(cls, groups: int, classic: bool) -> "Stacking":
+        """A classic tree gives its whole vote to its winner."""
+        errors = np.zeros((groups * READ_OUTS,) * 2)
+        losses = 2 * np.log(_POWERS / cls.power, dtype=float) ** 2
+        if classic:
+            return cls(np.eye(READ_OUTS)[[SHARP]], errors, losses, 1.0, 0.0, 0.0)
+        return cls(_prior_weights(groups).copy(), errors, losses)
 
-    @cached_property
-    def mix(self) -> Doubles:
-        """(kinds, READINGS) shares that add up to 1: least squares, drawn toward the prior."""
-        size = len(self.errors)
-        prior = np.tile(_PRIOR, size // READINGS) / (size // READINGS)
-        away = np.eye(size) - prior[:, None]
-        root = np.linalg.cholesky(self.errors + _PRIOR_ROWS * away.T @ away + 1e-3 * np.eye(size)).T
-        # Scaled to add up to 1, this is the minimum over all shares that do.
-        shares = nnls(np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1])[0]
-        shares[shares < _NEGLIGIBLE * shares.sum()] = 0  # they would only cost time
-        return (shares / shares.sum()).reshape(-1, READINGS)
-
-    def judged(self, votes: Floats, labels: Ints, weights: Floats) -> "Blend":
-        """The blend after more trials. `votes` has the shape (rows, kinds · READINGS, classes)."""
-        misses = votes.transpose(1, 0, 2).copy()
-        misses[:, np.arange(len(labels)), labels] -= 1
+    def updated(self, votes: Floats, labels: Ints, weights: Floats) -> "Stacking":
+        """After more rows. `votes` has the shape (rows, groups · READ_OUTS, classes)."""
+        misses, rows = votes.transpose(1, 0, 2).copy(), np.arange(len(labels))
+        misses[:, rows, labels] -= 1
         misses *= np.sqrt(weights / weights.mean())[:, None]
-        flat = misses.reshape(len(misses), -1).astype(np.float64)
-        kept = np.exp(-len(labels) / _MEMORY)
-        blend = Blend(kept * self.errors + flat @ flat.T, kept * self.losses)
-        mixed = blend.mixed(votes)
+        flat, kept = (
+            misses.reshape(len(misses), -1).astype(np.float64),
+            np.exp(-len(rows) / _MEMORY),
+        )
+        errors = kept * self.errors + flat @ flat.T
+        new = replace(self, weights=_solve(errors), errors=errors, losses=kept * self.losses)
+        combined = new.combine(votes)
         for place, power in enumerate(_POWERS):
-            chances = sharpened(mixed, power)[np.arange(len(labels)), labels]
-            blend.losses[place] -= np.log(chances) @ weights / weights.mean()
-        return blend
+            right = new.probabilities(combined, power)[rows, labels]
+            new.losses[place] -= np.log(right) @ weights / weights.mean()
+        new.power = float(_POWERS[new.losses.argmin()])
+        return new
 
-    def mixed(self, votes: Floats) -> Floats:
-        return np.einsum("rkc,k->rc", votes, self.mix.ravel().astype(np.float32))
+    def combine(self, votes: Floats) -> Floats:
+        return np.einsum("rkc,k->rc", votes, self.weights.ravel().astype(np.float32))
 
-    @property
-    def power(self) -> float:
-        return float(_POWERS[self.losses.argmin()])
+    def probabilities(self, shares: np.ndarray, power: float) -> np.ndarray:
+        """From shares of the vote."""
+        if not self.floor:
+            return shares
+        raised = np.exp(np.log(shares + self.floor / shares.shape[1]) * power)
+        scale = (1 - self.doubt) / raised.sum(axis=1, keepdims=True)
+        return raised * scale + self.doubt / shares.shape[1]
 
-    def check(self, kinds: int) -> None:
-        require(self.errors.shape == (kinds * READINGS,) * 2, "blend")
-        require(self.losses.shape == _POWERS.shape and within(self.losses, 0, 1e30), "blend")
-        require(within(self.errors, -1e30, 1e30) and within(self.mix, 0, 1), "blend")
+    def check(self, groups: int) -> None:
+        require(self.weights.shape == (groups, READ_OUTS) and self.weights.any(), "stacking")
+        require(within(self.weights, 0, 1) and 0.1 <= self.power <= 10, "stacking")
+        require(0 <= self.floor <= 1 and 0 <= self.doubt <= 1, "stacking")
+
+    def check_training(self) -> None:
+        require(self.errors.shape == (self.weights.size,) * 2, "stacking")
+        require(self.losses.shape == _POWERS.shape and within(self.losses, 0, 1e30), "stacking")
+        require(within(self.errors, -1e30, 1e30), "stacking")
 
 
-def sharpened(votes: np.ndarray, power: float) -> np.ndarray:
-    """Shares of the vote as probabilities."""
-    raised = np.exp(np.log(votes + _FLOOR / votes.shape[1]) * power)
-    return raised * ((1 - _DOUBT) / raised.sum(axis=1, keepdims=True)) + _DOUBT / votes.shape[1]
+@cache
+def _prior_weights(groups: int) -> Doubles:
+    return _solve(np.zeros((groups * READ_OUTS,) * 2))
+
+
+def _solve(errors: Doubles) -> Doubles:
+    """Non-negative least squares, drawn toward the prior."""
+    size = len(errors)
+    away = np.eye(size) - np.tile(_PRIOR, size // READ_OUTS)[:, None] / (size // READ_OUTS)
+    root = np.linalg.cholesky(errors + _PRIOR_ROWS * away.T @ away + 1e-3 * np.eye(size)).T
+    # Scaled to add up to 1, this is the minimum over all weights that do.
+    weights = nnls(np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1])[0]
+    weights[weights < _NEGLIGIBLE * weights.sum()] = 0  # they would only cost time
+    return (weights / weights.sum()).reshape(-1, READ_OUTS)

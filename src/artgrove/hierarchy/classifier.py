@@ -1,8 +1,8 @@
 """One tree of networks, as in Ruda and Snorrason (1996)."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
@@ -11,49 +11,29 @@ import numpy as np
 from sklearn.utils.metaestimators import available_if
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
-from artgrove.core.classifier import Batch, Classifier, ClassifierState, Scorer
+from artgrove.core.classifier import Batch, Classifier
 from artgrove.core.estimator import seeded
 from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import (
-    NONE,
-    has_methods,
-    in_range,
-    instance_of,
-    one_of,
-)
+from artgrove.core.parameters import NONE, has_methods, in_range, instance_of, one_of
 from artgrove.encoding.cells import level_text
 from artgrove.encoding.coding import add_features
 from artgrove.encoding.labels import places_among, read_labels
-from artgrove.explain.reasons import Evidence
-from artgrove.explain.wording import Question
-from artgrove.grove import fitting as planting
-from artgrove.grove.base import GrownClassifier, GrownState
+from artgrove.grove import fitting
+from artgrove.grove.base import REFERENCE_SHARE, BaseGroveClassifier, GroveState
 from artgrove.hierarchy.criteria import ENTROPIES, purity
-from artgrove.hierarchy.estimator_reasons import committee_grounds
-from artgrove.hierarchy.estimator_tree import Committee
+from artgrove.hierarchy.estimator_state import EstimatorTreeState
+from artgrove.hierarchy.estimator_tree import EstimatorTree
 from artgrove.hierarchy.inputs import Inputs
 from artgrove.hierarchy.taxonomy import nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.novelty.reference_rows import ReferenceRows
-from artgrove.trees import storage as pools
-from artgrove.trees.grower import Job, Steward, build
-from artgrove.trees.kernels.layout import GIVEN, NO_CAP, PRUNE, Plan
-from artgrove.trees.quantizer import WIDEST, Space
-from artgrove.trees.strategies import NodeByNode, Tuner
+from artgrove.trees.grower import Job, Strategy, TreeGrower
+from artgrove.trees.quantizer import WIDEST, Quantizer
+from artgrove.trees.settings import GIVEN, NO_CAP, PRUNE, TreeSettings
+from artgrove.trees.strategies import NodeByNode, VigilanceSearch
+from artgrove.trees.topology import Topology
 
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
-
-
-@dataclass
-class CommitteeState(ClassifierState):
-    committee: Committee
-    class_rows: Longs
-    seed: int
-    reference_rows: ReferenceRows
-
-    def check(self) -> None:
-        self.committee.check(self.schema, self.classes, self.class_rows)
-        self.reference_rows.check(self.schema, self.reference_rows.grid, len(self.classes))
 
 
 def _streams(model: "HierarchyClassifier") -> bool:
@@ -66,7 +46,8 @@ def _streams(model: "HierarchyClassifier") -> bool:
     return True
 
 
-class HierarchyClassifier(GrownClassifier):
+@dataclass(eq=False, repr=False)
+class HierarchyClassifier(BaseGroveClassifier):
     """A tree of networks, each of which solves a smaller problem than its parent.
 
     Parameters
@@ -99,8 +80,25 @@ class HierarchyClassifier(GrownClassifier):
     [['animal', 'dog']]
     """
 
+    strategy: str = "prune_and_grow"
+    _: KW_ONLY
+    taxonomy: Mapping[Any, Any] | None = None
+    estimator: Any = None
+    selector: Any = None
+    criterion: str = "daroczy"
+    homogeneity: float = 1.0
+    leaf_rows: int = 500
+    max_branches: int = 6
+    max_depth: int | None = None
+    network: str = "tuned"
+    class_weight: Any = None
+    max_megabytes: float = 180
+    drift: bool = False
+    n_jobs: int | None = None
+    random_state: Any = None
+
     _classic: ClassVar[dict[str, Any]] = {"network": "classic", "leaf_rows": 1, "max_branches": 32}
-    _constraints: ClassVar[dict[str, Any]] = GrownClassifier._constraints | {
+    _constraints: ClassVar[dict[str, Any]] = BaseGroveClassifier._constraints | {
         "strategy": [one_of("prune_and_grow", "tune_and_descend")],
         "taxonomy": [instance_of(Mapping), NONE],
         "estimator": [has_methods("fit", "predict"), NONE],
@@ -110,42 +108,6 @@ class HierarchyClassifier(GrownClassifier):
         "leaf_rows": [in_range(Integral, 1, 2**31, "[)")],
         "max_branches": [in_range(Integral, 2, 1024)],
     }
-    state_: GrownState | CommitteeState
-
-    def __init__(
-        self,
-        strategy: str = "prune_and_grow",
-        *,
-        taxonomy: Mapping[Any, Any] | None = None,
-        estimator: Any = None,
-        selector: Any = None,
-        criterion: str = "daroczy",
-        homogeneity: float = 1.0,
-        leaf_rows: int = 500,
-        max_branches: int = 6,
-        max_depth: int | None = None,
-        network: str = "tuned",
-        class_weight: Any = None,
-        max_megabytes: float = 180,
-        drift: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.strategy = strategy
-        self.taxonomy = taxonomy
-        self.estimator = estimator
-        self.selector = selector
-        self.criterion = criterion
-        self.homogeneity = homogeneity
-        self.leaf_rows = leaf_rows
-        self.max_branches = max_branches
-        self.max_depth = max_depth
-        self.network = network
-        self.class_weight = class_weight
-        self.max_megabytes = max_megabytes
-        self.drift = drift
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     @available_if(_streams)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -155,182 +117,147 @@ class HierarchyClassifier(GrownClassifier):
     def predict_path(self, X: Any) -> list[list[Any]]:
         """Each row's way down: names under a taxonomy, else node numbers from the root's 0."""
         matrix, state = self._read(X), self.state_
-        if isinstance(state, GrownState):
-            ensemble = state.learner.ensemble
-            leaves = by_blocks(lambda rows: ensemble.leaves(rows)[0, :, 0], matrix, self.n_jobs)
-            return pools.paths(pools.parents(ensemble.forest), leaves)
-        committee = state.committee
-        if committee.is_taxonomy:
-            return committee.lineages(
-                nodes_of(committee.names, state.classes)[self._decide(matrix)]
-            )
-        ends = by_blocks(
-            lambda rows: committee.endings(state.schema, rows).argmax(axis=1), matrix, self.n_jobs
-        )
-        return pools.paths(committee.parents, ends)
+        if taxonomy := self._fitted_taxonomy:
+            return taxonomy.lineages(nodes_of(taxonomy.names, state.classes)[self._decide(matrix)])
+        ends = by_blocks(lambda rows: state.route(rows).ends[:, 0], matrix, self.n_jobs)
+        return state.nodes().topology.paths(ends)
 
     def level_scores(self, X: Any, y: Any) -> Doubles:
         """Accuracy at each level of the taxonomy. A near miss is right at all but the last."""
-        predicted, state = self.predict_path(X), self.state_
-        if not (isinstance(state, CommitteeState) and state.committee.is_taxonomy):
+        predicted, taxonomy = self.predict_path(X), self._fitted_taxonomy
+        if not taxonomy:
             raise ValueError("level_scores needs a model that was fitted with a taxonomy.")
         classes, labels = read_labels(y, len(predicted))
-        committee = state.committee
-        lineages = committee.lineages(np.arange(len(committee.names)))
-        lineage_of = dict(zip(committee.names, lineages, strict=True))
+        lineages = taxonomy.lineages(np.arange(len(taxonomy.names)))
+        lineage_of = dict(zip(taxonomy.names, lineages, strict=True))
         true = [lineage_of.get(level_text(label), []) for label in classes.tolist()]
         pairs = [(path, true[label]) for path, label in zip(predicted, labels, strict=True)]
-        levels = max(len(lineage_of[level_text(label)]) for label in state.classes.tolist())
-        return np.array(
-            [np.mean([a[:level] == b[:level] for a, b in pairs]) for level in range(1, levels + 1)]
-        )
+        levels = range(max(len(lineage_of[level_text(one)]) for one in self.classes_.tolist()))
+        return np.array([np.mean([a[: n + 1] == b[: n + 1] for a, b in pairs]) for n in levels])
 
     @property
     def n_nodes_(self) -> int:
-        state = self._fitted()
-        grown = isinstance(state, GrownState)
-        return len(state.learner.ensemble.forest.nodes if grown else state.committee.names)
+        return len(self._fitted().nodes().topology.parents)
 
-    def _space(self, batch: Batch) -> Space:
+    @property
+    def _fitted_taxonomy(self) -> EstimatorTree | None:
+        tree = getattr(self.state_, "tree", None)
+        return tree if tree and tree.is_taxonomy else None
+
+    def _quantizer(self, batch: Batch) -> Quantizer:
         labels = None if self.network == "classic" else batch.labels
-        return Space.learn(batch.schema, batch.matrix, labels, WIDEST)
+        return Quantizer.learn(batch.schema, batch.matrix, labels, WIDEST)
 
     def _jobs(
-        self, space: Space, rows: int, classes: int, generator: np.random.Generator, streaming: bool
+        self, batch: Batch, features: int, streaming: bool, rng: np.random.Generator
     ) -> list[Job]:
-        classic = self.network == "classic"
-        plan = Plan(
+        classic, rows = self.network == "classic", len(batch.labels)
+        settings = TreeSettings(
             splitter=PRUNE if self.strategy == "prune_and_grow" else GIVEN,
-            candidates=int(self.max_branches),
+            n_candidates=int(self.max_branches),
             leaf_rows=int(self.leaf_rows),
             homogeneity=float(self.homogeneity),
             max_depth=self._depth,
-            cap=NO_CAP if classic else planting.LEAF_CAP,
+            cap=NO_CAP if classic else fitting.LEAF_CAP,
             classic=classic,
         )
-        (job,) = planting.jobs_for([(plan, 1)], self._budget, rows, classes, generator)
-        return [job._replace(most_rows=rows)]
+        jobs = fitting.jobs_for(
+            [(settings, 1)], self._budget, rows, len(batch.classes), streaming, rng
+        )
+        return [jobs[0]._replace(most_rows=rows)]
 
-    def _steward(
-        self, batch: Batch, order: Longs, space: Space, generator: np.random.Generator
-    ) -> Steward:
-        steward = NodeByNode()
+    def _strategy(
+        self, batch: Batch, order: Longs, quantizer: Quantizer, rng: np.random.Generator
+    ) -> Strategy:
+        strategy = NodeByNode()
         if self.strategy == "tune_and_descend":
-            steward.tuner = Tuner(
-                lambda sample, rows: purity(sample.labels[rows], self.criterion),
-                generator,
-                _SEARCH_ROWS,
+            strategy.search = VigilanceSearch(
+                partial(purity, name=self.criterion), rng, _SEARCH_ROWS
             )
         if self.selector is not None:
-            inputs, seed = Inputs.learn(batch), int(generator.integers(2**31))
+            inputs, seed = Inputs.learn(batch), int(rng.integers(2**31))
 
             def select(places: Longs) -> Flags | None:
                 rows = np.sort(order[places])
                 kept = inputs.select(self.selector, batch, rows, batch.labels[rows], seed)
-                return None if kept is None else kept[space.coding.column]
+                return None if kept is None else kept[quantizer.coding.column]
 
-            steward.select = select
-        return steward if steward.tuner or steward.select else build
-
-    @property
-    def _delegates(self) -> bool:
-        return self.taxonomy is not None or self.estimator is not None
+            strategy.select = select
+        return strategy if strategy.search or strategy.select else TreeGrower.grow
 
     def _fit(self, batch: Batch) -> Any:
-        return self._convene(batch, streaming=False) if self._delegates else super()._fit(batch)
+        self._check_class_weight(batch.classes)
+        return self._fit_estimators(batch, streaming=False) or super()._fit(batch)
 
     def _begin(self, batch: Batch) -> Any:
-        return self._convene(batch, streaming=True) if self._delegates else super()._begin(batch)
+        return self._fit_estimators(batch, streaming=True) or super()._begin(batch)
 
-    def _convene(self, batch: Batch, streaming: bool) -> CommitteeState:
+    def _fit_estimators(self, batch: Batch, streaming: bool) -> EstimatorTreeState | None:
+        """None unless the nodes are to be whole estimators."""
+        if self.taxonomy is None and self.estimator is None:
+            return None
         if self.taxonomy is None and self.strategy == "tune_and_descend":
             raise ValueError(
                 "strategy='tune_and_descend' has Fuzzy ART at its nodes, and takes no estimator."
             )
         if self.drift:
             raise ValueError("drift=True does not go with a taxonomy or an estimator.")
-        if not streaming:
-            self._check_class_weight(batch.classes)
-        class_rows = np.bincount(batch.labels, minlength=len(batch.classes))
-        batch, seed = self._weighted(batch, class_rows), int(self._generator().integers(2**31))
-        names, parents = read_taxonomy(self.taxonomy or {})
-        committee = Committee(names, parents, [], Inputs.learn(batch), self.taxonomy is not None)
-        recruit = partial(self._recruit, committee.inputs, batch, seed)
-        if committee.is_taxonomy:
-            committee.learn_taxonomy(batch, recruit, streaming)
+        inputs, seed = Inputs.learn(batch), int(self._generator().integers(2**31))
+        tree = EstimatorTree(
+            *read_taxonomy(self.taxonomy or {}), [], inputs, self.taxonomy is not None
+        )
+        classes, room = len(batch.classes), self._budget // REFERENCE_SHARE
+        reference = ReferenceRows.gather(inputs.coding, batch.matrix, batch.labels, classes, room)
+        # An estimator that gives no probabilities has no odds for a class weight to multiply.
+        weighs_rows = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
+        state = EstimatorTreeState(batch.schema, batch.classes, tree, reference, weighs_rows, seed)
+        batch = self._weighted(state, batch, state.class_rows)
+        clone = partial(self._clone, state, batch)
+        if tree.is_taxonomy:
+            tree.learn_taxonomy(batch, clone, streaming)
         else:
-            committee.prune_and_grow(batch, recruit, self.homogeneity, self._depth)
-        reference_rows = ReferenceRows.gather(
-            committee.inputs.coding, batch.matrix, batch.labels, len(batch.classes)
-        )
-        return CommitteeState(
-            batch.schema, batch.classes, committee, class_rows, seed, reference_rows
-        )
+            tree.prune_and_grow(batch, clone, self.homogeneity, self._depth)
+        return state
 
-    def _weighted(self, batch: Batch, class_rows: Longs) -> Batch:
+    def _weighted(self, state: EstimatorTreeState, batch: Batch, class_rows: Longs) -> Batch:
         factors = self._class_factors(batch.classes, class_rows)
-        return (
-            batch
-            if factors is None
-            else batch._replace(weights=batch.weights * factors[batch.labels])
-        )
+        if factors is None or not state.weighs_rows:
+            return batch
+        return batch._replace(weights=batch.weights * factors[batch.labels])
 
-    def _recruit(
-        self, inputs: Inputs, batch: Batch, seed: int, rows: Longs, answers: Longs
+    def _clone(
+        self, state: EstimatorTreeState, batch: Batch, node: int, rows: Longs, answers: Longs
     ) -> tuple[Any, Flags]:
-        estimator = self.estimator
+        estimator, tree = self.estimator, state.tree
         if estimator is None:
-            estimator = (
-                FuzzyARTMAPClassifier.classic()
-                if self.network == "classic"
-                else FuzzyARTMAPClassifier()
-            )
-        kept = inputs.select(self.selector, batch, rows, answers, seed)
-        return seeded(estimator, seed), np.ones(
-            len(batch.schema.columns), bool
-        ) if kept is None else kept
+            classic = self.network == "classic"
+            estimator = FuzzyARTMAPClassifier.classic() if classic else FuzzyARTMAPClassifier()
+            # A node's share of the budget goes by the nodes under it. A third is left for the rest.
+            visits = Topology(tree.parents).visits(np.arange(len(tree.names)))[0]
+            size = 12 * (2 * len(tree.inputs.coding.column) + (tree.parents == node).sum() + 2)
+            most = max(int(self._budget * np.mean(visits == node) / size), 2 * len(set(answers)))
+            estimator.max_categories = min(most, estimator.max_categories or most)
+        kept = tree.inputs.select(self.selector, batch, rows, answers, state.seed)
+        columns = np.ones(len(batch.schema.columns), bool) if kept is None else kept
+        return seeded(estimator, state.seed), columns
 
     def _update(self, batch: Batch) -> None:
         state = self.state_
-        if isinstance(state, GrownState):
+        if isinstance(state, GroveState):
             super()._update(batch)
             return
-        if not state.committee.is_taxonomy:
-            raise ValueError(
-                "A hierarchy that was grown around an estimator cannot go on learning."
-            )
+        if not state.tree.is_taxonomy:
+            raise ValueError("A hierarchy grown around an estimator cannot go on learning.")
+        places, reference = places_among(batch.classes, state.classes), state.reference_rows
         class_rows = np.bincount(batch.labels, minlength=len(batch.classes))
-        class_rows[places_among(batch.classes, state.classes)] += state.class_rows
-        batch = self._weighted(batch, class_rows)
+        class_rows[places] += state.class_rows
+        batch = self._weighted(state, batch, class_rows)
         # A user's estimator may fail at any node, so the nodes learn in a copy.
-        committee = (
-            state.committee
-            if self.estimator is None and self.selector is None
-            else deepcopy(state.committee)
-        )
-        committee.learn_taxonomy(
-            batch, partial(self._recruit, committee.inputs, batch, state.seed), True
-        )
-        state.committee, state.class_rows = committee, class_rows
-        reference_rows = state.reference_rows
+        own = self.estimator is None and self.selector is None
+        tree = state.tree if own else deepcopy(state.tree)
+        tree.learn_taxonomy(batch, partial(self._clone, state, batch), streaming=True)
+        state.tree = tree
         if batch.classes is not state.classes:
-            reference_rows.relabel(places_among(batch.classes, state.classes), len(batch.classes))
-        coding = add_features(reference_rows.grid, batch.schema, batch.matrix)
-        reference_rows.learn(coding, batch.matrix, batch.labels)
-
-    def _probabilities(self, matrix: Doubles) -> Doubles:
-        state = self.state_
-        if isinstance(state, GrownState):
-            return super()._probabilities(matrix)
-        vote = partial(state.committee.probabilities, state.schema, state.classes)
-        return by_blocks(vote, matrix, self.n_jobs, rows=4096)
-
-    def _scorer(self) -> Scorer:
-        state = self.state_
-        return super()._scorer() if isinstance(state, GrownState) else state.reference_rows.scorer
-
-    def _evidence(self, question: Question) -> Iterator[Evidence]:
-        state = self.state_
-        if isinstance(state, GrownState):
-            return super()._evidence(question)
-        return committee_grounds(state.committee, question)
+            reference.relabel(places, len(batch.classes))
+        coding = add_features(reference.grid, batch.schema, batch.matrix)
+        reference.learn(coding, batch.matrix, batch.labels)

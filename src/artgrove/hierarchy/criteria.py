@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from artgrove.kernels.arrays import Doubles, Ints, Longs
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.trees.settings import Sample
 
 _LAMBDA = 1.0  # added to each class's count
 _BETA = 0.5
@@ -22,16 +23,16 @@ def entropy(counts: Doubles, name: str) -> Doubles:
     return ENTROPIES[name](smoothed / smoothed.sum(axis=1, keepdims=True))
 
 
-def purity(labels: Ints, name: str) -> Callable[[Longs], float]:
+def purity(sample: Sample, name: str) -> Callable[[Longs], float]:
     """Minus the mean entropy of the groups, over the classes that are present."""
-    present, codes = np.unique(labels, return_inverse=True)
+    present, codes = np.unique(sample.labels, return_inverse=True)
 
     def score(groups: Longs) -> float:
         cells = np.bincount(
             groups * len(present) + codes, minlength=(groups.max() + 1) * len(present)
         )
         counts = cells.reshape(-1, len(present)).astype(np.float64)
-        return float(-entropy(counts, name) @ counts.sum(axis=1) / len(labels))
+        return float(-entropy(counts, name) @ counts.sum(axis=1) / len(codes))
 
     return score
 

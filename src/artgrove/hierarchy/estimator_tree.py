@@ -1,4 +1,4 @@
-"""A hierarchy of whole estimators: a taxonomy, or prune-and-grow with any classifier."""
+"""A tree of whole estimators: a taxonomy, or prune-and-grow with any classifier."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
+from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
 from artgrove.core.classifier import Batch, Classifier
 from artgrove.encoding.cells import level_text
@@ -15,9 +16,9 @@ from artgrove.hierarchy.inputs import Inputs
 from artgrove.hierarchy.taxonomy import nodes_of
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.checks import require, within
-from artgrove.trees.storage import paths
+from artgrove.trees.topology import Topology
 
-_UNLIKELY = 1e-4  # a row with less chance than this of being at a node is not asked about there
+_UNLIKELY = 1e-4  # a row that is less likely than this to be at a node is not asked about there
 _FEWEST_ROWS = 12  # that prune-and-grow gives to another classifier
 
 
@@ -31,49 +32,37 @@ class Member:
     only: int  # the answer in that case
 
 
-Recruit = Callable[
-    [Longs, Longs], tuple[Any, Flags]
-]  # rows and answers to an estimator and its columns
+# A node, its rows and their answers, to a new estimator and the columns that it is to see.
+Cloner = Callable[[int, Longs, Longs], tuple[Any, Flags]]
 
 
 @dataclass
-class Committee:
+class EstimatorTree:
     names: list[str]  # a node at which rows end is named for their class
     parents: Longs
     members: list[Member]  # parents first
     inputs: Inputs
     is_taxonomy: bool
 
-    def learn_taxonomy(self, batch: Batch, recruit: Recruit, streaming: bool) -> None:
+    def learn_taxonomy(self, batch: Batch, clone: Cloner, streaming: bool) -> None:
         """Teach each node its rows, routed by their true class."""
         ends = nodes_of(self.names, batch.classes)[batch.labels]
-        answer_at, rows_at = self._routes(ends)
+        visits = Topology(self.parents).visits(ends)
+        visits = visits[:, np.isin(visits[0], self.parents)]
+        visits = visits[:, np.lexsort((visits[1], visits[0]))]
+        by_node = np.split(visits, np.flatnonzero(np.diff(visits[0])) + 1, axis=1)
         known = {member.node: member for member in self.members}
-        with progress.track("Training nodes", len(rows_at)) as advance, progress.listening(None):
-            for node, rows in sorted(rows_at.items()):
-                if node not in known:
-                    estimator, columns = recruit(rows, answer_at[node])
+        with progress.track("Training nodes", len(by_node)) as advance, progress.listening(None):
+            for nodes, rows, answers in by_node:
+                if (node := int(nodes[0])) not in known:
+                    estimator, columns = clone(node, rows, answers)
                     known[node] = Member(node, columns, estimator, node)
-                self._teach(known[node], batch.take(rows), answer_at[node], streaming)
+                self._fit_member(known[node], batch.take(rows), answers, streaming)
                 advance(1)
         self.members = [known[node] for node in sorted(known)]
 
-    def _routes(self, ends: Longs) -> tuple[dict[int, Longs], dict[int, Longs]]:
-        """For each inner node, the right answers of the rows that pass it, and those rows."""
-        inner, steps = set(self.parents.tolist()), []
-        rows, below, at = np.arange(len(ends)), ends, ends
-        while len(rows):
-            steps.append(np.array([at, rows, below]))
-            going = self.parents[at] >= 0
-            rows, below, at = rows[going], at[going], self.parents[at[going]]
-        visits = np.hstack(steps)
-        visits = visits[:, np.lexsort((visits[1], visits[0]))]
-        parts = np.split(visits, np.flatnonzero(np.diff(visits[0])) + 1, axis=1)
-        parts = [part for part in parts if part[0, 0] in inner]
-        return {int(p[0, 0]): p[2] for p in parts}, {int(p[0, 0]): p[1] for p in parts}
-
     def prune_and_grow(
-        self, batch: Batch, recruit: Recruit, homogeneity: float, max_depth: int
+        self, batch: Batch, clone: Cloner, homogeneity: float, max_depth: int
     ) -> None:
         """Group a node's rows by the class that they are given, and recurse where mixed."""
         names, parents = [level_text(batch.classes.tolist()[0])], [-1]
@@ -82,12 +71,12 @@ class Committee:
         for node, rows, depth in queue:
             present, answers = np.unique(batch.labels[rows], return_inverse=True)
             first = len(names)
-            estimator, columns = recruit(rows, answers)
+            estimator, columns = clone(node, rows, answers)
             member = Member(node, columns, estimator, node)
-            self._teach(member, batch.take(rows), first + answers, streaming=False)
+            self._fit_member(member, batch.take(rows), first + answers, streaming=False)
             self.members.append(member)
-            chances, children = self.ask(member, batch.schema, batch.matrix[rows])
-            given = children[chances.argmax(axis=1)]
+            shares, children = self.predict_at(member, batch.schema, batch.matrix[rows])
+            given = children[shares.argmax(axis=1)]
             for child, label in enumerate(present, first):
                 group = rows[given == child]
                 counts = np.bincount(
@@ -100,7 +89,7 @@ class Committee:
                     queue.append((child, group, depth + 1))
         self.names, self.parents = names, np.array(parents)
 
-    def _teach(self, member: Member, batch: Batch, answers: Longs, streaming: bool) -> None:
+    def _fit_member(self, member: Member, batch: Batch, answers: Longs, streaming: bool) -> None:
         estimator = member.estimator
         if not isinstance(estimator, Classifier) and answers.min() == answers.max():
             member.estimator, member.only = None, int(answers[0])
@@ -112,9 +101,11 @@ class Committee:
             options["sample_weight"] = batch.weights
         X = self.inputs.table(estimator, batch.schema, batch.matrix, member.columns)
         (estimator.partial_fit if streaming else estimator.fit)(X, answers, **options)
+        if isinstance(estimator, FuzzyARTMAPClassifier):
+            estimator.state_.reference_rows = None  # novelty is scored once, for the whole tree
 
-    def ask(self, member: Member, schema: Schema, matrix: Doubles) -> tuple[Doubles, Longs]:
-        """The chance of each of a member's answers, and those answers."""
+    def predict_at(self, member: Member, schema: Schema, matrix: Doubles) -> tuple[Doubles, Longs]:
+        """The probability of each of a member's answers, and those answers."""
         estimator = member.estimator
         if estimator is None:
             return np.ones((len(matrix), 1)), np.array([member.only])
@@ -126,40 +117,34 @@ class Committee:
             return estimator.predict_proba(X), answers
         return (estimator.predict(X)[:, None] == answers).astype(np.float64), answers
 
-    def endings(self, schema: Schema, matrix: Doubles) -> Doubles:
-        """(rows, nodes): the chance that a row ends at each node."""
-        chances = np.zeros((len(self.names), len(matrix)))
-        chances[0] = 1
+    def end_probabilities(self, schema: Schema, matrix: Doubles) -> Doubles:
+        """(rows, nodes): the probability that a row ends at each node."""
+        ends = np.zeros((len(self.names), len(matrix)))
+        ends[0] = 1
         for member in self.members:
-            reach = chances[member.node].copy()
+            reach = ends[member.node].copy()
             rows = np.flatnonzero(reach >= min(_UNLIKELY, 0.5 / len(self.names)))
-            chances[member.node] = 0
+            ends[member.node] = 0
             if len(rows):
-                shares, answers = self.ask(member, schema, matrix[rows])
-                chances[np.ix_(answers, rows)] = shares.T * reach[rows]
-        return np.ascontiguousarray(chances.T)
+                shares, answers = self.predict_at(member, schema, matrix[rows])
+                ends[np.ix_(answers, rows)] = shares.T * reach[rows]
+        return np.ascontiguousarray(ends.T)
 
-    def probabilities(self, schema: Schema, classes: np.ndarray, matrix: Doubles) -> Doubles:
-        places = {level_text(label): place for place, label in enumerate(classes.tolist())}
-        class_of = np.array([places.get(name, -1) for name in self.names])
-        by_class = np.zeros((len(classes) + 1, len(matrix)))
-        np.add.at(by_class, class_of, self.endings(schema, matrix).T)
-        shares = np.ascontiguousarray(by_class[:-1].T)
-        return shares / shares.sum(axis=1, keepdims=True)
+    def node_classes(self, labels: list[Any]) -> Longs:
+        """The place among the labels of each node's name, or −1."""
+        places = {level_text(label): place for place, label in enumerate(labels)}
+        return np.array([places.get(name, -1) for name in self.names])
 
     def lineages(self, nodes: Longs) -> list[list[str]]:
         """The names from the top of the taxonomy down to each node."""
-        return [[self.names[node] for node in path[1:]] for path in paths(self.parents, nodes)]
+        return [
+            [self.names[node] for node in path[1:]] for path in Topology(self.parents).paths(nodes)
+        ]
 
-    def check(self, schema: Schema, classes: np.ndarray, class_rows: Longs) -> None:
+    def check(self, schema: Schema) -> None:
         count = len(self.names)
-        require(class_rows.shape == classes.shape, "row counts")
         require(self.parents.shape == (count,) and count > 0 and self.parents[0] == -1, "nodes")
-        require(
-            within(np.arange(count)[1:] - self.parents[1:], 1, count)
-            and within(self.parents[1:], 0, count),
-            "nodes",
-        )
+        require(((self.parents >= 0) & (self.parents < np.arange(count)))[1:].all(), "nodes")
         self.inputs.check(schema)
         for member in self.members:
             require(0 <= member.node < count and 0 <= member.only < count, "members")

@@ -17,6 +17,7 @@ from artgrove.core.parameters import (
     SEED,
     in_range,
 )
+from artgrove.core.splits import partial_k_fold
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.intervals import distribution
@@ -42,8 +43,6 @@ class Rows(NamedTuple):
 
 @dataclass
 class RegressorState(State):
-    """Subclasses annotate `model`, which has a `grid`, `cdf(matrix)` and `check(schema)`."""
-
     width: float | None
     coverage: float | None
     sample: Rows  # drawn evenly from all rows seen
@@ -51,9 +50,10 @@ class RegressorState(State):
     seen: int
     unreviewed: int  # rows since the last review
     seed: int  # for the next call that learns
-    model: Any
+    model: Any  # has a `grid`, `cdf(matrix)` and `check(schema)`
+    background: float = _BACKGROUND
 
-    def check(self) -> None:
+    def check_training(self) -> None:
         matrix, y = self.sample
         require(y.ndim == 1 and matrix.shape == (len(y), len(self.schema.columns)), "sample")
         require(0 < len(y) <= self.seen < 2**62 and within(y, -1e150, 1e150), "sample")
@@ -61,11 +61,14 @@ class RegressorState(State):
         for cells, column in zip(matrix.T, self.schema.columns, strict=True):
             if column.kind == "category":
                 require(within(cells[~np.isnan(cells)], 0, len(column.levels) - 1), "sample")
+        require(self.seed >= 0, "seed")
+
+    def check(self) -> None:
+        require(0 <= self.background <= 1, "background")
         require(self.misses.shape[1:] == (2,) and within(self.misses, 0, 1), "calibration")
         require((self.width is None) != (self.coverage is None), "width and coverage")
         require(self.width is None or 0 < self.width < np.inf, "width")
         require(self.coverage is None or 0 < self.coverage < 1, "coverage")
-        require(self.seed >= 0, "seed")
         self.model.grid.check()
         self.model.check(self.schema)
 
@@ -80,7 +83,7 @@ class RegressorState(State):
 
     def interval(self, cdf: Doubles) -> Doubles:
         grid = self.model.grid
-        answered, cdf = completed(grid, cdf)
+        answered, cdf = completed(grid, cdf, self.background)
         return np.where(answered[:, None], self._ends(grid, cdf, self.miss()), np.nan)
 
     def _ends(self, grid: Grid, cdf: Doubles, miss: float) -> Doubles:
@@ -89,10 +92,12 @@ class RegressorState(State):
         return distribution.covering_interval(grid, cdf, self.coverage or DEFAULT_COVERAGE, miss)
 
 
-def completed(grid: Grid, cdf: Doubles) -> tuple[np.ndarray, Doubles]:
+def completed(
+    grid: Grid, cdf: Doubles, background: float = _BACKGROUND
+) -> tuple[np.ndarray, Doubles]:
     """Which rows have an answer, and distributions in which the others get the overall one."""
     answered = ~np.isnan(cdf[:, -1])
-    own = cdf * (1 - _BACKGROUND) + _BACKGROUND * grid.marginal
+    own = cdf * (1 - background) + background * grid.marginal
     return answered, np.where(answered[:, None], own, grid.marginal)
 
 
@@ -103,7 +108,6 @@ class IntervalRegressor(RegressorMixin, Estimator):
         "max_samples": [COUNT],
         "random_state": SEED,
     }
-    _state: ClassVar[type[RegressorState]]
     width: float | None
     coverage: float | None
     max_samples: int
@@ -117,14 +121,14 @@ class IntervalRegressor(RegressorMixin, Estimator):
         sample = self._sampled(rows.take(slice(0)), 0, rows, rng)
         model = self._learn(schema, rows, sample, rng)
         misses = self._cross_validate(schema, rows, coverage, rng) if coverage else np.empty((0, 2))
-        self.state_ = self._state(
+        self.state_ = RegressorState(
             schema, width, coverage, sample, misses, len(matrix), 0, next_seed(rng), model
         )
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
         """Go on learning. Each batch calibrates the intervals before it is learned."""
-        if not hasattr(self, "state_"):
+        if self._trainable() is None:
             return self.fit(X, y)
         state, (width, coverage) = self.state_, self._goal()
         schema, matrix = state.schema.extend(X, type(self).__name__)
@@ -150,7 +154,10 @@ class IntervalRegressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> Doubles:
         """The mean of each row's distribution; of all targets where the model does not know."""
-        return self._each(X, lambda grid, cdf: distribution.mean(grid, completed(grid, cdf)[1]))
+        share = self._fitted().background
+        return self._each(
+            X, lambda grid, cdf: distribution.mean(grid, completed(grid, cdf, share)[1])
+        )
 
     def predict_interval(self, X: Any) -> Doubles:
         """Each row's low and high end, as (rows, 2). Both are NaN for "don't know"."""
@@ -163,7 +170,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         """
 
         def supports(grid: Grid, cdf: Doubles) -> np.ndarray:
-            answered, cdf = completed(grid, cdf)
+            answered, cdf = completed(grid, cdf, self.state_.background)
             found = distribution.support(
                 grid, cdf, self.state_.width, self.state_.miss(convex=False)
             )
@@ -218,14 +225,13 @@ class IntervalRegressor(RegressorMixin, Estimator):
         misses = [np.empty((0, 2))]
         if (count + 1) * (1 - coverage) < 1 - 1e-9 or count < 2:
             return misses[0]
-        order, size = rng.permutation(count), min(-(-count // _FOLDS), wanted)
-        starts = range(0, min(count, wanted), size)
-        with progress.track("Calibrating", len(starts)) as advance:
-            for start in starts:
-                others = rows.take(np.r_[order[:start], order[start + size :]])
+        splits = partial_k_fold(count, _FOLDS, wanted, rng)
+        with progress.track("Calibrating", len(splits)) as advance:
+            for train, test in splits:
+                others = rows.take(train)
                 with progress.listening(None):
                     model = self._learn(schema, others, others.take(slice(self.max_samples)), rng)
-                    misses.append(_misses(model, rows.take(order[start : start + size]), coverage))
+                    misses.append(_misses(model, rows.take(test), coverage))
                 advance(1)
         return np.concatenate(misses)
 

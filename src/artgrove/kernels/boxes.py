@@ -26,6 +26,7 @@ SPARE = 2 * TILE  # room that a scan needs beyond the last box
 BARRED = 2**30  # a coarse gap that no vigilance admits
 _FEW = 4  # boxes that are quicker measured than scanned
 _PAIRS = TILE // 2
+_TIE_BREAK = 1e-3  # what a box's size counts for under Weber choice, where it settles ties
 _SHRINK = 1 - 1e-6  # keeps single-precision bounds below the exact value
 
 
@@ -161,10 +162,8 @@ def scan(boxes: Boxes, rows: Doubles, first: int, search: Search) -> None:
             a = b = c = d = simd.splat(0, np.int16, TILE)
             for feature in range(np.uint64(begin), np.uint64(min(begin + SPAN, features))):
                 at = (tile * features + np.int64(feature)) * 2 * TILE
-                low, high = (
-                    simd.load(boxes.coarse, at, TILE),
-                    simd.load(boxes.coarse, at + TILE, TILE),
-                )
+                low = simd.load(boxes.coarse, at, TILE)
+                high = simd.load(boxes.coarse, at + TILE, TILE)
                 a = _extend(a, low, high, steps[0, feature])
                 b = _extend(b, low, high, steps[1, feature])
                 c = _extend(c, low, high, steps[2, feature])
@@ -194,8 +193,16 @@ def exact_gap(corners: Doubles, box: int, rows: Doubles, row: int) -> float:
 @inline
 def cost_of(choice: Choice, gap: float, size: float) -> float:
     if choice.weber:
-        return (choice.alpha + gap) / (choice.alpha + max(choice.extent - size, 0.0))
+        return (choice.alpha + gap) / (choice.alpha + np.maximum(choice.extent - size, 0.0))
     return gap + choice.alpha * size
+
+
+def compare_boxes(choice: Choice, corners: Doubles, row: Doubles) -> tuple[Doubles, Doubles]:
+    """`cost_of` for many boxes from Python, and what each feature adds to each cost."""
+    low, high = corners[:, 0], corners[:, 1]
+    gaps, sides = np.maximum(low, row) - np.minimum(high, row), high - low
+    terms = gaps + (_TIE_BREAK if choice.weber else choice.alpha) * sides
+    return cost_of.py_func(choice, gaps.sum(axis=1), sides.sum(axis=1)), terms  # type: ignore[attr-defined]
 
 
 @inline
@@ -222,7 +229,9 @@ def _bound_costs(boxes: Boxes, search: Search, slot: int, limit: float, wanted: 
 
 
 @inline
-def _enlist(search: Search, found: int, wanted: int, box: int, cost: float, gap: float) -> int:
+def _insert_winner(
+    search: Search, found: int, wanted: int, box: int, cost: float, gap: float
+) -> int:
     """Insert a box among the winners, and return how many there now are."""
     place = found
     while place > 0 and (
@@ -266,7 +275,7 @@ def find_winners(
                 gap = exact_gap(boxes.corners, box, rows, row)
                 if gap + boxes.size[box] <= limit:
                     cost = cost_of(choice, gap, boxes.size[box])
-                    found = _enlist(search, found, wanted, box, cost, gap)
+                    found = _insert_winner(search, found, wanted, box, cost, gap)
                     if found == wanted:
                         cutoff = search.cost[wanted - 1]
         level = cutoff

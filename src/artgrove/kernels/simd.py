@@ -4,8 +4,9 @@ LLVM splits a vector over as many registers as the processor needs, so one kerne
 AVX-512 and Arm, and sums add up in the same order on all of them.
 
 Padding contract: `load` and `store` take a C-contiguous array and an index into it as if it were
-flat, and touch `lanes` elements from there without a check. Callers pad their arrays to a whole
-number of vectors. Integer lanes are signed and wrap, and float lanes are never NaN.
+flat, and touch `lanes` elements from there, unchecked unless Numba's bounds checks are on. Callers
+pad their arrays to a whole number of vectors.
+Integer lanes are signed and wrap, and float lanes are never NaN.
 """
 
 from collections.abc import Callable
@@ -42,9 +43,13 @@ def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    array = context.make_array(signature.args[0])(context, builder, args[0])
+    if context.enable_boundscheck:
+        for lane in (0, vector.lanes - 1):
+            index = builder.add(args[1], args[1].type(lane))
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
     pointer = context.get_value_type(vector).as_pointer()
-    return builder.bitcast(builder.gep(data, [args[1]]), pointer)
+    return builder.bitcast(builder.gep(array.data, [args[1]]), pointer)
 
 
 def _emit(builder: Any, name: str, a: Any, b: Any) -> Any:

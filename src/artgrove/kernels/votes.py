@@ -11,6 +11,25 @@ _NEAR = 1e-3  # keeps the ratio of two costs finite, as a share of the extent
 
 
 @inline
+def vote_of(cost: float, best: float, sharpness: int) -> float:
+    """A box's vote, for a cost beside the best: their ratio, squared `sharpness` times."""
+    vote = best / cost
+    for _ in range(sharpness):
+        vote *= vote
+    return vote
+
+
+@kernel
+def winner_votes(cost: Doubles, near: float, sharpness: int) -> Doubles:
+    """The vote of each row's winners, whose costs are sorted."""
+    votes = np.empty_like(cost)
+    for row in range(len(cost)):
+        for place in range(cost.shape[1]):
+            votes[row, place] = vote_of(cost[row, place] + near, cost[row, 0] + near, sharpness)
+    return votes
+
+
+@inline
 def _vote(
     counts: Doubles,
     index: Longs,
@@ -27,9 +46,7 @@ def _vote(
         shares[target, label] = 0
     for place in range(index.shape[1]):
         box, seen = index[row, place], 1e-300
-        vote = (cost[row, 0] + near) / (cost[row, place] + near)
-        for _ in range(sharpness):
-            vote *= vote
+        vote = vote_of(cost[row, place] + near, cost[row, 0] + near, sharpness)
         for label in range(counts.shape[1]):
             seen += counts[box, label]
         vote /= seen if support == 0 else np.sqrt(seen) if support == 1 else 1.0

@@ -3,7 +3,7 @@
 Boxes cannot do that: one box may span a whole class, with all the empty space inside it.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +14,7 @@ from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs, Shorts
 from artgrove.kernels.checks import require, within
-from artgrove.novelty.scorer import NoveltyScorer
+from artgrove.novelty.scorer import NoveltyScorer, Shape
 
 MOST_BYTES = 2**22
 MOST_POINTS = 16_384
@@ -35,14 +35,15 @@ class ReferenceRows(Record):
     class_rows: Longs  # rows offered
     rates: Doubles  # the share of each class's rows that is kept
     budget: int  # bytes
+    shape: Shape = field(default_factory=Shape)
 
     @classmethod
     def gather(
         cls, coding: Coding, matrix: Doubles, labels: Longs, classes: int, budget: int = MOST_BYTES
     ) -> "ReferenceRows":
-        """The landmarks of a model whose `coding` has the ranges of these rows."""
+        """The reference rows of a model whose `coding` has the ranges of these rows."""
         grid = _linear(coding)
-        reference_rows = cls(
+        new = cls(
             grid,
             grid.knots.T.copy(),
             coding.weight,
@@ -52,12 +53,12 @@ class ReferenceRows(Record):
             np.ones(classes),
             min(budget, MOST_BYTES),
         )
-        kept = reference_rows._admit(labels)
-        reference_rows.points, reference_rows.labels = (
+        kept = new._admit(labels)
+        new.points, new.labels = (
             _on_grid(grid, matrix[kept]),
             labels[kept].copy(),
         )
-        return reference_rows
+        return new
 
     def learn(self, coding: Coding, matrix: Doubles, labels: Longs) -> None:
         """Take in later rows. `coding` is the model's, with any features that they added."""
@@ -91,23 +92,26 @@ class ReferenceRows(Record):
         seen = self.grid._replace(knots=self.ends.T.copy(), weight=np.sqrt(self.relevance))
         least, greatest = self.grid.knots.T
         values = (least + self.points / _STEPS * (greatest - least)).clip(*self.ends)
-        return NoveltyScorer(seen, values, self.labels, self.class_rows)
+        return NoveltyScorer(seen, values, self.labels, self.class_rows, self.shape)
 
     def check(self, schema: Schema, coding: Coding, classes: int) -> None:
         codings.check_coding(self.grid, schema)
+        require(within(np.array(self.shape), 1e-6, 10), "novelty score")
         features, count = len(coding.column), self.labels.size
-        require(self.grid.knots.shape == (features, 2), "landmark scales")
-        require(self.ends.shape == (2, features), "landmark ranges")
+        require(self.grid.knots.shape == (features, 2), "reference scales")
+        require(self.ends.shape == (2, features), "reference ranges")
         nested = np.array([self.grid.knots[:, 0], *self.ends, self.grid.knots[:, 1]])
-        require(within(np.diff(nested, axis=0), 0, np.inf), "landmark ranges")
+        require(within(np.diff(nested, axis=0), 0, np.inf), "reference ranges")
         require(self.relevance.shape == (features,) and within(self.relevance, 0, 1), "relevance")
-        require(count > 0 and self.labels.shape == (count,), "landmarks")
-        require(self.points.shape == (count, features), "landmarks")
-        require(within(self.points, 0, _STEPS) and within(self.labels, 0, classes - 1), "landmarks")
-        require(self.class_rows.shape == self.rates.shape == (classes,), "landmark counts")
+        require(count > 0 and self.labels.shape == (count,), "reference rows")
+        require(self.points.shape == (count, features), "reference rows")
+        require(
+            within(self.points, 0, _STEPS) and within(self.labels, 0, classes - 1), "reference rows"
+        )
+        require(self.class_rows.shape == self.rates.shape == (classes,), "reference counts")
         held = np.bincount(self.labels, minlength=classes)
-        require(within(self.class_rows - held, 0, 2**60), "landmark counts")
-        require(within(self.rates, 5e-324, 1) and 0 <= self.budget <= MOST_BYTES, "landmark rates")
+        require(within(self.class_rows - held, 0, 2**60), "reference counts")
+        require(within(self.rates, 5e-324, 1) and 0 <= self.budget <= MOST_BYTES, "reference rates")
 
     @property
     def capacity(self) -> int:
@@ -135,8 +139,7 @@ class ReferenceRows(Record):
 
     def _add_features(self, coding: Coding) -> None:
         added = slice(len(self.grid.column), None)
-        parts = [part[added] for part in _linear(coding)]
-        grid = Coding._make(map(np.concatenate, zip(self.grid, parts, strict=True)))
+        grid = self.grid.joined(_linear(coding).take(added))
         self.ends = np.hstack([self.ends, grid.knots[added].T])
         self._regrid(grid)
 

@@ -1,19 +1,26 @@
 """Score how strange rows are, and find the score that a given share of familiar rows exceeds."""
 
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.encoding.coding import spread_sample
-from artgrove.encoding.features import VALUE, Coding, encode
+from artgrove.encoding.coding import scaled, spread_sample
+from artgrove.encoding.features import VALUE, Coding
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.novelty.distances import nearest_classes, overshoots, tiled
 
 FAR = 1.0  # widths of its range by which a number must overshoot to be refused outright
 _RARELY = 0.01  # if more of the familiar rows overshoot so much, the limit moves out
-_RIVAL, _CENTRE = 0.45, 0.15  # powers of the distances to the next class and to the centre
-_SLACK = 0.03  # of the usual radius; it keeps ratios of small distances tame
-_LEAST_SPREAD = 0.5  # of the usual one, added to a class's spread in each feature
+
+
+class Shape(NamedTuple):
+    """The constants of the score."""
+
+    next_class: float = 0.45  # the power of the distance to the next class
+    centre: float = 0.15  # and of that to the class's centre
+    slack: float = 0.03  # of the usual radius; it keeps ratios of small distances tame
+    least_spread: float = 0.5  # of the usual one, added to a class's spread in each feature
 
 
 def with_far_rows(scores: Doubles, beyond: Doubles, limit: float) -> Doubles:
@@ -22,12 +29,14 @@ def with_far_rows(scores: Doubles, beyond: Doubles, limit: float) -> Doubles:
 
 
 class NoveltyScorer:
-    """Landmarks laid out for search. Distances are whole numbers, so no batch can change one."""
+    """Reference rows laid out for search. No batch can change a distance: all are integers."""
 
-    def __init__(self, coding: Coding, values: Doubles, labels: Longs, class_rows: Longs) -> None:
-        """`coding` is linear on the ranges seen, and `values` are the landmarks' raw features."""
+    def __init__(
+        self, coding: Coding, values: Doubles, labels: Longs, class_rows: Longs, shape: Shape
+    ) -> None:
+        """`coding` is linear on the ranges seen, and `values` are the rows' raw features."""
         features, order = len(coding.column), labels.argsort(kind="stable")
-        least, greatest = coding.knots.T
+        self.shape, (least, greatest) = shape, coding.knots.T
         self.coding = coding._replace(heights=(coding.knots > least[:, None]).astype(np.float64))
         self.steps = min(32_767, 2**30 // features)
         self.rounding = features  # rows no farther apart than this are the same row
@@ -53,7 +62,7 @@ class NoveltyScorer:
         self.usual_spread = weight * max((usual / weight).mean(), 1)
 
     def novelty(self, matrix: Doubles) -> Doubles:
-        rows = self._whole(encode(self.coding, matrix)[0][:, : len(self.coding.column)])
+        rows = self._whole(scaled(self.coding, matrix))
         worst, outside = overshoots(self.coding, matrix).T
         found = nearest_classes(self.tiles, self.starts, rows, -1)
         return with_far_rows(self._scores(rows, found, outside * self.steps), worst, self.far)
@@ -65,31 +74,33 @@ class NoveltyScorer:
     def _scores(
         self, rows: Shorts, found: Longs, clipped: Doubles | int = 0, own: Longs | int = -1
     ) -> Doubles:
-        """The distance to the nearest landmark, mapped onto [0, 1).
+        """The distance to the nearest reference row, mapped onto [0, 1).
 
-        It counts for more in features in which that landmark's class varies little, if another
+        It counts for more in features in which that row's class varies little, if another
         class is as near, and if the row is off the class's centre. `clipped` adds to all distances.
-        A row that is itself a landmark is taken out of its `own` class.
+        A row that is itself a reference row is taken out of its `own` class.
         """
-        nearest, first, second, _ = found.T
+        (nearest, first, second, _), shape = found.T, self.shape
         label = self.labels[nearest]
         off_centre, member = np.abs(rows - self.centres[label]), label == own
         others = np.maximum(self.counts[label] - member, 1)
         spread = (self.deviations[label] - off_centre * member[:, None]) / others[:, None]
-        apart = np.abs(rows - self.points[nearest]) / (spread / self.usual_spread + _LEAST_SPREAD)
+        apart = np.abs(rows - self.points[nearest]) / (
+            spread / self.usual_spread + shape.least_spread
+        )
         plain = np.maximum(first + clipped - self.rounding, 0)
         strange = np.sqrt(plain * (apart.sum(axis=1) + clipped)) / self.radius
         centre = off_centre.sum(axis=1) * self.counts[label] / others + clipped
         second = np.minimum(second, self.steps * self.coding.weight.sum()) + clipped  # may be none
-        strange *= (centre / self.radius + _SLACK) ** _CENTRE
-        strange /= (second / self.radius + _SLACK) ** _RIVAL
+        strange *= (centre / self.radius + shape.slack) ** shape.centre
+        strange /= (second / self.radius + shape.slack) ** shape.next_class
         return strange / (1 + strange)
 
     @cached_property
     def _tail(self) -> tuple[Doubles, Doubles]:
         """Rising shares of familiar rows, and the novelty that each share exceeds.
 
-        Each landmark is scored as if it had been left out.
+        Each reference row is scored as if it had been left out.
         """
         tried = spread_sample(len(self.points))
         rows, labels = self.points[tried], self.labels[tried]
@@ -122,9 +133,7 @@ def _overshoots_if_left_out(coding: Coding, values: Doubles, steps: int) -> Doub
         holders = by_feature.argmax(axis=1) if side else by_feature.argmin(axis=1)
         # In a thinned sample the row that set the range may be gone.
         held = np.abs(ordered[:, end] - inner[:, side]) <= near
-        narrower = Coding._make(part[numbers] for part in coding)._replace(
-            column=np.arange(len(numbers)), knots=knots
-        )
+        narrower = coding.take(numbers)._replace(column=np.arange(len(numbers)), knots=knots)
         for holder in np.unique(holders[held]):
             row = np.where(held & (holders == holder), ordered[:, end], np.nan)
             beyond[holder] = max(beyond[holder], overshoots(narrower, row[None])[0, 0])

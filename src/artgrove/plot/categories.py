@@ -1,7 +1,7 @@
 """A model's boxes, seen over two of the user's columns."""
 
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,24 +10,12 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.patches import Patch
 
 from artgrove.encoding.coding import spread_sample
-from artgrove.encoding.features import VALUE, Coding
+from artgrove.encoding.features import VALUE
 from artgrove.encoding.labels import extend_labels, places_among
-from artgrove.explain.forests import Family, forest_of, in_units
-from artgrove.grove.base import GrownState
-from artgrove.hierarchy.clusterer import ClustersState
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.explain.structure import Boxes, structure_of
 from artgrove.plot.style import COLOURS, PALE, add_legend, as_typed, column_title, new_axes
-from artgrove.trees import storage as pools
-from artgrove.trees.kernels.layout import BOX, KIND, LABEL, LEAF, NEXT
 
 _DAY = 86400  # matplotlib counts dates in days
-
-
-class _Boxes(NamedTuple):
-    coding: Coding
-    corners: Doubles  # (boxes, 2, features), in the user's units
-    labels: Longs
-    rows: np.ndarray
 
 
 def boxes(
@@ -43,7 +31,12 @@ def boxes(
 
     Rows in `X` are drawn as dots, coloured by `y`. A grove shows one of its hierarchies.
     """
-    found, schema = _boxes_of(model), model.state_.schema
+    found, schema = structure_of(model).boxes(), model.state_.schema
+    if found is None:
+        raise TypeError(
+            f"This {type(model).__name__} has no boxes of its own: pass a network, a grove, "
+            "or a hierarchy without a taxonomy or an estimator."
+        )
     features = _features(found, schema.names, columns)
     places = found.coding.column[features]
     dates = np.array([schema.columns[place].kind == "date" for place in places])
@@ -88,30 +81,7 @@ def boxes(
     return ax
 
 
-def _boxes_of(model: Any) -> _Boxes:
-    state = model._fitted()
-    if hasattr(state, "network"):
-        network = state.network
-        rows = network.counts.sum(axis=1)
-        return _Boxes(network.coding, network.boxes_in_units(), network.label, rows)
-    if not isinstance(state, GrownState | ClustersState):
-        raise TypeError(
-            f"This {type(model).__name__} has no boxes of its own: pass a network, a grove, "
-            "or a hierarchy without a taxonomy or an estimator."
-        )
-    forest, space, root = forest_of(state, None)
-    nodes = forest.nodes[Family(pools.parents(forest)).below(root)]
-    links, lists = nodes[nodes[:, KIND] == LEAF, BOX], []
-    while len(links := links[links >= 0]):
-        lists.append(links)
-        links = forest.boxes[links, NEXT]
-    own = np.concatenate(lists)
-    corners = in_units(space, forest.corners[own].reshape(2 * len(own), -1))
-    labels = forest.boxes[own, LABEL].astype(np.int64)
-    return _Boxes(space.coding, corners.reshape(len(own), 2, -1), labels, forest.mass[own])
-
-
-def _features(found: _Boxes, names: list[str], columns: Any) -> list[int]:
+def _features(found: Boxes, names: list[str], columns: Any) -> list[int]:
     coding = found.coding
     numeric = np.flatnonzero(coding.role[: found.corners.shape[2]] == VALUE)
     if columns is None:

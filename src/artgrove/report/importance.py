@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from artgrove.encoding.coding import spread_sample
-from artgrove.grove.base import GrownState
+from artgrove.explain.structure import Structure
 from artgrove.kernels.arrays import Doubles
 
 _TRIALS = 8000  # rows predicted for all columns together
@@ -15,18 +15,11 @@ _FEWEST, _MOST = 8, 400  # and for each
 
 def importances(model: Any, X: pl.DataFrame) -> tuple[str, Doubles]:
     """What was measured, and each column's share of it."""
-    state = model.state_
-    if isinstance(state, GrownState):
-        method = "Each column's share of the work of telling the classes apart."
-        return method, model.feature_importances_
-    weights = np.zeros(len(state.schema.columns))
-    if hasattr(state, "network"):
-        method = "Each column's share of the weights in the network's distances."
-        np.maximum.at(weights, state.network.coding.column, state.network.coding.weight)
-    else:
-        method = "Each column's share of the change in the answers when its cells are shuffled."
-        weights = _shuffled(model, model._read(X))
-    return method, weights / (weights.sum() or 1)
+    if isinstance(model.state_, Structure) and (own := model.state_.importances()):
+        return own
+    changes = _shuffled(model, model._read(X))
+    method = "Each column's share of the change in the answers when its cells are shuffled."
+    return method, changes / (changes.sum() or 1)
 
 
 def _shuffled(model: Any, matrix: Doubles) -> Doubles:

@@ -12,7 +12,6 @@ from artgrove.encoding.coding import spread_sample
 from artgrove.evaluation.answers import Answers
 from artgrove.explain.outline import outline
 from artgrove.explain.rules.extraction import extract_rules
-from artgrove.grove.base import GrownState
 from artgrove.report import charts
 from artgrove.report.importance import importances
 
@@ -57,13 +56,13 @@ def sections_of(training: Training) -> dict[str, Any]:
 
 def _classification(training: Training) -> dict[str, Any]:
     model = training.scored_model if training.score else training.model
-    rules, state = extract_rules(model, *training.learned), training.model.state_
+    rules, nodes = extract_rules(model, *training.learned), training.model.state_.nodes()
     sections = {
         "rules": rules,
         "root": outline(training.model, _NODES),
         "n_classes": len(training.model.classes_),
-        "voters": len(state.learner.ensemble.roots) if isinstance(state, GrownState) else 1,
-        "flat": hasattr(state, "network"),
+        "voters": len(nodes.roots),
+        "flat": nodes.flat,
     }
     if not training.score:
         return sections

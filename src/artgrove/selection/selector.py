@@ -1,7 +1,7 @@
 """Stepwise feature selection for any classifier."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -56,6 +56,7 @@ class SelectorState(State):
         require(0 <= self.chosen < steps and self.subsets.any(axis=1).all(), "chosen subset")
 
 
+@dataclass(eq=False, repr=False)
 class StepwiseSelector(SelectorMixin, Estimator):
     """Start from all columns, and keep dropping two and adding one back, each by best score.
 
@@ -90,6 +91,20 @@ class StepwiseSelector(SelectorMixin, Estimator):
     ['x3']
     """
 
+    estimator: Any = None
+    _: KW_ONLY
+    scout: Any = None
+    evaluator: str = "resample"
+    cv: Any = None
+    scoring: Any = None
+    max_features: int | None = None
+    tolerance: float = 0.5
+    test_size: float = 1 / 3
+    max_rows: int | None = 1000
+    step: float | str = "auto"
+    n_jobs: int | None = None
+    random_state: Any = None
+
     _classic: ClassVar[dict[str, Any]] = {"test_size": 0.5, "max_rows": None, "step": 0.0}
     _constraints: ClassVar[dict[str, Any]] = {
         "estimator": [has_methods("fit", "predict"), NONE],
@@ -105,36 +120,6 @@ class StepwiseSelector(SelectorMixin, Estimator):
         "n_jobs": JOBS,
         "random_state": SEED,
     }
-    state_: SelectorState
-
-    def __init__(
-        self,
-        estimator: Any = None,
-        *,
-        scout: Any = None,
-        evaluator: str = "resample",
-        cv: Any = None,
-        scoring: Any = None,
-        max_features: int | None = None,
-        tolerance: float = 0.5,
-        test_size: float = 1 / 3,
-        max_rows: int | None = 1000,
-        step: float | str = "auto",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.estimator = estimator
-        self.scout = scout
-        self.evaluator = evaluator
-        self.cv = cv
-        self.scoring = scoring
-        self.max_features = max_features
-        self.tolerance = tolerance
-        self.test_size = test_size
-        self.max_rows = max_rows
-        self.step = step
-        self.n_jobs = n_jobs
-        self.random_state = random_state
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value in `groups` are never on both sides of a split."""

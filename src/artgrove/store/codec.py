@@ -1,121 +1,82 @@
-"""Estimators to JSON plus a list of arrays, and back.
-
-Fitted state is written and read by its type annotations, so a file never names a type, and every
-value read is of the type that the code expects. Parameters have no fixed type, and carry a tag.
-"""
+"""Estimators to plain data and back: dicts that name their kind, lists, scalars and arrays."""
 
 from collections.abc import Mapping
-from dataclasses import fields, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from functools import partial
+from math import isfinite
+from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 import artgrove
-from artgrove.core.classifier import Classes
 from artgrove.core.estimator import Estimator
-from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.checks import require
+from artgrove.store.parts import ATTRIBUTES, ESTIMATOR, LABELS, PARTS, STATES, Maybe
 
-KINDS = (
-    "FuzzyART",
-    "FuzzyARTMAPClassifier",
-    "FuzzyARTMAPRegressor",
-    "GroveClassifier",
-    "HierarchyClassifier",
-    "HierarchyClusterer",
-    "PASSRegressor",
-    "StepwiseSelector",
-)
-
-
-@cache
-def _members(record: type) -> dict[str, Any]:
-    """The annotated members of a dataclass or a named tuple."""
-    hints = get_type_hints(record, include_extras=True)
-    names = [field.name for field in fields(record)] if is_dataclass(record) else list(hints)
-    return {name: hints[name] for name in names}
+_SCALARS = (bool, int, float, str)
+_COLLECTIONS: dict[str, Any] = {
+    "list": list,
+    "tuple": tuple,
+    "set": set,
+    "dict": dict,
+    "values": np.array,
+}
 
 
-def _state_type(kind: type) -> type:
-    return get_type_hints(kind)["state_"]
+def to_data(model: Any) -> dict[str, Any]:
+    kind, state = type(model).__name__, getattr(model, "state_", None)
+    if kind not in STATES or type(model) is not getattr(artgrove, kind):
+        raise _foreign(model)
+    parameters = {name: _tagged(value) for name, value in model.get_params(False).items()}
+    own = (_write(state, one) for one in STATES[kind] if isinstance(state, PARTS[one].owner))
+    return {"kind": kind, "parameters": parameters, "state": next(own, None)}
 
 
-def _shape_of(hint: Any) -> tuple[str, Any]:
-    """What sort of thing an annotation describes, and the detail that matters for that sort."""
-    origin, args = get_origin(hint), get_args(hint)
-    if hint == Classes:
-        return "labels", None
-    if origin is get_origin(Doubles):
-        return "array", (get_args(args[-1]) or args)[0]  # NumPy versions spell NDArray differently
-    if origin in (Union, UnionType):
-        options = [arg for arg in args if arg is not NoneType]
-        return ("optional", options[0]) if len(options) == 1 else ("either", options)
-    if origin in (tuple, list):
-        return origin.__name__, args[0]
-    if origin is Literal:
-        return "choice", args
-    if hint in (bool, int, float, str):
-        return "plain", hint
-    if hint is Any or issubclass(hint, BaseEstimator):
-        return "tagged", hint
-    return "record", hint
+def _write(value: Any, form: Any) -> Any:
+    if value is None:
+        return None
+    if isinstance(form, Maybe):
+        return _write(value, form.type)
+    if isinstance(form, list | tuple):
+        return list(value) if form[0] is str else [_write(item, form[0]) for item in value]
+    if isinstance(form, set):
+        return value
+    if form in _SCALARS:
+        return form(value)
+    if isinstance(form, type):
+        return np.asarray(value, form, order="C")
+    if form == LABELS:
+        return {"kind": LABELS, "dtype": value.dtype.str, "values": value.tolist()}
+    if form == ESTIMATOR:
+        return to_data(value)
+    field = value.to_named().get if hasattr(value, "to_named") else partial(getattr, value)
+    fields = (PARTS[form].predictor | PARTS[form].training).items()
+    return {"kind": form} | {n: _write(field(ATTRIBUTES.get((form, n), n)), of) for n, of in fields}
 
 
-class Writer:
-    def __init__(self) -> None:
-        self.arrays: list[np.ndarray] = []
-
-    def estimator(self, model: Any) -> dict[str, Any]:
-        kind = type(model).__name__
-        if kind not in KINDS or type(model) is not getattr(artgrove, kind):
-            raise _foreign(model)
-        parameters = {name: self._tagged(value) for name, value in model.get_params(False).items()}
-        state = getattr(model, "state_", None)
-        fitted = None if state is None else self._typed(state, _state_type(type(model)))
-        return {"kind": kind, "parameters": parameters, "state": fitted}
-
-    def _typed(self, value: Any, hint: Any) -> Any:
-        match _shape_of(hint):
-            case "labels", _:
-                return {"dtype": value.dtype.str, "values": value.tolist()}
-            case "array", dtype:
-                self.arrays.append(np.asarray(value, dtype, order="C"))
-                return len(self.arrays) - 1
-            case "optional", inner:
-                return None if value is None else self._typed(value, inner)
-            case "either", options:
-                return [options.index(type(value)), self._typed(value, type(value))]
-            case "tuple" | "list", inner:
-                return list(value) if inner is str else [self._typed(item, inner) for item in value]
-            case "choice", _:
-                return value
-            case "plain", kind:
-                return kind(value)
-            case "tagged", _:
-                return self._tagged(value)
-        return {name: self._typed(getattr(value, name), of) for name, of in _members(hint).items()}
-
-    def _tagged(self, value: Any) -> Any:
-        if isinstance(value, np.generic):
-            value = value.item()
-        if value is None or isinstance(value, bool | int | float | str):
-            return value
-        if isinstance(value, BaseEstimator):
-            return {"estimator": self.estimator(value)}
-        if isinstance(value, np.random.RandomState):
-            return {"generator": self._tagged(value.get_state())}
-        if isinstance(value, Mapping):
-            return {"dict": [[self._tagged(key), self._tagged(value[key])] for key in value]}
-        if isinstance(value, list | tuple):
-            return {"list" if isinstance(value, list) else "tuple": list(map(self._tagged, value))}
-        if isinstance(value, set | frozenset):
-            return {"set": list(map(self._tagged, sorted(value, key=str)))}
-        if hasattr(value, "__array__"):
-            return {"array": self._tagged(np.asarray(value).tolist())}
+def _tagged(value: Any) -> Any:
+    """A parameter, which has no fixed type."""
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not isfinite(value):
+        return {"kind": "float", "text": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, BaseEstimator):
+        return to_data(value)
+    items: list[Any]
+    if isinstance(value, np.random.RandomState):
+        kind, items = "generator", list(value.get_state())
+    elif isinstance(value, Mapping):
+        kind, items = "dict", list(value.items())
+    elif isinstance(value, list | tuple):
+        kind, items = "list" if isinstance(value, list) else "tuple", list(value)
+    elif isinstance(value, set | frozenset):
+        kind, items = "set", sorted(value, key=str)
+    elif hasattr(value, "__array__"):
+        kind, items = "values", np.asarray(value).tolist()
+    else:
         raise _foreign(value)
+    return {"kind": kind, "items": list(map(_tagged, items))}
 
 
 def _foreign(value: Any) -> TypeError:
@@ -125,67 +86,64 @@ def _foreign(value: Any) -> TypeError:
     )
 
 
-class Reader:
-    """Raises some built-in exception on anything that `Writer` would not have written."""
+def from_data(data: dict[str, Any], trainable: bool) -> Estimator:
+    """Raises some built-in exception on anything that `to_data` would not have written."""
+    kinds, state = STATES[data["kind"]], data["state"]
+    parameters = {name: _untagged(value, trainable) for name, value in data["parameters"].items()}
+    model = getattr(artgrove, data["kind"])(**parameters)
+    model._check_parameters()
+    if state is not None:
+        require(state["kind"] in kinds, "state")
+        model.state_ = _read(state, state["kind"], trainable)
+        model.state_.trainable = trainable
+        model.state_.check()
+        if trainable:
+            model.state_.check_training()
+    return model
 
-    def __init__(self, arrays: list[np.ndarray]) -> None:
-        self.arrays = dict(enumerate(arrays))
 
-    def estimator(self, entry: dict[str, Any]) -> Estimator:
-        require(entry["kind"] in KINDS, "model kind")
-        parameters = {name: self._tagged(value) for name, value in entry["parameters"].items()}
-        model = getattr(artgrove, entry["kind"])(**parameters)
-        model._check_parameters()
-        if entry["state"] is not None:
-            model.state_ = self._typed(entry["state"], _state_type(type(model)))
-            model.state_.check()
-        return model
+def _read(value: Any, form: Any, trainable: bool) -> Any:
+    if isinstance(form, Maybe):
+        return None if value is None else _read(value, form.type, trainable)
+    if isinstance(form, list | tuple):
+        require(isinstance(value, list), "list")
+        return type(form)(_read(item, form[0], trainable) for item in value)
+    if isinstance(form, set):
+        require(value in form, "choice")
+        return value
+    if form in _SCALARS:
+        require(type(value) is form and (form is not int or abs(value) < 2**63), "value")
+        require(form is not float or isfinite(value), "value")
+        return value
+    if isinstance(form, type):
+        require(value.dtype == form, "array type")
+        return np.require(value, requirements=["C", "A", "W"])
+    if form == ESTIMATOR:
+        return from_data(value, trainable)
+    require(value["kind"] == form, "part")
+    if form == LABELS:
+        return _labels(value["values"], np.dtype(value["dtype"]))
+    owner, predictor, training = PARTS[form]
+    fields = dict.fromkeys(training)
+    for name, of in (predictor | training if trainable else predictor).items():
+        fields[ATTRIBUTES.get((form, name), name)] = _read(value[name], of, trainable)
+    return getattr(owner, "from_named", owner)(**fields)
 
-    def _typed(self, value: Any, hint: Any) -> Any:
-        match _shape_of(hint):
-            case "labels", _:
-                return _labels(value["values"], np.dtype(value["dtype"]))
-            case "array", dtype:
-                array = self.arrays.pop(value)  # so that no two members share memory
-                require(array.dtype == dtype, "array type")
-                return np.require(array, requirements=["C", "A", "W"])
-            case "optional", inner:
-                return None if value is None else self._typed(value, inner)
-            case "either", options:
-                return self._typed(value[1], options[value[0]])
-            case ("tuple" | "list") as container, inner:
-                require(isinstance(value, list), "list")
-                items = [self._typed(item, inner) for item in value]
-                return items if container == "list" else tuple(items)
-            case "choice", choices:
-                require(value in choices, "choice")
-                return value
-            case "plain", kind:
-                require(type(value) is kind and (kind is not int or abs(value) < 2**63), "value")
-                return value
-            case "tagged", kind:
-                value = self._tagged(value)
-                require(kind is Any or isinstance(value, kind), "inner model")
-                return value
-        return hint(**{name: self._typed(value[name], of) for name, of in _members(hint).items()})
 
-    def _tagged(self, value: Any) -> Any:
-        if not isinstance(value, dict):
-            return value
-        ((tag, content),) = value.items()
-        match tag:
-            case "estimator":
-                return self.estimator(content)
-            case "generator":
-                generator, state = np.random.RandomState(), self._tagged(content)
-                require(0 <= state[2] <= len(state[1]), "generator")
-                generator.set_state(state)
-                return generator
-            case "dict":
-                return {self._tagged(key): self._tagged(item) for key, item in content}
-            case "array":
-                return np.array(self._tagged(content))
-        return {"list": list, "tuple": tuple, "set": set}[tag](map(self._tagged, content))
+def _untagged(value: Any, trainable: bool) -> Any:
+    if not isinstance(value, dict):
+        return value
+    if value["kind"] in STATES:
+        return from_data(value, trainable)
+    if value["kind"] == "float":
+        return float(value["text"])
+    items = tuple(_untagged(item, trainable) for item in value["items"])
+    if value["kind"] != "generator":
+        return _COLLECTIONS[value["kind"]](items)
+    require(0 <= items[2] <= len(items[1]), "generator")
+    generator = np.random.RandomState()
+    generator.set_state(items)
+    return generator
 
 
 def _labels(values: list[Any], dtype: np.dtype) -> np.ndarray:

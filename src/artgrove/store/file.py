@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -10,9 +11,11 @@ import numpy as np
 
 from artgrove.io.atomic import replacing
 from artgrove.kernels.checks import require
-from artgrove.store.codec import Reader, Writer
+from artgrove.store import sections
+from artgrove.store.codec import from_data, to_data
+from artgrove.store.migrations import migrate
+from artgrove.store.parts import FORMAT
 
-FORMAT = 1
 MAX_BYTES = 16 * 2**30
 
 
@@ -24,20 +27,23 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted model. If that fails, a file already at `path` stays as it was."""
     if isinstance(model, str | PathLike):
         raise TypeError("save takes the model first, and then the path.")
-    writer = Writer()
-    entry = writer.estimator(model)
-    model._fitted()
+    predictor, training = sections.split(to_data(model))
+    content = {"format": FORMAT, "predictor": predictor}
+    content["training"] = (training or {}) if model._fitted().trainable else None
     model._check_parameters()
-    manifest = json.dumps({"format": FORMAT, "model": entry}).encode()
-    if len(manifest) + sum(array.nbytes for array in writer.arrays) > MAX_BYTES - 2**20:
+    arrays: dict[str, Any] = {}
+
+    def stored(array: np.ndarray) -> dict[str, str]:
+        arrays[member := f"array_{len(arrays)}"] = array
+        return {"kind": "array", "member": member}
+
+    manifest = json.dumps(content, default=stored, allow_nan=False).encode()
+    if len(manifest) + sum(array.nbytes for array in arrays.values()) > MAX_BYTES - 2**20:
         raise ValueError(f"The model is past the limit of {MAX_BYTES >> 30} GiB for {path}.")
-    members: dict[str, Any] = {
-        "manifest": np.frombuffer(manifest, np.uint8),
-        "digest": np.frombuffer(_digest(manifest, writer.arrays), np.uint8),
-    }
-    members |= {f"array_{place}": array for place, array in enumerate(writer.arrays)}
+    first = {"manifest": manifest, "digest": _digest(manifest, arrays.values())}
+    members: dict[str, Any] = {name: np.frombuffer(text, np.uint8) for name, text in first.items()}
     with replacing(path) as file:
-        np.savez(file, **members)
+        np.savez(file, **members, **arrays)
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -59,20 +65,28 @@ def _read(file: BinaryIO) -> Any:
         if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
             raise _Refusal(f"holds more than the limit of {MAX_BYTES >> 30} GiB.")
         text = archive["manifest"].tobytes()
-        manifest = json.loads(text)
-        if manifest["format"] > FORMAT:
+        if (number := json.loads(text)["format"]) > FORMAT:
             raise _Refusal(
-                f"has format {manifest['format']:d}, which is newer than this artgrove reads "
+                f"has format {number:d}, which is newer than this artgrove reads "
                 f"({FORMAT}). Upgrade artgrove to open it."
             )
-        arrays = [archive[f"array_{place}"] for place in range(len(archive.files) - 2)]
-        require(archive["digest"].tobytes() == _digest(text, arrays), "digest")
-    model = Reader(arrays).estimator(manifest["model"])
+        names = [f"array_{place}" for place in range(len(archive.files) - 2)]
+        arrays = {name: archive[name] for name in names}
+        require(archive["digest"].tobytes() == _digest(text, arrays.values()), "digest")
+
+    def with_arrays(part: dict[str, Any]) -> Any:
+        # Each is taken once, so that no two fields share memory.
+        return arrays.pop(part["member"]) if part.get("kind") == "array" else part
+
+    content = migrate(json.loads(text, object_hook=with_arrays), arrays)
+    require(content["format"] == FORMAT, "format")
+    data = sections.merge(content["predictor"], content["training"])
+    model = from_data(data, trainable=content["training"] is not None)
     model._fitted()
     return model
 
 
-def _digest(manifest: bytes, arrays: list[np.ndarray]) -> bytes:
+def _digest(manifest: bytes, arrays: Iterable[np.ndarray]) -> bytes:
     digest = hashlib.sha256(manifest)
     for array in arrays:
         digest.update(f"{array.dtype.str}{array.shape}".encode())

@@ -1,155 +1,140 @@
-"""Grow one hierarchy, and try it on the rows that it was not shown."""
+"""Grow trees, and take their read-outs on the rows that they were not shown."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.core.splits import fold_numbers
 from artgrove.kernels.arrays import Doubles, Flags, Floats, Ints, Longs, Shorts
-from artgrove.trees import storage as pools
-from artgrove.trees.kernels.cuts import new_bench
+from artgrove.trees import storage
+from artgrove.trees.kernels.cuts import new_scratch
 from artgrove.trees.kernels.growth import split_nodes
-from artgrove.trees.kernels.layout import MAX_BOXES, METRICS, NODES, PRUNE, Forest, Plan, Sample
+from artgrove.trees.kernels.layout import MAX_BOXES, METRICS, NODES, TreeArrays
 from artgrove.trees.kernels.leaves import fill_leaves
-from artgrove.trees.kernels.networks import Rivals, new_rivals
+from artgrove.trees.kernels.networks import new_candidates
 from artgrove.trees.kernels.online import absorb_rows
-from artgrove.trees.kernels.partition import Site
-from artgrove.trees.kernels.predictor import READINGS, read_votes
-from artgrove.trees.quantizer import Space
+from artgrove.trees.kernels.partition import Partition
+from artgrove.trees.kernels.predictor import read_votes
+from artgrove.trees.quantizer import Quantizer
+from artgrove.trees.settings import PRUNE, READ_OUTS, Sample, TreeSettings
 
-_RARE_ROWS = 200  # of each class that a hierarchy sees, however large the table
-_PER_ROW = np.array([2, 3, 2, 1])  # entries of each pool that a row can cause, at most
-_ROOT = np.zeros(1, np.int64)
-_EACH_READING = np.ones(READINGS)
+_RARE_ROWS = 200  # of each class that a tree sees, however large the table
+_PER_ROW = np.array([2, 3, 2, 1])  # nodes, boxes, metrics and oblique cuts that a row can cause
+_ROOT, _EACH = np.zeros(1, np.int64), np.ones(READ_OUTS)
 
 
 class Job(NamedTuple):
-    """A few hierarchies of one kind, each holding out another fold of one deal of the rows."""
+    """A few trees with the same settings, each holding out another fold of the rows."""
 
-    plan: Plan
-    hierarchies: int
+    settings: TreeSettings
+    n_trees: int
     folds: int  # 1 holds nothing out
-    budget: int  # bytes for each hierarchy
+    budget: int  # bytes for each tree
     classes: int
-    most_rows: int  # about how many rows a hierarchy learns from, at most
+    most_rows: int  # about how many rows a tree learns from, at most
     seed: int
 
 
 class Grown(NamedTuple):
-    forests: list[Forest]
+    trees: list[TreeArrays]  # for `Forest.join`
     importance: Doubles
-    tried: Flags  # which probe rows were held out by one of the hierarchies
-    votes: Floats  # (probe rows, READINGS, classes): what that hierarchy said of them
+    held_out: Flags  # which validation rows one of the trees was not shown
+    votes: Floats  # (validation rows, READ_OUTS, classes): what that tree said of them
 
 
-class Builder:
-    """The room in which hierarchies are built. A steward may take the nodes one at a time."""
+class TreeGrower:
+    """The arrays in which one tree after another is grown."""
 
-    def __init__(self, sample: Sample, source: Longs, space: Space, job: Job) -> None:
+    def __init__(self, sample: Sample, source: Longs, quantizer: Quantizer, job: Job) -> None:
         self.source = source  # where each row of the sample stood before it was thinned
-        rows, self.sample, self.plan, self.budget = len(sample.labels), sample, job.plan, job.budget
-        slots = pools.slots_for(job.classes)
-        costs = pools.costs(space.width, slots)
-        trial_boxes = MAX_BOXES * (job.plan.splitter >= PRUNE)
-        room = np.minimum(_PER_ROW * rows, job.budget // costs) + np.array(
-            [2, 2 + trial_boxes, 3, 1]
-        )
-        self.forest = pools.allocate(room, space.width, slots)
-        self.forest.metrics[0] = space.metric
-        spans, spare = (
-            np.empty((room[NODES], 4), np.int32),
-            np.empty((3, rows + 2 + trial_boxes), np.int32),
-        )
-        self.site = Site(spare[0], spans, spare, np.ones(1, np.int64))
-        self.bench = new_bench(rows, space.relevance, space.lottery, space.width, job.seed)
-        self.rivals = new_rivals()
+        self.sample, self.settings, self.budget = sample, job.settings, job.budget
+        rows, width, slots = len(source), quantizer.width, storage.slots_for(job.classes)
+        trial_boxes = MAX_BOXES * (job.settings.splitter >= PRUNE)
+        room = np.minimum(_PER_ROW * rows, job.budget // storage.item_bytes(width, slots))
+        room += [2, 2 + trial_boxes, 3, 1]
+        self.trees = storage.allocate(room, width, slots, job.settings.classic)
+        self.trees.metrics[0] = quantizer.metric
+        spare = np.empty((3, rows + 2 + trial_boxes), np.int32)
+        spans = np.empty((room[NODES], 4), np.int32)
+        self.partition = Partition(spare[0], spans, spare, np.ones(1, np.int64))
+        self.scratch = new_scratch(rows, quantizer.relevance, quantizer.sampler, width, job.seed)
+        self.candidates = new_candidates()
 
     def begin(self, order: Ints) -> None:
-        self.forest.used[:], self.forest.used[METRICS], self.site.leaves[0] = 0, 1, 1
-        self.site = self.site._replace(order=order)
-
-    @cached_property
-    def no_labels(self) -> Ints:
-        return np.zeros_like(self.sample.labels)
-
-    def has_room(self) -> bool:
-        return bool(self.forest.used @ self.forest.costs < self.budget)
+        """Start a new tree on these rows, which are sorted by label."""
+        self.trees.used[:], self.trees.used[METRICS], self.partition.leaves[0] = 0, 1, 1
+        self.partition = self.partition._replace(order=order)
 
     def split(self, first: int = 0, stop: int = 2**31) -> None:
-        self._run(split_nodes, self.rivals if self.plan.splitter >= PRUNE else None, first, stop)
+        candidates = self.candidates if self.settings.splitter >= PRUNE else None
+        arrays = (self.trees, self.sample, self.partition, self.scratch, candidates)
+        split_nodes(*arrays, self.settings, self.budget, first, stop)
 
     def fill(self, first: int = 0, stop: int = 2**31) -> None:
-        self._run(fill_leaves, self.rivals, first, stop)
+        arrays = (self.trees, self.sample, self.partition, self.scratch, self.candidates)
+        fill_leaves(*arrays, self.settings, self.budget, first, stop)
 
-    def _run(self, step: Callable[..., None], rivals: Rivals | None, first: int, stop: int) -> None:
-        parts = (self.forest, self.sample, self.site, self.bench, rivals)
-        step(*parts, self.plan, self.budget, first, stop)
-
-
-Steward = Callable[[Builder], None]
+    def grow(self) -> None:
+        self.split()
+        self.fill()
 
 
-def build(builder: Builder) -> None:
-    builder.split()
-    builder.fill()
+Strategy = Callable[[TreeGrower], None]  # splits the nodes and fills the leaves of one tree
 
 
-def grow(
+def grow_trees(
     rows: Shorts,
     labels: Ints,
     weights: Floats,
-    probe: Longs,
-    space: Space,
+    validation: Longs,
+    quantizer: Quantizer,
     job: Job,
-    steward: Steward = build,
+    strategy: Strategy = TreeGrower.grow,
 ) -> Grown:
-    """Build each hierarchy on all folds but one, read that one's probe rows, then learn it too.
+    """Grow each tree on all folds but one, predict that one's validation rows, then learn it too.
 
     The rows are sorted by label, and come as separate arrays so that joblib sends each only once.
     """
     generator = np.random.default_rng(job.seed)
-    sample = Sample._make(
-        np.require(part, requirements=["C", "W"]) for part in (rows, labels, weights)
-    )
-    sample, source = _thinned(sample, probe, job.most_rows, generator)
-    count, probe = len(source), source.searchsorted(probe)
-    # Rows sorted by label are dealt out in shuffled rounds, so that folds are stratified.
-    rounds = generator.random((-(-count // job.folds), job.folds), np.float32)
-    fold_of = rounds.argsort(axis=1).ravel()[:count] if job.folds > 1 else np.full(count, -1)
+    sample = Sample._make(np.require(part, None, ["C", "W"]) for part in (rows, labels, weights))
+    sample, source = _thinned(sample, validation, job.most_rows, generator)
+    count, validation = len(source), source.searchsorted(validation)
+    fold_of = fold_numbers(count, job.folds, generator) - (job.folds == 1)  # −1 is never held out
     shuffled = generator.permutation(count).astype(np.int32)
-    builder, forests = Builder(sample, source, space, job), []
-    forest, rivals, plan = builder.forest, builder.rivals, job.plan
-    votes = np.zeros((len(probe), READINGS, job.classes), np.float32)
-    for fold in range(job.hierarchies):
+    grower, grown = TreeGrower(sample, source, quantizer, job), []
+    trees, candidates = grower.trees, grower.candidates
+    votes = np.zeros((len(validation), READ_OUTS, job.classes), np.float32)
+    for fold in range(job.n_trees):
         held_out = fold_of == fold
-        builder.begin(np.flatnonzero(~held_out).astype(np.int32))
-        steward(builder)
-        tried = np.flatnonzero(held_out[probe])
-        said, which = votes[tried], probe[tried].astype(np.int32)
-        read_votes(forest, _ROOT, sample.rows, which, plan.classic, _EACH_READING, rivals, said)
-        votes[tried], held = said, np.zeros(job.classes, np.int64)
-        absorb_rows(forest, sample, shuffled[held_out[shuffled]], plan, job.budget, held, rivals)
-        forests.append(pools.trimmed(forest, copy=True))
-    covered = (fold_of[probe] >= 0) & (fold_of[probe] < job.hierarchies)
-    return Grown(forests, builder.bench.importance, covered, votes)
+        grower.begin(np.flatnonzero(~held_out).astype(np.int32))
+        strategy(grower)
+        places = np.flatnonzero(held_out[validation])
+        own, which = votes[places], validation[places].astype(np.int32)
+        read_votes(trees, _ROOT, sample.rows, which, _EACH, candidates, own)
+        votes[places], class_boxes = own, np.zeros(job.classes, np.int64)
+        rest = shuffled[held_out[shuffled]]
+        absorb_rows(trees, sample, rest, job.settings, job.budget, class_boxes, candidates)
+        grown.append(storage.trimmed(trees, copy=True))
+    covered = (fold_of[validation] >= 0) & (fold_of[validation] < job.n_trees)
+    return Grown(grown, grower.scratch.importance, covered, votes)
 
 
 def class_shares(class_rows: Longs, most: int) -> Doubles:
-    """The share of each class's rows that a hierarchy learns from."""
+    """The share of each class's rows that a tree learns from."""
     return np.maximum(_RARE_ROWS / np.maximum(class_rows, 1), most / class_rows.sum()).clip(max=1)
 
 
 def _thinned(
-    sample: Sample, probe: Longs, most: int, generator: np.random.Generator
+    sample: Sample, validation: Longs, most: int, generator: np.random.Generator
 ) -> tuple[Sample, Longs]:
-    """About `most` rows, among them the probe rows and those of rare classes, and their places."""
+    """About `most` rows, with all validation rows and those of rare classes, and their places."""
     count = len(sample.labels)
     if count <= most:
         return sample, np.arange(count)
     shares = class_shares(np.bincount(sample.labels), most)
     chosen = generator.random(count, np.float32) < shares[sample.labels]
-    chosen[probe] = True
+    chosen[validation] = True
     kept = np.flatnonzero(chosen)
     rows, labels, weights = sample.take(kept)
     weights *= (shares.min() / shares)[labels]

@@ -1,16 +1,14 @@
 """A model's boxes, each cut down to the few bounds that matter: the seeds of rules."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from artgrove.encoding.binning import Binning
 from artgrove.explain.rules.premises import MOST_LEVELS, Premise, Test
-from artgrove.grove.base import GrownState
-from artgrove.hierarchy.classifier import CommitteeState
+from artgrove.explain.structure import Structure
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
-from artgrove.trees import storage as pools
 
 _HIERARCHIES = 6  # of a grove
 _BOXES = 300
@@ -23,32 +21,18 @@ class Seed(NamedTuple):
     label: int
 
 
-def rows_in_boxes(state: Any, matrix: Doubles) -> Iterator[Longs]:
+def rows_in_boxes(model: Structure, matrix: Doubles) -> Iterator[Longs]:
     """The rows of each category of a network, or of each node and box of a hierarchy."""
-    if isinstance(state, GrownState):
-        ensemble = state.learner.ensemble
-        (leaves, boxes), above = ensemble.leaves(matrix), pools.parents(ensemble.forest)
-        count = leaves.shape[1]
-        for one in np.unique(np.linspace(0, count - 1, _HIERARCHIES).astype(int)):
-            yield from _groups(boxes[:, one], np.arange(len(matrix)))
-            yield from _lineages(leaves[:, one], above)
-    elif isinstance(state, CommitteeState):
-        ends = state.committee.endings(state.schema, matrix).argmax(axis=1)
-        yield from _lineages(ends, state.committee.parents)
-    else:
-        # A box's own rows are often one or two, so those for which it comes close count too.
-        ranked = state.network.rank(matrix, 8)[0]
-        yield from _groups(ranked[:, 0], np.arange(len(matrix)))
-        yield from _groups(ranked.ravel(), np.arange(ranked.size) // ranked.shape[1])
-
-
-def _lineages(nodes: Longs, above: Longs) -> Iterator[Longs]:
-    rows, visits = np.arange(len(nodes)), []
-    while len(rows):
-        visits.append((nodes, rows))
-        going = above[nodes] >= 0
-        nodes, rows = above[nodes[going]], rows[going]
-    return _groups(*map(np.concatenate, zip(*visits, strict=True)))
+    (ends, boxes), topology = model.route(matrix), model.nodes().topology
+    rows, winners = np.arange(len(matrix)), boxes.shape[2]
+    for tree in np.unique(np.linspace(0, ends.shape[1] - 1, _HIERARCHIES).astype(int)):
+        if winners:
+            yield from _groups(boxes[:, tree, 0], rows)
+        if winners > 1:  # a box's own rows are often few, so those for which it comes close count
+            yield from _groups(boxes[:, tree].ravel(), rows.repeat(winners))
+        else:
+            nodes, places, _ = topology.visits(ends[:, tree])
+            yield from _groups(nodes, places)
 
 
 def _groups(keys: Longs, rows: Longs) -> Iterator[Longs]:

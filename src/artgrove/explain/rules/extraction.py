@@ -16,9 +16,9 @@ from artgrove.explain.rules.premises import Climber, bins_by_column
 from artgrove.explain.rules.rule_list import IfThen, RuleList, without_needless
 from artgrove.explain.rules.search import Search
 from artgrove.explain.rules.targets import rule_targets
-from artgrove.grove.base import GrownState
+from artgrove.explain.structure import column_shares
 from artgrove.kernels.arrays import Longs
-from artgrove.trees.quantizer import WIDEST, Space
+from artgrove.trees.quantizer import WIDEST, Quantizer
 
 _SEARCH_ROWS = 20_000
 _BOX_ROWS = 2000
@@ -79,10 +79,8 @@ def _columns(model: Any, batch: Batch) -> Longs:
     count = len(batch.schema.columns)
     if count <= _COLUMNS:
         return np.arange(count)
-    importance = np.zeros(count)
-    if isinstance(model.state_, GrownState):
-        importance = model.feature_importances_
+    importance = getattr(model, "feature_importances_", np.zeros(count))
     if not importance.any():
-        coding = Space.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
-        np.maximum.at(importance, coding.column, coding.weight)
+        coding = Quantizer.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
+        importance = column_shares(coding, coding.weight, count)
     return np.sort(np.argsort(-importance, kind="stable")[:_COLUMNS])

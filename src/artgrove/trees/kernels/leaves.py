@@ -1,32 +1,14 @@
-"""Give every leaf of a new hierarchy its network."""
+"""Give every leaf of a new tree its network."""
 
 import numpy as np
 
 from artgrove.kernels.arrays import Ints
 from artgrove.kernels.jit import inline, kernel
-from artgrove.trees.kernels.cuts import Bench
-from artgrove.trees.kernels.layout import (
-    BOX,
-    BOXES,
-    KIND,
-    LABEL,
-    LEAF,
-    LEVEL,
-    METRIC_SUM,
-    METRICS,
-    NEXT,
-    NODES,
-    SEEN,
-    SIZE,
-    UNIT,
-    Forest,
-    Plan,
-    Sample,
-    bytes_used,
-    claim,
-)
+from artgrove.trees.kernels import layout
+from artgrove.trees.kernels.cuts import Scratch
+from artgrove.trees.kernels.layout import TreeArrays, bytes_used, claim
 from artgrove.trees.kernels.networks import (
-    Rivals,
+    Candidates,
     commit,
     cover,
     learn_row,
@@ -39,83 +21,74 @@ from artgrove.trees.kernels.partition import (
     START,
     STATUS,
     STOP,
-    Site,
-    credit,
+    Partition,
+    add_importance,
     impurity,
     pick_rows,
     shuffle,
 )
+from artgrove.trees.settings import Sample, TreeSettings
 
 _WEIGHED_ROWS = 8  # a leaf with fewer rows uses the weights of the whole table
 
 
 @kernel
 def fill_leaves(
-    forest: Forest,
+    trees: TreeArrays,
     sample: Sample,
-    site: Site,
-    bench: Bench,
-    rivals: Rivals,
-    plan: Plan,
+    part: Partition,
+    scratch: Scratch,
+    candidates: Candidates,
+    settings: TreeSettings,
     budget: int,
     first: int,
     stop: int,
 ) -> None:
     """Train the leaves from `first` to `stop`, sharing out the bytes that are left."""
-    costs, waiting = forest.costs, 0
-    for node in range(first, forest.used[NODES]):
-        if forest.nodes[node, KIND] == LEAF and site.spans[node, STATUS] != PURE:
-            waiting += forest.nodes[node, SEEN]
-    for node in range(first, min(stop, forest.used[NODES])):
-        if forest.nodes[node, KIND] != LEAF:
+    item_bytes, waiting = trees.item_bytes, 0
+    for node in range(first, trees.used[layout.NODES]):
+        if trees.nodes[node, layout.KIND] == layout.LEAF and part.spans[node, STATUS] != PURE:
+            waiting += trees.nodes[node, layout.SEEN]
+    for node in range(first, min(stop, trees.used[layout.NODES])):
+        if trees.nodes[node, layout.KIND] != layout.LEAF:
             continue
-        start, end = np.int64(site.spans[node, START]), np.int64(site.spans[node, STOP])
-        forest.nodes[node, LEVEL] = METRIC_SUM * UNIT
-        site.leaves[0] -= 1
-        if site.spans[node, STATUS] == PURE:
-            _enclose(forest, node, sample, site.order, start, end)
+        start, end = np.int64(part.spans[node, START]), np.int64(part.spans[node, STOP])
+        trees.nodes[node, layout.LEVEL] = layout.METRIC_SUM * layout.UNIT
+        part.leaves[0] -= 1
+        if part.spans[node, STATUS] == PURE:
+            _enclose(trees, node, sample, part.order, start, end)
             continue
-        if end - start >= _WEIGHED_ROWS or plan.classic:
-            labels = pick_rows(
-                sample,
-                site.order,
-                start,
-                end,
-                np.int64(end - start if plan.classic else 4 * CUT_ROWS),
-                bench,
-            )
-            count = np.int64(bench.runs[labels])
-            weigh_features(
-                forest, node, sample, bench.picked, count, bench.relevance, plan.classic, bench.sums
-            )
-            credit(bench, impurity(forest, node))
-        free = budget - bytes_used(forest) - site.leaves[0] * (costs[BOXES] + costs[METRICS])
-        most = 1 + max(free, 0) // costs[BOXES] * (end - start) // waiting
+        if end - start >= _WEIGHED_ROWS or trees.classic:
+            wanted = np.int64(end - start if trees.classic else 4 * CUT_ROWS)
+            labels = pick_rows(sample, part.order, start, end, wanted, scratch)
+            picked = scratch.picked[: scratch.runs[labels]]
+            weigh_features(trees, node, sample, picked, scratch.relevance, scratch.sums)
+            add_importance(scratch, impurity(trees, node))
+        free = (
+            budget
+            - bytes_used(trees)
+            - part.leaves[0] * (item_bytes[layout.BOXES] + item_bytes[layout.METRICS])
+        )
+        most = 1 + max(free, 0) // item_bytes[layout.BOXES] * (end - start) // waiting
         waiting -= end - start
-        shuffle(site.order, start, end, bench.chance)
+        shuffle(part.order, start, end, scratch.random)
         for place in range(start, end):
-            learn_row(
-                forest,
-                node,
-                sample,
-                np.int64(site.order[place]),
-                plan.cap,
-                plan.classic,
-                most,
-                rivals,
-            )
+            row = np.int64(part.order[place])
+            learn_row(trees, node, sample, row, settings.cap, most, candidates)
 
 
 @inline
-def _enclose(forest: Forest, node: int, sample: Sample, order: Ints, start: int, stop: int) -> None:
+def _enclose(
+    trees: TreeArrays, node: int, sample: Sample, order: Ints, start: int, stop: int
+) -> None:
     """One box around all of a leaf's rows, with its commonest label."""
-    box = forest.nodes[node, BOX] = claim(forest, BOXES, 1)
-    commit(forest, box, sample, order[start])
+    box = trees.nodes[node, layout.BOX] = claim(trees, layout.BOXES, 1)
+    commit(trees, box, sample, order[start])
     for place in range(start + 1, stop):
-        cover(forest, box, sample.rows, order[place], False)
-    forest.boxes[box, NEXT], forest.boxes[box, SIZE] = -1, size_of(forest, box, 0)
-    forest.mass[box] = 0
-    for slot in range(forest.tallies.shape[1]):
-        if forest.tallies[node, slot] > forest.mass[box]:
-            forest.boxes[box, LABEL] = forest.tally_labels[node, slot]
-            forest.mass[box] = forest.tallies[node, slot]
+        cover(trees, box, sample.rows, order[place], False)
+    trees.boxes[box, layout.NEXT], trees.boxes[box, layout.SIZE] = -1, size_of(trees, box, 0)
+    trees.mass[box] = 0
+    for slot in range(trees.tallies.shape[1]):
+        if trees.tallies[node, slot] > trees.mass[box]:
+            trees.boxes[box, layout.LABEL] = trees.tally_labels[node, slot]
+            trees.mass[box] = trees.tallies[node, slot]

@@ -1,4 +1,4 @@
-"""Hierarchies that go on learning: rows join the leaves' networks, and full leaves are cut in two.
+"""Trees that go on learning: rows join the leaves' networks, and full leaves are cut in two.
 
 No row is kept. A leaf's boxes stand in for the rows that it has seen.
 """
@@ -7,37 +7,11 @@ import numpy as np
 
 from artgrove.kernels.arrays import Ints, Longs
 from artgrove.kernels.jit import inline, kernel, routine
-from artgrove.trees.kernels.cuts import Bench, choose_cut
-from artgrove.trees.kernels.layout import (
-    BOX,
-    BOXES,
-    CHILD,
-    CUT,
-    KIND,
-    LABEL,
-    LEAF,
-    LEVEL,
-    MAX_BOXES,
-    METRICS,
-    NEXT,
-    NO_CAP,
-    NODES,
-    OBLIQUE,
-    OBLIQUES,
-    SEEN,
-    SIZE,
-    TERMS,
-    TEST,
-    Forest,
-    Plan,
-    Sample,
-    blank_leaf,
-    bytes_used,
-    claim,
-    tally,
-)
+from artgrove.trees.kernels import layout
+from artgrove.trees.kernels.cuts import Scratch, choose_cut
+from artgrove.trees.kernels.layout import TreeArrays, blank_leaf, bytes_used, claim, tally
 from artgrove.trees.kernels.networks import (
-    Rivals,
+    Candidates,
     commit,
     gap_to,
     learn_row,
@@ -45,236 +19,263 @@ from artgrove.trees.kernels.networks import (
     weigh_features,
 )
 from artgrove.trees.kernels.partition import pick_rows
-from artgrove.trees.kernels.predictor import BROAD_ROWS, step_down
+from artgrove.trees.kernels.predictor import step_down
+from artgrove.trees.settings import NO_CAP, Sample, TreeSettings
 
-_GREED = 2  # a class may hold this many times the boxes for which there is still room
+_BOXES_PER_ROOM = 2  # a class may hold this many times the boxes for which there is still room
 _REVIEW = 16  # rows between looks at a leaf that gains no box
 _STRADDLE = 0.15  # a box with this much of itself on each side of a new cut goes to both
 
 
 @routine
-def _make_do(
-    forest: Forest, node: int, sample: Sample, row: int, held: Longs, rivals: Rivals
+def _learn_without_room(
+    trees: TreeArrays,
+    node: int,
+    sample: Sample,
+    row: int,
+    class_boxes: Longs,
+    candidates: Candidates,
 ) -> None:
     """Learn a row for which there is no new box.
 
     The nearest box of its label gains its weight. If the leaf has none, the lightest box that is
-    not the last of its own label hands its weight to a fellow, and starts again as this row.
+    not the last of its own label hands its weight to another, and starts again as this row.
     """
-    label, box, count = sample.labels[row], forest.nodes[node, BOX], 0
+    label, box, count = sample.labels[row], trees.nodes[node, layout.BOX], 0
     nearest, least = -1, 2**62
     while box >= 0:
-        if forest.boxes[box, LABEL] == label:
-            gap = gap_to(forest, box, forest.nodes[node, TEST], sample.rows, row)
+        if trees.boxes[box, layout.LABEL] == label:
+            gap = gap_to(trees, box, trees.nodes[node, layout.TEST], sample.rows, row)
             nearest, least = (box, gap) if gap < least else (nearest, least)
-        rivals.box[count], box, count = box, forest.boxes[box, NEXT], count + 1
+        candidates.box[count], box, count = box, trees.boxes[box, layout.NEXT], count + 1
     if nearest >= 0:
-        forest.mass[nearest] += sample.weights[row]
+        trees.mass[nearest] += sample.weights[row]
         return
-    lightest = heir = -1
+    lightest = merged = -1
     for place in range(count):
-        box = rivals.box[place]
-        if lightest < 0 or forest.mass[box] < forest.mass[lightest]:
+        box = candidates.box[place]
+        if lightest < 0 or trees.mass[box] < trees.mass[lightest]:
             for other in range(count):
-                if (
-                    other != place
-                    and forest.boxes[rivals.box[other], LABEL] == forest.boxes[box, LABEL]
-                ):
-                    lightest, heir = box, rivals.box[other]
+                same = (
+                    trees.boxes[candidates.box[other], layout.LABEL]
+                    == trees.boxes[box, layout.LABEL]
+                )
+                if same and other != place:
+                    lightest, merged = box, candidates.box[other]
                     break
     if lightest >= 0:
-        forest.mass[heir] += forest.mass[lightest]
-        held[forest.boxes[lightest, LABEL]] -= 1
-        held[label] += 1
-        commit(forest, lightest, sample, row)
+        trees.mass[merged] += trees.mass[lightest]
+        class_boxes[trees.boxes[lightest, layout.LABEL]] -= 1
+        class_boxes[label] += 1
+        commit(trees, lightest, sample, row)
 
 
 @inline
-def _descend(forest: Forest, root: int, sample: Sample, row: int, classic: bool) -> tuple[int, int]:
+def _descend(trees: TreeArrays, root: int, sample: Sample, row: int) -> tuple[int, int]:
     """Count a row at the nodes on its path. Returns the leaf and its depth."""
-    nodes, node, depth = forest.nodes, root, 1
+    nodes, node, depth = trees.nodes, root, 1
     while True:
-        at, child = np.uint64(node), np.uint64(nodes[np.uint64(node), CHILD])
-        nodes[at, SEEN] = min(nodes[at, SEEN] + 1, 2**30)
+        at, child = np.uint64(node), np.uint64(nodes[np.uint64(node), layout.CHILD])
+        nodes[at, layout.SEEN] = min(nodes[at, layout.SEEN] + 1, 2**30)
         # Once both sides of a cut have rows enough, its own counts are never read again.
-        cut = (nodes[at, KIND] == CUT) | (nodes[at, KIND] == OBLIQUE)
-        if not cut or min(nodes[child, SEEN], nodes[child + np.uint64(1), SEEN]) < BROAD_ROWS:
-            tally(forest, node, sample.labels[row], sample.weights[row])
-        if nodes[at, KIND] == LEAF:
+        cut = (nodes[at, layout.KIND] == layout.CUT) | (nodes[at, layout.KIND] == layout.OBLIQUE)
+        if (
+            not cut
+            or min(nodes[child, layout.SEEN], nodes[child + np.uint64(1), layout.SEEN])
+            < trees.broad_rows
+        ):
+            tally(trees, node, sample.labels[row], sample.weights[row])
+        if nodes[at, layout.KIND] == layout.LEAF:
             return node, depth
-        node, depth = step_down(forest, node, sample.rows, np.int64(row), classic), depth + 1
+        node, depth = step_down(trees, node, sample.rows, np.int64(row)), depth + 1
 
 
 @inline
 def _absorb(
-    forest: Forest,
+    trees: TreeArrays,
     node: int,
     sample: Sample,
     row: int,
     cap: float,
-    classic: bool,
     budget: int,
-    held: Longs,
-    rivals: Rivals,
+    class_boxes: Longs,
+    candidates: Candidates,
 ) -> int:
     """Learn a row at a leaf. Returns its count of boxes if it is time to think of a cut, else 0."""
-    label, before = sample.labels[row], forest.used[BOXES]
+    label, before = sample.labels[row], trees.used[layout.BOXES]
     # Some room always stays free, so that a class that comes late still gets boxes.
-    room = (budget - bytes_used(forest)) // forest.costs[BOXES]
-    most = MAX_BOXES if held[label] < _GREED * room else 0
-    count = learn_row(forest, node, sample, row, cap, classic, most, rivals)
+    room = (budget - bytes_used(trees)) // trees.item_bytes[layout.BOXES]
+    most = layout.MAX_BOXES if class_boxes[label] < _BOXES_PER_ROOM * room else 0
+    count = learn_row(trees, node, sample, row, cap, most, candidates)
     if count < 0:
-        _make_do(forest, node, sample, row, held, rivals)
-    held[label] += forest.used[BOXES] - before
-    due = forest.used[BOXES] > before or (most > 0 and forest.nodes[node, SEEN] % _REVIEW == 0)
+        _learn_without_room(trees, node, sample, row, class_boxes, candidates)
+    class_boxes[label] += trees.used[layout.BOXES] - before
+    due = trees.used[layout.BOXES] > before or (
+        most > 0 and trees.nodes[node, layout.SEEN] % _REVIEW == 0
+    )
     return count if due else 0
 
 
 @kernel
 def absorb_rows(
-    forest: Forest,
+    trees: TreeArrays,
     sample: Sample,
     which: Ints,
-    plan: Plan,
+    settings: TreeSettings,
     budget: int,
-    held: Longs,
-    rivals: Rivals,
+    class_boxes: Longs,
+    candidates: Candidates,
 ) -> None:
-    """Learn rows in the leaves of the first hierarchy, leaving its shape as it is."""
+    """Learn rows in the leaves of the first tree, leaving its shape as it is."""
     for row in which:
-        node = _descend(forest, np.int64(0), sample, row, plan.classic)[0]
+        node = _descend(trees, np.int64(0), sample, row)[0]
         # A pure leaf has one box around all its rows, which goes on growing whatever its size.
-        head, cap = forest.nodes[node, BOX], plan.cap
-        large = forest.boxes[head, SIZE] > cap * forest.nodes[node, LEVEL]
-        cap = NO_CAP if large and forest.boxes[head, LABEL] == sample.labels[row] else cap
-        _absorb(forest, node, sample, np.int64(row), cap, plan.classic, budget, held, rivals)
+        head, cap = trees.nodes[node, layout.BOX], settings.cap
+        large = trees.boxes[head, layout.SIZE] > cap * trees.nodes[node, layout.LEVEL]
+        cap = NO_CAP if large and trees.boxes[head, layout.LABEL] == sample.labels[row] else cap
+        _absorb(trees, node, sample, np.int64(row), cap, budget, class_boxes, candidates)
 
 
 @inline
-def _share_left(forest: Forest, node: int, box: int) -> float:
+def _share_left(trees: TreeArrays, node: int, box: int) -> float:
     """How much of a box lies on the left of a cut, taking its rows to fill it evenly."""
-    test, centre, variance = forest.nodes[node, TEST], 0.0, 0.0
-    straight = forest.nodes[node, KIND] == CUT
-    for term in range(1 if straight else TERMS):
-        feature = test if straight else forest.terms[test, 0, term]
-        factor = 1.0 if straight else float(forest.terms[test, 1, term])
-        low, high = forest.corners[box, 0, feature], forest.corners[box, 1, feature]
+    test, centre, variance = trees.nodes[node, layout.TEST], 0.0, 0.0
+    straight = trees.nodes[node, layout.KIND] == layout.CUT
+    for term in range(1 if straight else layout.TERMS):
+        feature = test if straight else trees.terms[test, 0, term]
+        factor = 1.0 if straight else float(trees.terms[test, 1, term])
+        low, high = trees.corners[box, 0, feature], trees.corners[box, 1, feature]
         centre += factor * ((low + high) >> 1)  # as the cut saw it, so neither side is left empty
         variance += (factor * (high - low) / 2) ** 2
-    offset = forest.nodes[node, LEVEL] + 0.25 - centre
+    offset = trees.nodes[node, layout.LEVEL] + 0.25 - centre
     return min(max(0.5 + offset / (2 * np.sqrt(variance) + 1e-9), 0.0), 1.0)
 
 
 @inline
-def _hand_down(forest: Forest, node: int, side: int, box: int) -> None:
-    child = forest.nodes[node, CHILD] + side
-    forest.boxes[box, NEXT], forest.nodes[child, BOX] = forest.nodes[child, BOX], box
-    forest.boxes[box, SIZE] = size_of(forest, box, forest.nodes[child, TEST])
-    tally(forest, child, forest.boxes[box, LABEL], forest.mass[box])
-    forest.nodes[child, SEEN] = min(forest.nodes[child, SEEN] + max(forest.mass[box], 1), 2**30)
+def _move_to_child(trees: TreeArrays, node: int, side: int, box: int) -> None:
+    child = trees.nodes[node, layout.CHILD] + side
+    trees.boxes[box, layout.NEXT], trees.nodes[child, layout.BOX] = (
+        trees.nodes[child, layout.BOX],
+        box,
+    )
+    trees.boxes[box, layout.SIZE] = size_of(trees, box, trees.nodes[child, layout.TEST])
+    tally(trees, child, trees.boxes[box, layout.LABEL], trees.mass[box])
+    trees.nodes[child, layout.SEEN] = min(
+        trees.nodes[child, layout.SEEN] + max(trees.mass[box], 1), 2**30
+    )
 
 
 @routine
 def _cut_leaf(
-    forest: Forest,
+    trees: TreeArrays,
     node: int,
-    plan: Plan,
+    settings: TreeSettings,
     budget: int,
-    held: Longs,
+    class_boxes: Longs,
     centres: Sample,
     order: Ints,
-    bench: Bench,
-    rivals: Rivals,
+    scratch: Scratch,
+    candidates: Candidates,
 ) -> None:
     """Choose a cut from the centres of a leaf's boxes, and share them between two new leaves."""
-    box, count, width = forest.nodes[node, BOX], 0, forest.metrics.shape[1]
+    box, count, width = trees.nodes[node, layout.BOX], 0, trees.metrics.shape[1]
     while box >= 0:
         for at in range(width):
-            centres.rows[count, at] = (forest.corners[box, 0, at] + forest.corners[box, 1, at]) >> 1
-        centres.labels[count], centres.weights[count] = forest.boxes[box, LABEL], forest.mass[box]
+            centres.rows[count, at] = (trees.corners[box, 0, at] + trees.corners[box, 1, at]) >> 1
+        centres.labels[count], centres.weights[count] = (
+            trees.boxes[box, layout.LABEL],
+            trees.mass[box],
+        )
         place = count
         while place > 0 and centres.labels[order[place - 1]] > centres.labels[count]:
             order[place], place = order[place - 1], place - 1
-        order[place], rivals.box[count] = count, box
-        box, count = forest.boxes[box, NEXT], count + 1
-    labels = pick_rows(centres, order, np.int64(0), count, count, bench)
-    metric, extent = forest.nodes[node, TEST], forest.nodes[node, LEVEL]
-    if not choose_cut(forest, node, centres, bench, labels, plan):
+        order[place], candidates.box[count] = count, box
+        box, count = trees.boxes[box, layout.NEXT], count + 1
+    labels = pick_rows(centres, order, np.int64(0), count, count, scratch)
+    metric, extent = trees.nodes[node, layout.TEST], trees.nodes[node, layout.LEVEL]
+    if not choose_cut(trees, node, centres, scratch, labels, settings):
         return
-    child = forest.nodes[node, CHILD] = claim(forest, NODES, 2)
-    blank_leaf(forest, child)
-    blank_leaf(forest, child + 1)
+    child = trees.nodes[node, layout.CHILD] = claim(trees, layout.NODES, 2)
+    blank_leaf(trees, child)
+    blank_leaf(trees, child + 1)
     if labels > 1:
-        weigh_features(
-            forest, child, centres, bench.picked, count, bench.relevance, plan.classic, bench.sums
-        )
-        metric, extent = forest.nodes[child, TEST], forest.nodes[child, LEVEL]
+        picked = scratch.picked[:count]
+        weigh_features(trees, child, centres, picked, scratch.relevance, scratch.sums)
+        metric, extent = trees.nodes[child, layout.TEST], trees.nodes[child, layout.LEVEL]
     for side in range(2):
-        forest.nodes[child + side, TEST], forest.nodes[child + side, LEVEL] = metric, extent
-    forest.nodes[node, BOX] = -1
+        trees.nodes[child + side, layout.TEST], trees.nodes[child + side, layout.LEVEL] = (
+            metric,
+            extent,
+        )
+    trees.nodes[node, layout.BOX] = -1
     for place in range(count):
-        box = np.int64(rivals.box[place])
-        share = _share_left(forest, node, box)
-        if min(share, 1 - share) < _STRADDLE or bytes_used(forest) + forest.costs[BOXES] > budget:
-            _hand_down(forest, node, np.int64(share < 0.5), box)
+        box = np.int64(candidates.box[place])
+        share = _share_left(trees, node, box)
+        if (
+            min(share, 1 - share) < _STRADDLE
+            or bytes_used(trees) + trees.item_bytes[layout.BOXES] > budget
+        ):
+            _move_to_child(trees, node, np.int64(share < 0.5), box)
             continue
-        twin = claim(forest, BOXES, 1)
+        twin = claim(trees, layout.BOXES, 1)
         for side in range(2):
             for at in range(width):
-                forest.corners[twin, side, at] = forest.corners[box, side, at]
-        if forest.nodes[node, KIND] == CUT:
-            feature, level = forest.nodes[node, TEST], forest.nodes[node, LEVEL]
-            forest.corners[box, 1, feature], forest.corners[twin, 0, feature] = level, level + 1
-        forest.boxes[twin, LABEL] = forest.boxes[box, LABEL]
-        held[forest.boxes[box, LABEL]] += 1
-        forest.mass[twin], forest.mass[box] = (
-            (1 - share) * forest.mass[box],
-            share * forest.mass[box],
-        )
-        _hand_down(forest, node, np.int64(0), box)
-        _hand_down(forest, node, np.int64(1), twin)
+                trees.corners[twin, side, at] = trees.corners[box, side, at]
+        if trees.nodes[node, layout.KIND] == layout.CUT:
+            feature, level = trees.nodes[node, layout.TEST], trees.nodes[node, layout.LEVEL]
+            trees.corners[box, 1, feature], trees.corners[twin, 0, feature] = level, level + 1
+        trees.boxes[twin, layout.LABEL] = trees.boxes[box, layout.LABEL]
+        class_boxes[trees.boxes[box, layout.LABEL]] += 1
+        trees.mass[twin] = (1 - share) * trees.mass[box]
+        trees.mass[box] *= share
+        _move_to_child(trees, node, np.int64(0), box)
+        _move_to_child(trees, node, np.int64(1), twin)
 
 
 @kernel
 def stream_rows(
-    forest: Forest,
+    trees: TreeArrays,
     roots: Longs,
     sample: Sample,
     strides: Longs,
     done: int,
-    plan: Plan,
+    settings: TreeSettings,
     budget: int,
-    held: Longs,
+    class_boxes: Longs,
     centres: Sample,
     order: Ints,
-    bench: Bench,
-    rivals: Rivals,
+    scratch: Scratch,
+    candidates: Candidates,
 ) -> int:
-    """Teach each hierarchy each row, and cut the leaves that fill up.
+    """Teach each tree each row, and cut the leaves that fill up.
 
-    Only one hierarchy in every `strides[row]` learns a row. Starts at step `done`, and returns the
-    steps done: fewer than all if a pool must first grow.
+    Only one tree in every `strides[row]` learns a row. Starts at step `done`, and returns the
+    steps done: fewer than all if an array must first grow.
     """
-    costs, rows = forest.costs, len(sample.labels)
+    item_bytes, rows = trees.item_bytes, len(sample.labels)
     for step in range(done, len(roots) * rows):
         if (
-            forest.used[NODES] + 2 > len(forest.nodes)
-            or forest.used[BOXES] + MAX_BOXES + 1 > len(forest.boxes)
-            or forest.used[METRICS] >= len(forest.metrics)
-            or forest.used[OBLIQUES] >= len(forest.terms)
+            trees.used[layout.NODES] + 2 > len(trees.nodes)
+            or trees.used[layout.BOXES] + layout.MAX_BOXES + 1 > len(trees.boxes)
+            or trees.used[layout.METRICS] >= len(trees.metrics)
+            or trees.used[layout.OBLIQUES] >= len(trees.terms)
         ):
             return step
-        voter, row = divmod(step, rows)
-        if strides[row] > 1 and (voter + row) % min(strides[row], len(roots)):
+        tree, row = divmod(step, rows)
+        if strides[row] > 1 and (tree + row) % min(strides[row], len(roots)):
             continue
-        node, depth = _descend(forest, roots[voter], sample, row, plan.classic)
-        count = _absorb(forest, node, sample, row, plan.cap, plan.classic, budget, held, rivals)
-        needed = 2 * costs[NODES] + costs[METRICS] + costs[OBLIQUES]
-        mixed = count > 1 and forest.tallies.shape[1] > 1 and forest.tallies[node, 1] > 0
+        node, depth = _descend(trees, roots[tree], sample, row)
+        count = _absorb(trees, node, sample, row, settings.cap, budget, class_boxes, candidates)
+        needed = (
+            2 * item_bytes[layout.NODES] + item_bytes[layout.METRICS] + item_bytes[layout.OBLIQUES]
+        )
+        mixed = count > 1 and trees.tallies.shape[1] > 1 and trees.tallies[node, 1] > 0
         # A rare or new class gets leaves of its own sooner, or the others' counts would drown it.
-        rare = 2 * len(held) * held[sample.labels[row]] < forest.used[BOXES]
-        crowded = forest.nodes[node, SEEN] > (_REVIEW if rare else 2 * plan.leaf_rows)
-        full = (crowded or count > plan.leaf_rows) if mixed else count > plan.pure_rows
-        if full and depth < plan.max_depth and bytes_used(forest) + needed <= budget:
-            _cut_leaf(forest, node, plan, budget, held, centres, order, bench, rivals)
+        rare = 2 * len(class_boxes) * class_boxes[sample.labels[row]] < trees.used[layout.BOXES]
+        crowded = trees.nodes[node, layout.SEEN] > (_REVIEW if rare else 2 * settings.leaf_rows)
+        full = (crowded or count > settings.leaf_rows) if mixed else count > settings.pure_rows
+        if full and depth < settings.max_depth and bytes_used(trees) + needed <= budget:
+            _cut_leaf(
+                trees, node, settings, budget, class_boxes, centres, order, scratch, candidates
+            )
     return len(roots) * rows

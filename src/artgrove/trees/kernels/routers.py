@@ -3,70 +3,55 @@
 import numpy as np
 
 from artgrove.kernels.jit import inline, routine
-from artgrove.trees.kernels.cuts import Bench
-from artgrove.trees.kernels.layout import (
-    BOX,
-    BOXES,
-    GIVEN,
-    KIND,
-    LEAF,
-    MAX_BOXES,
-    METRICS,
-    NEXT,
-    NO_CAP,
-    ROUTER,
-    TEST,
-    Forest,
-    Plan,
-    Sample,
-)
+from artgrove.trees.kernels import layout
+from artgrove.trees.kernels.cuts import Scratch
+from artgrove.trees.kernels.layout import TreeArrays
 from artgrove.trees.kernels.networks import (
-    Rivals,
+    Candidates,
     learn_row,
     weigh_features,
     winner,
 )
-from artgrove.trees.kernels.partition import START, STOP, Site, pick_rows, shuffle
+from artgrove.trees.kernels.partition import START, STOP, Partition, pick_rows, shuffle
+from artgrove.trees.settings import GIVEN, NO_CAP, Sample, TreeSettings
 
 _TUNED_ROWS, _CLASSIC_ROWS = 200, 65_536  # that a router learns from
 
 
 @routine
 def _prune(
-    forest: Forest, node: int, sample: Sample, bench: Bench, count: int, plan: Plan, rivals: Rivals
+    trees: TreeArrays,
+    node: int,
+    sample: Sample,
+    scratch: Scratch,
+    count: int,
+    settings: TreeSettings,
+    candidates: Candidates,
 ) -> bool:
     """Train an ARTMAP and keep its most used boxes. False if it is better kept whole, as a leaf."""
-    first, single = forest.used[BOXES], 0.0
-    shuffle(bench.picked, 0, count, bench.chance)
+    first, single = trees.used[layout.BOXES], 0.0
+    shuffle(scratch.picked, 0, count, scratch.random)
     for place in range(count):
-        single += sample.weights[bench.picked[place]] / count
-        learn_row(
-            forest,
-            node,
-            sample,
-            np.int64(bench.picked[place]),
-            NO_CAP,
-            plan.classic,
-            np.int64(MAX_BOXES),
-            rivals,
-        )
-    trained, kept = forest.used[BOXES] - first, 0
-    while kept < min(plan.candidates, trained):
+        single += sample.weights[scratch.picked[place]] / count
+        row = np.int64(scratch.picked[place])
+        learn_row(trees, node, sample, row, NO_CAP, np.int64(layout.MAX_BOXES), candidates)
+    trained, kept = trees.used[layout.BOXES] - first, 0
+    while kept < min(settings.n_candidates, trained):
         best = at = first + kept
         for box in range(at, first + trained):
-            best = box if forest.mass[box] > forest.mass[best] else best
-        if forest.mass[best] < 1.5 * single and (plan.classic or kept > 1):
+            best = box if trees.mass[box] > trees.mass[best] else best
+        if trees.mass[best] < 1.5 * single and (trees.classic or kept > 1):
             break
-        forest.mass[at], forest.mass[best] = forest.mass[best], forest.mass[at]
-        _swap(forest, at, best)
+        trees.mass[at], trees.mass[best] = trees.mass[best], trees.mass[at]
+        _swap(trees, at, best)
         kept += 1
-    forest.used[BOXES] = first + kept
-    return kept > 1 and (kept < trained or not plan.classic)
+    trees.used[layout.BOXES] = first + kept
+    return kept > 1 and (kept < trained or not trees.classic)
 
 
 @inline
-def _swap(forest: Forest, a: int, b: int) -> None:
-    corners, boxes = forest.corners, forest.boxes
+def _swap(trees: TreeArrays, a: int, b: int) -> None:
+    corners, boxes = trees.corners, trees.boxes
     for column in range(boxes.shape[1]):
         boxes[a, column], boxes[b, column] = boxes[b, column], boxes[a, column]
     for side in range(2):
@@ -75,73 +60,76 @@ def _swap(forest: Forest, a: int, b: int) -> None:
 
 
 @routine
-def _part(forest: Forest, node: int, sample: Sample, site: Site, classic: bool) -> int:
-    """Group the rows by the last boxes in the pool, and drop those that win none.
+def _partition_by_box(trees: TreeArrays, node: int, sample: Sample, part: Partition) -> int:
+    """Group the rows by the last boxes of all, and drop those that win none.
 
     Returns the count of groups, and leaves where each ends in `spare[1]`.
     """
-    start, stop = site.spans[node, START], site.spans[node, STOP]
-    first, last = forest.nodes[node, BOX], forest.used[BOXES]
+    start, stop = part.spans[node, START], part.spans[node, STOP]
+    first, last = trees.nodes[node, layout.BOX], trees.used[layout.BOXES]
     for box in range(first, last):
-        forest.boxes[box, NEXT] = box + 1 if box + 1 < last else -1
-        forest.mass[box] = 0
+        trees.boxes[box, layout.NEXT] = box + 1 if box + 1 < last else -1
+        trees.mass[box] = 0
     for place in range(start, stop):
-        box = winner(forest, node, sample.rows, site.order[place], classic)[0]
-        site.spare[0, place] = box - first
-        forest.mass[box] += 1
+        box = winner(trees, node, sample.rows, part.order[place])[0]
+        part.spare[0, place] = box - first
+        trees.mass[box] += 1
     end = start
     for box in range(first, last):
-        site.spare[1, box - first], end = end, end + int(forest.mass[box])
+        part.spare[1, box - first], end = end, end + int(trees.mass[box])
     for place in range(start, stop):
-        group = site.spare[0, place]
-        site.spare[2, site.spare[1, group]] = site.order[place]
-        site.spare[1, group] += 1
+        group = part.spare[0, place]
+        part.spare[2, part.spare[1, group]] = part.order[place]
+        part.spare[1, group] += 1
     for place in range(start, stop):
-        site.order[place] = site.spare[2, place]
+        part.order[place] = part.spare[2, place]
     groups = 0
     for box in range(first, last):
-        if forest.mass[box] > 0:
-            site.spare[1, groups], forest.mass[first + groups] = (
-                site.spare[1, box - first],
-                forest.mass[box],
-            )
-            _swap(forest, first + groups, box)
-            forest.boxes[first + groups, NEXT] = first + groups + 1
+        if trees.mass[box] > 0:
+            part.spare[1, groups] = part.spare[1, box - first]
+            trees.mass[first + groups] = trees.mass[box]
+            _swap(trees, first + groups, box)
+            trees.boxes[first + groups, layout.NEXT] = first + groups + 1
             groups += 1
-    forest.boxes[first + groups - 1, NEXT] = -1
-    forest.used[BOXES], forest.nodes[node, KIND] = first + groups, ROUTER
+    trees.boxes[first + groups - 1, layout.NEXT] = -1
+    trees.used[layout.BOXES], trees.nodes[node, layout.KIND] = first + groups, layout.ROUTER
     return groups
 
 
 @routine
 def route_rows(
-    forest: Forest,
+    trees: TreeArrays,
     node: int,
     sample: Sample,
-    site: Site,
-    bench: Bench,
-    plan: Plan,
-    rivals: Rivals,
+    part: Partition,
+    scratch: Scratch,
+    settings: TreeSettings,
+    candidates: Candidates,
     room: bool,
 ) -> int:
     """Make the node a router and return its count of children, or leave it a leaf and return 0.
 
-    With the splitter GIVEN, the caller has put the node's boxes, if any, last in the pool.
+    With the splitter GIVEN, the caller has put the node's boxes, if any, last of all.
     """
-    given = forest.nodes[node, BOX] >= 0
-    boxes, metrics = forest.nodes[node, BOX] if given else forest.used[BOXES], forest.used[METRICS]
+    given = trees.nodes[node, layout.BOX] >= 0
+    boxes, metrics = (
+        trees.nodes[node, layout.BOX] if given else trees.used[layout.BOXES],
+        trees.used[layout.METRICS],
+    )
     ready = room and given
-    if room and plan.splitter != GIVEN:
-        start, stop = np.int64(site.spans[node, START]), np.int64(site.spans[node, STOP])
-        wanted = _CLASSIC_ROWS if plan.classic else _TUNED_ROWS
-        count = np.int64(bench.runs[pick_rows(sample, site.order, start, stop, wanted, bench)])
-        weigh_features(
-            forest, node, sample, bench.picked, count, bench.relevance, plan.classic, bench.sums
-        )
-        ready = _prune(forest, node, sample, bench, count, plan, rivals)
-    groups = _part(forest, node, sample, site, plan.classic) if ready else 0
+    if room and settings.splitter != GIVEN:
+        start, stop = np.int64(part.spans[node, START]), np.int64(part.spans[node, STOP])
+        wanted = _CLASSIC_ROWS if trees.classic else _TUNED_ROWS
+        count = np.int64(scratch.runs[pick_rows(sample, part.order, start, stop, wanted, scratch)])
+        weigh_features(trees, node, sample, scratch.picked[:count], scratch.relevance, scratch.sums)
+        ready = _prune(trees, node, sample, scratch, count, settings, candidates)
+    groups = _partition_by_box(trees, node, sample, part) if ready else 0
     if groups > 1:
         return groups
-    forest.used[BOXES], forest.used[METRICS] = boxes, metrics
-    forest.nodes[node, KIND], forest.nodes[node, TEST], forest.nodes[node, BOX] = LEAF, 0, -1
+    trees.used[layout.BOXES], trees.used[layout.METRICS] = boxes, metrics
+    (
+        trees.nodes[node, layout.KIND],
+        trees.nodes[node, layout.TEST],
+        trees.nodes[node, layout.BOX],
+    ) = layout.LEAF, 0, -1
     return 0

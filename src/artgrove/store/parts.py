@@ -1,0 +1,258 @@
+"""Format 2, written down: every kind of part that a model file holds, and its fields.
+
+A class may have fields that are not listed here. They are not saved, and load with their defaults.
+Once the format is released, a change to this table needs a new number and a migration.
+"""
+
+from typing import Any, NamedTuple
+
+from numpy import bool_, float32, float64, int16, int32, int64, uint8
+
+from artgrove.art.classifier import ArtmapState
+from artgrove.art.clusterer import ClustererState
+from artgrove.art.network import Network
+from artgrove.art.regressor_voters import Voter, VoterEnsemble
+from artgrove.classifier_system.kernels.population import Constants, Population
+from artgrove.classifier_system.regressor import PassModel
+from artgrove.classifier_system.rule_set import RuleSet
+from artgrove.classifier_system.system import System
+from artgrove.encoding.binning import Binning
+from artgrove.encoding.features import Coding
+from artgrove.encoding.schema import Column, Schema
+from artgrove.grove.base import GroveState
+from artgrove.grove.drift import DriftDetector
+from artgrove.grove.ensemble import Ensemble, Voters
+from artgrove.grove.learner import FirstRows, Learner
+from artgrove.grove.stacking import Stacking
+from artgrove.hierarchy.clusterer import ClustersState
+from artgrove.hierarchy.estimator_state import EstimatorTreeState
+from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
+from artgrove.hierarchy.inputs import Inputs
+from artgrove.intervals.grid import Grid
+from artgrove.intervals.regressor import RegressorState, Rows
+from artgrove.io.options import Origin, Unit
+from artgrove.kernels.learning import Rule
+from artgrove.novelty.reference_rows import ReferenceRows
+from artgrove.novelty.scorer import Shape
+from artgrove.selection.selector import SelectorState
+from artgrove.trees.forest import Forest
+from artgrove.trees.quantizer import Quantizer
+from artgrove.trees.settings import TreeSettings
+
+FORMAT = 2
+LABELS, ESTIMATOR = "labels", "estimator"
+
+
+class Part(NamedTuple):
+    """Each field's type is one of these.
+
+    - a NumPy type, for an array of it; or bool, int, float or str
+    - a set of the texts that are allowed
+    - `[type]` for a list, and `(type,)` for a tuple
+    - the kind of another part, LABELS or ESTIMATOR
+    - `Maybe(type)`, which may also be null
+    """
+
+    owner: Any  # has the fields as attributes, or else has `to_named` and `from_named`
+    predictor: dict[str, Any]
+    training: dict[str, Any] = {}  # noqa: RUF012
+
+
+class Maybe(NamedTuple):
+    type: Any
+
+
+def _all(kind: Any, names: str) -> dict[str, Any]:
+    return dict.fromkeys(names.split(), kind)
+
+
+_STATE = {"schema": "schema", "origin": Maybe("origin")}
+_CLASSIFIER = _STATE | {"classes": LABELS}
+_REGRESSOR = (
+    _STATE | _all(Maybe(float), "width coverage") | {"misses": float64, "background": float}
+)
+_REGRESSOR_TRAINING = {"sample": "rows"} | _all(int, "seen unreviewed seed")
+
+# The kinds of state that each estimator may have.
+STATES = {
+    "FuzzyART": ["art"],
+    "FuzzyARTMAPClassifier": ["artmap"],
+    "FuzzyARTMAPRegressor": ["artmap_regressor"],
+    "GroveClassifier": ["grove"],
+    "HierarchyClassifier": ["grove", "estimator_hierarchy"],
+    "HierarchyClusterer": ["clusters"],
+    "PASSRegressor": ["pass_regressor"],
+    "StepwiseSelector": ["selector"],
+}
+
+PARTS = {
+    # Columns and features
+    "schema": Part(Schema, {"columns": ("column",), "named": bool}),
+    "column": Part(
+        Column,
+        {"name": str, "type": {"number", "boolean", "date", "category", "empty"}, "levels": (str,)},
+    ),
+    "origin": Part(
+        Origin,
+        {"target": Maybe(str), "missing": (str,), "units": ("unit",), "separator": str}
+        | {"decimal": Maybe({"point", "comma"}), "dates": Maybe({"day-first", "month-first"})}
+        | {"lookalikes": Maybe({"merge", "keep"})},
+    ),
+    "unit": Part(Unit, _all(str, "column symbol")),
+    "coding": Part(
+        Coding, _all(int64, "column role") | _all(float64, "argument knots heights weight")
+    ),
+    "reference_rows": Part(
+        ReferenceRows,
+        {"grid": "coding", "points": int16, "budget": int, "shape": "novelty_shape"}
+        | _all(float64, "ends relevance rates")
+        | _all(int64, "labels class_rows"),
+    ),
+    "novelty_shape": Part(Shape, _all(float, "next_class centre slack least_spread")),
+    # Networks
+    "art": Part(ClustererState, _STATE | {"network": "network", "epochs": int, "assigned": int64}),
+    "artmap": Part(
+        ArtmapState,
+        _CLASSIFIER
+        | {"network": "network", "reference_rows": Maybe("reference_rows"), "doubt": float}
+        | _all(int, "winners vote epochs"),
+        {"losses": float64, "seen": int, "next_review": int},
+    ),
+    "network": Part(
+        Network,
+        {"coding": "coding", "weber": bool, "alpha": float, "rule": "learning_rule", "label": int64}
+        | _all(float64, "corners counts"),
+    ),
+    "learning_rule": Part(
+        Rule,
+        _all(float, "vigilance beta")
+        | _all(bool, "match_minus natural count_labels")
+        | {"budget": int},
+    ),
+    # Trees
+    "grove": Part(
+        GroveState,
+        _CLASSIFIER | {"learner": "learner"},
+        {"detector": "drift_detector", "seed": int},
+    ),
+    "learner": Part(
+        Learner,
+        {
+            "ensemble": "ensemble",
+            "reference_rows": "reference_rows",
+            "class_rows": int64,
+            "held_out_score": Maybe(float),
+        },
+        {
+            "unit": float,
+            "recent_rows": float64,
+            "first_rows": Maybe("first_rows"),
+            "reweigh_at": int,
+        },
+    ),
+    "first_rows": Part(
+        FirstRows, _all(float64, "matrix weights") | {"labels": int64, "fitted_on": int}
+    ),
+    "drift_detector": Part(
+        DriftDetector,
+        {"rows": int, "alarmed": bool, "challenger": Maybe("learner")}
+        | _all(float, "recent settled lowest lead"),
+    ),
+    "ensemble": Part(
+        Ensemble,
+        {"forest": "forest", "groups": ["voters"], "stacking": "stacking", "classes": int},
+        {"budget": int},
+    ),
+    "voters": Part(Voters, {"settings": "tree_settings", "roots": int64}),
+    "tree_settings": Part(
+        TreeSettings,
+        _all(int, "splitter n_candidates leaf_rows max_depth pure_rows")
+        | {"homogeneity": float, "cap": float, "classic": bool},
+    ),
+    "stacking": Part(
+        Stacking,
+        {"weights": float64} | _all(float, "power floor doubt"),
+        _all(float64, "errors losses"),
+    ),
+    "forest": Part(
+        Forest,
+        {"quantizer": "quantizer", "importance": float64, "classic": bool}
+        | _all(float, "alpha near")
+        | _all(int, "narrow_rows broad_rows")
+        | _all(int32, "node_kind node_test node_level first_child first_box node_rows terms")
+        | _all(int32, "box_label next_box box_size")
+        | _all(int16, "tally_labels corners metrics")
+        | _all(float32, "tallies mass"),
+        {"random": int64},
+    ),
+    "quantizer": Part(Quantizer, {"coding": "coding", "widest": int}),
+    "clusters": Part(ClustersState, _STATE | {"forest": "forest", "assigned": int64}),
+    "estimator_hierarchy": Part(
+        EstimatorTreeState,
+        _CLASSIFIER
+        | {"tree": "estimator_tree", "reference_rows": "reference_rows", "weighs_rows": bool},
+        {"seed": int},
+    ),
+    "estimator_tree": Part(
+        EstimatorTree,
+        {
+            "names": [str],
+            "parents": int64,
+            "members": ["member"],
+            "inputs": "inputs",
+            "is_taxonomy": bool,
+        },
+    ),
+    "member": Part(
+        Member, {"node": int, "columns": bool_, "estimator": Maybe(ESTIMATOR), "only": int}
+    ),
+    "inputs": Part(Inputs, {"coding": "coding"}),
+    # Regressors
+    "artmap_regressor": Part(
+        RegressorState, _REGRESSOR | {"model": "voter_ensemble"}, _REGRESSOR_TRAINING
+    ),
+    "pass_regressor": Part(RegressorState, _REGRESSOR | {"model": "pass"}, _REGRESSOR_TRAINING),
+    "rows": Part(Rows, _all(float64, "matrix y")),
+    "grid": Part(Grid, _all(float64, "edges scores")),
+    "voter_ensemble": Part(
+        VoterEnsemble,
+        {"grid": "grid", "voters": ["voter"], "vigilant": bool, "bandwidth": float}
+        | _all(int, "winners sharpness")
+        | _all(float64, "beliefs weights"),
+    ),
+    "voter": Part(Voter, _all("network", "inputs outputs")),
+    "pass": Part(PassModel, {"system": "system", "rules": "rule_set", "condensed": bool}),
+    "system": Part(
+        System,
+        {
+            "binning": "binning",
+            "population": "population",
+            "constants": "constants",
+            "curve": float64,
+            "trials": int,
+        }
+        | _all(float, "width least greatest right"),
+    ),
+    "binning": Part(Binning, {"ordered": bool_, "marks": float64}),
+    "population": Part(
+        Population,
+        {"alive": bool_, "exception_bins": uint8}
+        | _all(int64, "masks n_exceptions")
+        | _all(float64, "centre strength exception_targets"),
+    ),
+    "constants": Part(
+        Constants,
+        _all(float, "bid_rate bid_specificity bid_power auction_specificity")
+        | _all(float, "tax reward penalty initial_strength"),
+    ),
+    "rule_set": Part(
+        RuleSet,
+        {"grid": "grid", "masks": int64, "winners": int}
+        | _all(float64, "strength shifts outcomes knots"),
+    ),
+    "selector": Part(
+        SelectorState, _STATE | {"subsets": bool_, "chosen": int} | _all(float64, "scores noise")
+    ),
+}
+# Fields whose attribute has another name. An entry here lets a rename leave the files alone.
+ATTRIBUTES = {("column", "type"): "kind"}
