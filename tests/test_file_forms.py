@@ -163,6 +163,42 @@ def test_a_doubtful_form_names_the_flag_that_settles_it(form, path):
     assert_frame_equal(read(path, **options), CLEAN, check_exact=True)
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_utf_16_with_no_byte_order_mark_names_the_flag_too(encoding, path):
+    with pytest.raises(ValueError, match=r"not UTF-8.*--encoding"):
+        read(path, "size,kind\n10,a\n25,b\n".encode(encoding))
+    assert read(path, encoding=encoding).rows() == [(10, "a"), (25, "b")]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le"])
+def test_a_byte_order_mark_is_no_part_of_a_name_in_a_named_encoding(encoding, path):
+    content = SAME["byte-order mark and quotes"].encode(encoding)
+    assert_frame_equal(read(path, content, encoding=encoding), CLEAN)
+
+
+@pytest.mark.parametrize("above", [3, 98, 102])
+@pytest.mark.parametrize("block", [1, 10**6])
+@pytest.mark.parametrize("mark", ",¦")
+@pytest.mark.parametrize(
+    ("written", "cell"),
+    [
+        ('5" nail', '5" nail'),
+        ('a "b" c', 'a "b" c'),
+        ('"big" nail', "big nail"),
+        (' "a,¦ ""b"""', 'a,¦ "b"'),
+        (' "a\n\n""b"",\nc"', 'a\n\n"b",\nc'),
+        ('""', None),
+    ],
+)
+def test_quotes_read_alike_in_any_row(written, cell, mark, block, above, path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", block)
+    lines = [f"kind{mark}x\n", f"a{mark}y\n" * above, f"a{mark}{written}\n", f"b{mark}z"]
+    path.write_bytes("".join(lines).encode())
+    parts = list(TableFile(path, ReadOptions(separator=mark), "kind"))
+    assert pl.concat(part.cells for part in parts).rows()[above:] == [("a", cell), ("b", "z")]
+    assert parts[-1].rows[-1] == above + 3 + written.count("\n")
+
+
 def test_other_formats_are_known_by_their_content(path, monkeypatch):
     assert_frame_equal(read(path, gzip.compress(CSV.encode())), CLEAN)
     monkeypatch.setattr(sources, "BATCH_CELLS", 400)
@@ -265,6 +301,11 @@ def test_a_mark_that_could_be_either_is_not_guessed(cells, separator, point, com
         column(path, cells, separator)
     assert column(path, cells, separator, decimal="point")[0] == point
     assert column(path, cells, separator, decimal="comma")[0] == comma
+
+
+def test_a_space_after_the_separator_does_not_settle_the_mark(path):
+    with pytest.raises(ValueError, match=r"row 2: .*--decimal"):
+        read(path, "kind; x\na; 1,234\nb; 950\n")
 
 
 def test_another_column_settles_the_mark_and_the_order_of_dates(path):

@@ -46,21 +46,21 @@ OPTIONS = [{}] * 8 + [
 ]
 
 
-def damaged(chance):
-    lines = chance.choice(list(SAME.values())).splitlines(keepends=True)
-    text = "".join(lines[: chance.choice([1, 2, 3, 8, 30, 200])])
-    for _ in range(chance.choice([0, 1, 1, 2, 6])):
-        place = chance.randrange(min(len(text), chance.choice([60, 10**6])) + 1)
-        text = text[:place] + chance.choice(PIECES) + text[place + chance.choice([0, 0, 1, 9]) :]
+def damaged(rng):
+    lines = rng.choice(list(SAME.values())).splitlines(keepends=True)
+    text = "".join(lines[: rng.choice([1, 2, 3, 8, 30, 200])])
+    for _ in range(rng.choice([0, 1, 1, 2, 6])):
+        place = rng.randrange(min(len(text), rng.choice([60, 10**6])) + 1)
+        text = text[:place] + rng.choice(PIECES) + text[place + rng.choice([0, 0, 1, 9]) :]
     return text
 
 
 def read_damaged(seed, folder, known):
     """Whether the file was read. Anything but a result or a clear error fails."""
-    chance, path = random.Random(seed), folder / "table.csv"
-    path.write_bytes(damaged(chance).encode())
-    options = ReadOptions(**chance.choice(OPTIONS))
-    target, model = chance.choice([("kind", None), ("kind", known), (None, known), ("price", None)])
+    rng, path = random.Random(seed), folder / "table.csv"
+    path.write_bytes(damaged(rng).encode())
+    options = ReadOptions(**rng.choice(OPTIONS))
+    target, model = rng.choice([("kind", None), ("kind", known), (None, known), ("price", None)])
     try:
         table = TableFile(path, options, target, model)
         with table_writer(folder / "out.csv") as write:
@@ -94,16 +94,16 @@ def test_a_damaged_file_gives_rows_or_a_clear_error(tmp_path):
 
 @pytest.mark.parametrize("seed", range(30))
 def test_cells_come_back_as_written_wherever_the_batches_end(seed, tmp_path, monkeypatch):
-    chance = random.Random(seed)
-    monkeypatch.setattr(delimited, "BLOCK", chance.choice([40, 200, 10**6]))
-    odd = chance.sample(['"', ",", ";", "\t", "\n", " ", "é", '""', ', "', "\n\n"], 3)
+    rng = random.Random(seed)
+    monkeypatch.setattr(delimited, "BLOCK", rng.choice([40, 200, 10**6]))
+    odd = rng.sample(['"', ",", ";", "\t", "\n", " ", "é", '""', ', "', "\n\n"], 3)
 
     def cell():
-        return chance.choice(["", "a", "b", f"a{chance.choice(odd)}b", f"c{chance.choice(odd)}"])
+        return rng.choice(["", "a", "b", f"a{rng.choice(odd)}b", f"c{rng.choice(odd)}"])
 
-    rows = [[cell(), f"k{chance.randrange(3)}", cell()] for _ in range(160)]
-    text, quoting = io.StringIO(), chance.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
-    writer = csv.writer(text, delimiter=chance.choice(",;\t"), quoting=quoting)
+    rows = [[cell(), f"k{rng.randrange(3)}", cell()] for _ in range(160)]
+    text, quoting = io.StringIO(), rng.choice([csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    writer = csv.writer(text, delimiter=rng.choice(",;\t"), quoting=quoting)
     writer.writerows([["left", "kind", "right"], *rows])
     (tmp_path / "table").write_bytes(text.getvalue().encode())
     parts = list(TableFile(tmp_path / "table", ReadOptions(), "kind"))
@@ -112,7 +112,7 @@ def test_cells_come_back_as_written_wherever_the_batches_end(seed, tmp_path, mon
     assert [row for part in parts for row in part.rows] == lines.tolist()
 
 
-def test_forged_parameters_and_reading_habits_give_answers_or_one_line(tmp_path):
+def test_forged_parameters_and_file_conventions_give_answers_or_one_line(tmp_path):
     data, model = tmp_path / "data.csv", tmp_path / "model"
     data.write_bytes(SAME["currency after"].encode())
     run("train", data, "--target", "kind", "--model", "artmap", "--missing", "-", "--out", model)

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from artgrove import FuzzyARTMAPClassifier
+from artgrove.encoding.cells import select, take_rows
 from artgrove.encoding.coding import learn_coding, unscale
 from artgrove.encoding.features import encode
 from artgrove.encoding.relevance import learn_weights
@@ -53,6 +54,16 @@ def test_a_wide_frame_of_mixed_columns_keeps_their_order(container):
     }
     expected = [[1, 0] if i % 7 == 3 else [i, nan if i % 2 else 2**40] for i in range(40)]
     assert_array_equal(Schema.learn(container(columns))[1].T, expected)
+
+
+@pytest.mark.parametrize(
+    "container", [np.array, pl.DataFrame, lambda rows: pd.DataFrame(rows, [2, 0, 1], [7, 7])]
+)
+def test_rows_and_columns_are_taken_by_position(container):
+    table = container(np.arange(6).reshape(3, 2))
+    taken = select(take_rows(table, np.array([2, 0])), [1])
+    assert type(taken) is type(table)
+    assert_array_equal(taken, [[5], [1]])
 
 
 def test_time_zones_decimals_and_durations():

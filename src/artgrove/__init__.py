@@ -4,19 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from artgrove.art.classifier import FuzzyARTMAPClassifier
-    from artgrove.art.clusterer import FuzzyART
-    from artgrove.art.regressor import FuzzyARTMAPRegressor
-    from artgrove.classifier_system.regressor import PASSRegressor
-    from artgrove.explain.rules.extraction import extract_rules
-    from artgrove.grove.classifier import GroveClassifier
-    from artgrove.hierarchy.classifier import HierarchyClassifier
-    from artgrove.hierarchy.clusterer import HierarchyClusterer
-    from artgrove.selection.selector import StepwiseSelector
-    from artgrove.store.file import load, save
+    from artgrove.art.classifier import FuzzyARTMAPClassifier as FuzzyARTMAPClassifier
+    from artgrove.art.clusterer import FuzzyART as FuzzyART
+    from artgrove.art.regressor import FuzzyARTMAPRegressor as FuzzyARTMAPRegressor
+    from artgrove.classifier_system.regressor import PASSRegressor as PASSRegressor
+    from artgrove.explain.rules.extraction import extract_rules as extract_rules
+    from artgrove.grove.classifier import GroveClassifier as GroveClassifier
+    from artgrove.hierarchy.classifier import HierarchyClassifier as HierarchyClassifier
+    from artgrove.hierarchy.clusterer import HierarchyClusterer as HierarchyClusterer
+    from artgrove.selection.selector import StepwiseSelector as StepwiseSelector
+    from artgrove.store.file import load as load
+    from artgrove.store.file import save as save
 
 # Imported on first use, so that `artgrove --help` does not wait for NumPy, Numba or scikit-learn.
-_HOMES = {
+_MODULES = {
     "FuzzyART": "art.clusterer",
     "FuzzyARTMAPClassifier": "art.classifier",
     "FuzzyARTMAPRegressor": "art.regressor",
@@ -29,19 +30,7 @@ _HOMES = {
     "load": "store.file",
     "save": "store.file",
 }
-__all__ = [
-    "FuzzyART",
-    "FuzzyARTMAPClassifier",
-    "FuzzyARTMAPRegressor",
-    "GroveClassifier",
-    "HierarchyClassifier",
-    "HierarchyClusterer",
-    "PASSRegressor",
-    "StepwiseSelector",
-    "extract_rules",
-    "load",
-    "save",
-]
+__all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
@@ -49,9 +38,9 @@ def __getattr__(name: str) -> Any:
         return import_module("importlib.metadata").version("artgrove")
     if name in ("datasets", "partitions", "plot"):
         return import_module(f"artgrove.{name}")
-    if name not in _HOMES:
+    if name not in _MODULES:
         raise AttributeError(f"module 'artgrove' has no attribute {name!r}")
-    return getattr(import_module(f"artgrove.{_HOMES[name]}"), name)
+    return getattr(import_module(f"artgrove.{_MODULES[name]}"), name)
 
 
 def __dir__() -> list[str]:

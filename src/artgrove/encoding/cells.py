@@ -1,4 +1,8 @@
-"""Arrays, pandas frames and polars frames, taken apart into columns of numbers or of levels."""
+"""Arrays, pandas frames and polars frames, taken apart into columns of numbers or of levels.
+
+Narwhals brings in every other kind of frame. These two are read directly, because wrapping the
+frame and each column in narwhals makes a prediction take 1.4 to 4 times as long for one row.
+"""
 
 import unicodedata
 from collections import Counter
@@ -13,10 +17,11 @@ import numpy as np
 from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_polars_dataframe
 from scipy.sparse import issparse
 
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Longs
 
 Kind = Literal["number", "boolean", "date", "category", "empty"]
 _WIDE = 24
+_COLLECTIONS = (list, dict, set, np.ndarray)
 _DOUBLE = np.dtype(np.float64)
 _EPOCH, _SECOND = np.datetime64(0, "s"), np.timedelta64(1, "s")
 
@@ -44,7 +49,8 @@ def as_table(X: Any) -> Any:
         # NumPy turns a list that mixes numbers and text into text.
         mixed = array.dtype.kind == "U" and isinstance(X, Sequence)
         X = np.array(X, dtype=object) if mixed else array
-        if _is_no_table(X):
+        records = X.ndim == 1 and len(X) > 0 and isinstance(X[0], dict)
+        if records or (X.ndim == 0 and X.dtype.kind in "OU"):  # no reshaping would help
             raise ValueError(
                 f"X holds a {type(X.item(0)).__name__}, which is not a table. Read a file, collect "
                 "a lazy frame, or put records in a frame first, as with polars.DataFrame(records)."
@@ -55,13 +61,6 @@ def as_table(X: Any) -> Any:
             "X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
         )
     return X
-
-
-def _is_no_table(array: np.ndarray) -> bool:
-    """A path, a lazy frame or records: what no reshaping would help."""
-    if array.ndim == 0:
-        return array.dtype.kind in "OU"
-    return array.ndim == 1 and len(array) > 0 and isinstance(array[0], dict)
 
 
 def names_of(table: Any) -> list[str] | None:
@@ -78,7 +77,11 @@ def names_of(table: Any) -> list[str] | None:
 
 
 def select(table: Any, places: list[int]) -> Any:
-    return table.iloc[:, places] if is_pandas_dataframe(table) else table[:, places]
+    return getattr(table, "iloc", table)[:, places]
+
+
+def take_rows(table: Any, rows: Longs) -> Any:
+    return getattr(table, "iloc", table)[rows]
 
 
 def plain_numbers(table: Any) -> Doubles | None:
@@ -104,9 +107,7 @@ def columns_of(table: Any, names: Sequence[str]) -> list[Cells]:
     if len(names) >= _WIDE and (numeric := np.array(_numeric(table))).any():
         places, others = np.flatnonzero(numeric).tolist(), np.flatnonzero(~numeric).tolist()
         block = np.ascontiguousarray(_frame_numbers(select(table, places)).T, np.float64)
-        found = {
-            place: Cells("number", values) for place, values in zip(places, block, strict=True)
-        }
+        found.update(zip(places, (Cells("number", values) for values in block), strict=True))
         table = select(table, others)
     if is_polars_dataframe(table):
         found |= zip(others, map(_from_polars, table.get_columns()), strict=True)
@@ -141,28 +142,32 @@ def _from_array(array: np.ndarray, name: str) -> Cells:
             return Cells("number", array / _SECOND)
         case "c":
             raise ValueError(f"Complex data not supported: column {name!r} holds complex numbers.")
-    places: dict[Any, int] = {}
-    items = array.tolist()
+    return _from_list(array.tolist(), name)
+
+
+def _from_list(items: list[Any], name: str) -> Cells:
     try:
-        codes = [places.setdefault(item, len(places)) for item in items]
-    except TypeError:  # a list or a dict in a cell counts as its text
-        return _from_array(np.array([_hashable(item) for item in items], dtype=object), name)
-    return _from_objects(np.array(codes, np.intp), list(places), name)
+        codes, distinct = factorize(items)
+    except TypeError:
+        texts = [_Text(item) if isinstance(item, _COLLECTIONS) else item for item in items]
+        codes, distinct = factorize(texts)
+    return _from_objects(codes, distinct, name)
 
 
-def _hashable(item: Any) -> Any:
-    return _Opaque(item) if isinstance(item, list | dict | set | np.ndarray) else item
+def factorize(items: list[Any]) -> tuple[Longs, list[Any]]:
+    """Each item's place among the distinct items, and those in order of appearance."""
+    places = {item: place for place, item in enumerate(dict.fromkeys(items))}
+    return np.fromiter(map(places.__getitem__, items), np.int64, len(items)), list(places)
 
 
-class _Opaque(str):
+class _Text(str):
     """The text of a cell that holds a collection."""
 
 
 def _from_pandas(series: Any, name: str) -> Cells:
     kind = series.dtype.kind
     if series.dtype.name == "category":
-        array = series.array
-        return _from_levels(array.codes, array.categories.tolist())
+        return _from_levels(series.array.codes, series.array.categories.tolist())
     if kind in "fiub":
         values = series.to_numpy(dtype=np.float64, na_value=np.nan)
         return Cells("boolean" if kind == "b" else "number", values)
@@ -182,8 +187,7 @@ def _from_polars(series: Any) -> Cells:
     if dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _from_array(series.to_numpy(), series.name)
     if dtype not in (pl.String, pl.Categorical, pl.Enum) or len(series) < 200:
-        objects = np.fromiter(series.to_list(), dtype=object, count=len(series))
-        return _from_array(objects, series.name)
+        return _from_list(series.to_list(), series.name)
     text = series.cast(pl.String)
     distinct = text.drop_nulls().unique()
     codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1)
@@ -250,6 +254,8 @@ def _from_levels(codes: np.ndarray, distinct: list[Any]) -> Cells:
 
 def as_levels(cells: Cells) -> Cells:
     """Numbers or booleans read as the levels of a category."""
+    if cells.kind == "category":
+        return cells
     distinct, codes = np.unique(cells.values, return_inverse=True)
     items = distinct.tolist()
     if cells.kind == "boolean":

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import column_or_1d
 
-from artgrove.encoding.cells import is_missing
+from artgrove.encoding.cells import factorize, is_missing
 from artgrove.kernels.arrays import Doubles, Longs
 
 MAX_CLASSES = 10_000
@@ -34,15 +34,13 @@ def read_labels(y: Any, rows: int) -> tuple[np.ndarray, Longs]:
         classes, codes = _distinct_objects(labels.tolist())
     elif labels.dtype.kind in "iu" and rows and 0 <= labels.min() <= labels.max() < 65536:
         present = np.bincount(labels.astype(np.int64)) > 0  # no sort for the commonest case
-        classes, codes = (
-            np.flatnonzero(present).astype(labels.dtype),
-            (present.cumsum() - 1)[labels],
-        )
+        classes = np.flatnonzero(present).astype(labels.dtype)
+        codes = (present.cumsum() - 1)[labels]
     else:
         classes, codes = np.unique(labels, return_inverse=True)
     if classes.dtype.kind == "f":
         if np.isnan(classes).any():
-            raise _missing(int(np.isnan(classes[codes]).argmax()))
+            raise _missing(np.isnan(classes[codes]))
         if len(odd := classes[~np.isfinite(classes) | (classes != np.round(classes))]):
             raise ValueError(
                 f"Unknown label type: y is continuous (it holds {odd[0]}). "
@@ -53,17 +51,15 @@ def read_labels(y: Any, rows: int) -> tuple[np.ndarray, Longs]:
     return _limited(classes), codes
 
 
-def _missing(row: int) -> ValueError:
-    return ValueError(f"y has a missing label (None or NaN) in row {row + 1}.")
+def _missing(where: np.ndarray) -> ValueError:
+    return ValueError(f"y has a missing label (None or NaN) in row {where.argmax() + 1}.")
 
 
 def _distinct_objects(labels: list[Any]) -> tuple[np.ndarray, Longs]:
-    places = {label: place for place, label in enumerate(dict.fromkeys(labels))}
-    codes = np.fromiter(map(places.__getitem__, labels), np.int64, len(labels))
-    for label, place in places.items():
+    codes, distinct = factorize(labels)
+    for place, label in enumerate(distinct):
         if is_missing(label):
-            raise _missing(int((codes == place).argmax()))
-    distinct = list(places)
+            raise _missing(codes == place)
     if all(isinstance(label, str) for label in distinct):
         array = np.array([str(label) for label in distinct], dtype=object)
     elif all(isinstance(label, Real | np.bool_) for label in distinct):

@@ -45,7 +45,7 @@ class Column(Record):
             return self
         if self.kind == "empty" and cells.kind != "category":
             return replace(self, kind=cells.kind)
-        cells = cells if cells.kind == "category" else source.as_levels(cells)
+        cells = source.as_levels(cells)
         if all(level in self._codes for level in cells.levels):
             return self
         present = cells.values[~np.isnan(cells.values)].astype(np.int64)
@@ -62,16 +62,16 @@ class Column(Record):
         if self.kind == "empty":
             return np.full(len(cells.values), np.nan)
         if self.kind == "category":
-            cells = cells if cells.kind == "category" else source.as_levels(cells)
-            meanings = [self._codes.get(level, UNSEEN) for level in cells.levels]
+            cells = source.as_levels(cells)
+            values = [self._codes.get(level, UNSEEN) for level in cells.levels]
         elif cells.kind == "category":
-            meanings = [self._parse(level) for level in cells.levels]
+            values = [self._parse(level) for level in cells.levels]
         elif (cells.kind == "date") == (self.kind == "date") or np.isnan(cells.values).all():
             return cells.values
         else:
             raise ValueError(f"Column {self.name!r} held {self.kind}s, but now has {cells.kind}s.")
-        places = np.fmin(cells.values, len(meanings)).astype(np.intp)  # NaN takes the last place
-        return np.array([*meanings, np.nan])[places]
+        places = np.fmin(cells.values, len(values)).astype(np.intp)  # NaN takes the last place
+        return np.array([*values, np.nan])[places]
 
     def _parse(self, text: str) -> float:
         try:
@@ -178,10 +178,15 @@ class Schema(Record):
     def _finite(self, matrix: Doubles) -> Doubles:
         if (place := first_beyond(matrix, _LARGEST)) >= 0:
             row, column = divmod(place, matrix.shape[1])
-            value = matrix[row, column]
-            problem = "an infinite value" if np.isinf(value) else f"a value too large ({value})"
+            problem = describe_extreme(matrix[row, column])
             raise ValueError(f"Column {self.names[column]!r} has {problem} in row {row + 1}.")
         return matrix
+
+
+def describe_extreme(value: float) -> str:
+    if np.isnan(value):
+        return "a missing value (None or NaN)"
+    return "an infinite value" if np.isinf(value) else f"a value too large ({value})"
 
 
 def folded(name: str) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 
 from artgrove.encoding.cells import is_missing
 from artgrove.encoding.labels import as_vector
+from artgrove.encoding.schema import describe_extreme
 from artgrove.kernels.arrays import Doubles
 
 _LARGEST = 1e150  # beyond this, squares overflow
@@ -35,9 +36,7 @@ def read_targets(y: Any, rows: int, name: str = "y") -> Doubles:
         raise ValueError(f"{name} must hold numbers, not {vector.dtype}.")
     targets = np.array(vector, np.float64)
     if len(wrong := np.flatnonzero(~(abs(targets) <= _LARGEST))):
-        value = targets[wrong[0]]
-        problem = "an infinite value" if np.isinf(value) else f"a value too large ({value})"
-        problem = "a missing value (None or NaN)" if np.isnan(value) else problem
+        problem = describe_extreme(targets[wrong[0]])
         raise ValueError(f"{name} has {problem} in row {wrong[0] + 1}: a target must be finite.")
     return targets
 

@@ -7,11 +7,11 @@ import polars as pl
 
 from artgrove.encoding.schema import Column
 from artgrove.io import numbers
+from artgrove.io.conventions import Conventions
 from artgrove.io.dates import date_shaped, read_dates
-from artgrove.io.grid import CellError, blanked, stripped
-from artgrove.io.levels import TRUTHS, Levels
+from artgrove.io.grid import CellError, CellTypeError, blanked, stripped
+from artgrove.io.levels import BOOLEAN, TRUTHS, Levels
 from artgrove.io.options import Decimal
-from artgrove.io.spelling import Spelling
 
 _CHECKED_LEVELS = 200
 _FEW_VALUES = 12
@@ -19,24 +19,16 @@ _ZERO_PADDED = r"^\s*0[0-9]+\s*$"
 
 
 class ColumnReader:
-    def __init__(self, column: Column, spelling: Spelling, unit: str = "") -> None:
+    def __init__(self, column: Column, conventions: Conventions, unit: str = "") -> None:
         self.name, self.kind, self.unit = column.name, column.kind, unit
-        self._known, self._spelling = column.levels, spelling
+        self._known, self._conventions = column.levels, conventions
         self._levels: Levels | None = None
-        self._remarks: list[str] = []
-
-    @property
-    def remarks(self) -> list[str]:
-        return self._remarks + (self._levels.remarks if self._levels else [])
+        self.remarks: list[str] = []
 
     def read(self, cells: pl.Series, learning: bool = True) -> pl.Series:
-        if cells.dtype != pl.String:
-            if (typed := self._typed(cells)) is not None:
-                return typed
-            cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
-        text = stripped(cells)
-        if self._spelling.missing:
-            text = blanked(text, text.is_in(self._spelling.missing))
+        if cells.dtype != pl.String and (typed := self._typed(cells)) is not None:
+            return typed
+        text = self._conventions.text(cells)
         if self.kind != "category":
             values = without_markers(text)
             if values.count() == 0:
@@ -50,11 +42,11 @@ class ColumnReader:
                 truths = values.str.to_lowercase().replace_strict(TRUTHS, default=None)
                 return self._complete(values, truths, "true or false")
             case "date":
-                dates = read_dates(values, self._spelling.date_order(values))
+                dates = read_dates(values, self._conventions.date_order(values))
                 return self._complete(values, dates, "a date")
-        self._levels = self._levels or Levels(
-            self._known, self._spelling.lookalikes, _CHECKED_LEVELS
-        )
+        if self._levels is None:
+            self._levels = Levels(self._known, self._conventions.lookalikes, _CHECKED_LEVELS)
+            self._levels.remarks = self.remarks
         return self._levels.read(text, learning)
 
     def _typed(self, cells: pl.Series) -> pl.Series | None:
@@ -80,14 +72,14 @@ class ColumnReader:
         present = values.drop_nulls()
         distinct = present.unique()
         self.kind = "category"
-        if distinct.str.contains("^(?i:true|false)$").all():
+        if distinct.str.contains(BOOLEAN).all():
             self.kind = "boolean"
         elif not distinct.str.contains("[0-9]").any():
             return
         elif 2 * date_shaped(distinct).sum() > len(distinct) and self._mostly_dates(distinct):
             self.kind = "date"
         elif distinct.str.contains(_ZERO_PADDED).any() and not distinct.str.contains("[.,]").any():
-            self._remarks.append("its leading zeros make it text (--numeric reads numbers)")
+            self.remarks.append("its leading zeros make it text (--numeric reads numbers)")
         elif self._holds_numbers(present, distinct):
             self.kind = "number"
 
@@ -100,17 +92,17 @@ class ColumnReader:
     def _holds_numbers(self, present: pl.Series, distinct: pl.Series) -> bool:
         """Also if some cells will not read: those then get an error, and not a silent category."""
         digits, units = numbers.split_units(distinct)
-        readings = numbers.read_digits(digits, "point")
-        if readings.has_nulls():
-            readings = readings.fill_null(numbers.read_digits(digits, "comma"))
-        units = blanked(units, readings.is_null())
+        parsed = numbers.read_digits(digits, "point")
+        if parsed.has_nulls():
+            parsed = parsed.fill_null(numbers.read_digits(digits, "comma"))
+        units = blanked(units, parsed.is_null())
         symbols = units.filter(units != "")
         if len(symbols) > max(2, len(distinct) / 2):
             commonest = symbols.mode().sort()[0]
             if symbols.n_unique() == 1 or len(symbols) > _FEW_VALUES * symbols.n_unique():
                 self.unit = commonest
         is_number = units.is_in(["", self.unit]).fill_null(False)
-        words, counted = distinct.filter(~is_number), readings.filter(is_number)
+        words, counted = distinct.filter(~is_number), parsed.filter(is_number)
         if len(words) == 0 or self.unit:
             return True
         if len(counted) == 0:
@@ -125,12 +117,12 @@ class ColumnReader:
                 return True
             if len(counted) >= max(3, len(words) * (4 if whole else 1)):
                 return True
-        self._remarks.append(f"it mixes numbers with text such as {word_cells[0]!r}, so it is text")
+        self.remarks.append(f"it mixes numbers with text such as {word_cells[0]!r}, so it is text")
         return False
 
     def _numbers(self, values: pl.Series) -> pl.Series:
-        self._spelling.refuse_doubtful(values)
-        mark = self._spelling.decimal or "point"
+        self._conventions.refuse_ambiguous(values)
+        mark = self._conventions.decimal or "point"
         found = numbers.plain_numbers(values, mark)
         if found.null_count() > values.null_count() or self.unit == "%":
             digits, units = numbers.split_units(values)
@@ -138,7 +130,8 @@ class ColumnReader:
             fitting = units.is_in([self.unit] if self.unit == "%" else ["", self.unit])
             found = blanked(numbers.read_digits(digits, mark), ~fitting)
             if found.null_count() > values.null_count():
-                otherwise = numbers.read_digits(digits, numbers.other_mark(mark)).is_not_null()
+                other: Decimal = "comma" if mark == "point" else "point"
+                otherwise = numbers.read_digits(digits, other).is_not_null()
                 if (clashing := found.is_null() & fitting & otherwise).any():
                     problem = f"does not have the decimal {mark} that is taken for this file."
                     raise CellError(values, clashing, f"{problem} Correct it, or pass --decimal.")
@@ -150,28 +143,22 @@ class ColumnReader:
         if (huge := floats.abs() > numbers.LARGEST).any():
             advice = "Correct it, or name it with --missing."
             raise CellError(cells, huge, f"is infinite or too large. {advice}")
-        return blanked(floats, floats.is_in(_missing_numbers(self._spelling)))
+        return blanked(floats, floats.is_in(self._conventions.missing_numbers))
 
     def _complete(self, values: pl.Series, found: pl.Series, wanted: str) -> pl.Series:
         if found.null_count() > values.null_count():
-            raise CellError(
-                values,
-                found.is_null() & values.is_not_null(),
-                f"is not {wanted}. Correct it, name it with --missing, or train with "
-                f"--categorical {self.name!r} if the column holds categories.",
-                stray=True,
+            advice = (
+                "Correct it, name it with --missing, or train with "
+                f"--categorical {self.name!r} if the column holds categories."
             )
+            wrong = found.is_null() & values.is_not_null()
+            raise CellTypeError(values, wrong, f"is not {wanted}. {advice}")
         return found
 
 
 def without_markers(text: pl.Series) -> pl.Series:
     """Null for the words that stand for a missing number, date or truth value."""
     return blanked(text, text.str.contains(numbers.MISSING))
-
-
-def _missing_numbers(spelling: Spelling) -> list[float]:
-    codes = pl.Series(spelling.missing, dtype=pl.String).cast(pl.Float64, strict=False)
-    return codes.drop_nulls().to_list()
 
 
 def _bare_numbers(cells: pl.Series, mark: Decimal) -> np.ndarray:
@@ -186,7 +173,7 @@ def _bare_numbers(cells: pl.Series, mark: Decimal) -> np.ndarray:
 
 
 def read_plain(
-    readers: Sequence[ColumnReader], columns: Sequence[pl.Series], spelling: Spelling
+    readers: Sequence[ColumnReader], columns: Sequence[pl.Series], conventions: Conventions
 ) -> dict[str, np.ndarray]:
     """The columns that hold nothing but bare numbers, by name.
 
@@ -200,12 +187,12 @@ def read_plain(
             if reader.kind in ("empty", "number") and reader.unit != "%"
             if (column.dtype.is_numeric() if typed else column.dtype == pl.String)
         ]
-        if not pairs or spelling.in_doubt or len(pairs[0][1]) == 0:
+        if not pairs or conventions.is_ambiguous or len(pairs[0][1]) == 0:
             continue
         cells, shape = pl.concat(column for _, column in pairs), (len(pairs), -1)
-        floats = cells.to_numpy() if typed else _bare_numbers(cells, spelling.decimal or "point")
+        floats = cells.to_numpy() if typed else _bare_numbers(cells, conventions.decimal or "point")
         matrix = floats.reshape(shape)
-        if codes := _missing_numbers(spelling):
+        if codes := conventions.missing_numbers:
             matrix = np.where(np.isin(matrix, codes), np.nan, matrix)
         plain = np.fmax.reduce(abs(matrix), axis=1) <= numbers.LARGEST
         undecided = np.array([reader.kind == "empty" for reader, _ in pairs])

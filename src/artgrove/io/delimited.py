@@ -1,18 +1,23 @@
-"""Separated or aligned text, cut into frames of cells."""
+"""Separated or aligned text, cut into frames of cells.
+
+Polars parses every row of data. `csv` only looks at the first lines, for the separator and header.
+"""
 
 import csv
 import io
+import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, islice, pairwise
+from collections.abc import Callable, Iterator
+from itertools import islice, pairwise
 from typing import BinaryIO
 
 import numpy as np
 import polars as pl
 
 from artgrove.encoding.schema import folded
-from artgrove.io.grid import HEAD_ROWS, Record, numbered, positions
+from artgrove.io.grid import HEAD_ROWS, SPACES, Record, numbered, positions
 from artgrove.io.options import ReadOptions
+from artgrove.io.quotes import has_spaced_quotes, standard_quotes
 
 BLOCK = 2**24  # characters in a batch
 MAX_LINE = 2**26
@@ -23,36 +28,32 @@ _CUT = "\x1f"  # put between the columns of aligned text
 class Delimited:
     def __init__(self, stream: BinaryIO, options: ReadOptions, expected: list[str]) -> None:
         try:
-            self._text = io.TextIOWrapper(stream, options.encoding or "utf-8")
+            self._text = io.TextIOWrapper(stream, options.encoding or "utf-8-sig")
         except LookupError:
             raise ValueError(f"--encoding {options.encoding!r} is not a text encoding.") from None
         csv.field_size_limit(MAX_LINE)
         lines = list(islice(iter(self._line, ""), (options.header_row or 0) + HEAD_ROWS))
-        lines[:1] = [line.removeprefix("\ufeff") for line in lines[:1]]
         filled = [line for line in lines[(options.header_row or 1) - 1 :] if line.strip()]
-        if filled and filled[0].count("\0") > len(filled[0]) // 3:
-            raise UnicodeError
-        self._mark = _named(options.separator) or _likeliest(filled, expected)
+        self._mark = _named(options.separator) or _guess_separator(filled, expected)
         self.separator = SEPARATORS.get(self._mark, self._mark)
         self.format = f"{self.separator}-separated text"
         self._tidy: Callable[[str], str] | None = None
         if self._mark == " ":
             cuts = _aligned_cuts(filled)
             self._mark, self._tidy = (_CUT, _cutter(cuts)) if cuts else (" ", _single_spaced)
-        self.head = list(self._records(self._tidied(lines), 0))
+        self._row = 1  # the number of the next line to parse
+        self._top = io.StringIO(self._requoted(self._tidied("".join(lines)))).readlines()
+        reader = csv.reader(self._top, delimiter=self._mark, skipinitialspace=True)
+        self.head: list[Record] = []
+        while reader.line_num < len(self._top):
+            self.head.append(Record(reader.line_num + 1, next(reader)))
 
     def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
         """The rows whose number is above `after`."""
-        yield _frame([record for record in self.head if record.row > after], width)
+        self._row = next((row for row, _ in self.head if row > after), len(self._top) + 1)
+        yield self._frame("".join(self._top[self._row - 1 :]), width)
         while block := self._text.read(BLOCK):
-            lines = (block + self._line()).removesuffix("\n")
-            if self._tidy:
-                lines = "\n".join(map(self._tidy, lines.split("\n")))
-            frame = self._regular(lines, width)
-            if frame is None:
-                records = self._records(lines.split("\n"), self._lines_read)
-                frame = _frame(list(records), width)
-            yield frame.filter((pl.col("cells") > 0) | (width == 1))
+            yield self._frame(self._tidied(block + self._line()), width)
 
     def _line(self) -> str:
         line = self._text.readline(MAX_LINE)
@@ -60,76 +61,69 @@ class Delimited:
             raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
         return line
 
-    def _tidied(self, lines: Iterable[str]) -> Iterator[str]:
-        bare = (line.removesuffix("\n") for line in lines)
-        return map(self._tidy, bare) if self._tidy else bare
+    def _tidied(self, text: str) -> str:
+        if self._tidy:
+            return "\n".join(map(self._tidy, text.removesuffix("\n").split("\n"))) + "\n"
+        return text if text.endswith("\n") else f"{text}\n"
 
-    def _records(self, lines: Iterable[str], start: int) -> Iterator[Record]:
-        """Parse lines, and as many more from the file as close an open quote."""
-        given, taken = list(lines), []
+    def _requoted(self, text: str) -> str:
+        return standard_quotes(text, self._mark, map(self._tidied, iter(self._line, "")), self._row)
 
-        def feed() -> Iterator[str]:
-            for line in chain(given, self._tidied(iter(self._line, ""))):
-                taken.append(f"{line}\n")
-                yield taken[-1]
-            taken.append("")
-
-        reader = csv.reader(feed(), delimiter=self._mark, skipinitialspace=True)
-        while reader.line_num < len(given):
-            row = start + reader.line_num + 1
-            try:
-                cells = next(reader)
-                if len(taken) > 1:  # a stray quote would otherwise swallow the rows below it
-                    next(csv.reader(taken, reader.dialect, strict=True))
-            except csv.Error:
-                raise ValueError(f'Row {row:,} opens a quote (") that is not closed.') from None
-            yield Record(row, cells if cells != [""] or '"' in taken[0] else [])
-            taken.clear()
-        self._lines_read = start + reader.line_num
-
-    def _regular(self, block: str, width: int) -> pl.DataFrame | None:
-        """Polars is ten times as fast as `csv`, but needs a row a line and orderly quotes."""
-        mark, quoted = self._mark, '"' in block
-        if not mark.isascii() or (quoted and ' "' in block and _spaced_quotes(block, mark)):
-            return None
-        first = block[: block.find("\n") + 1]
-        names = positions(max(width, 0 if '"' in first else first.count(mark) + 1))
-        text = f"{mark.join(names)}\n{block}\n".encode()
-        try:
-            frame = pl.read_csv(text, separator=mark, infer_schema=False)
-        except pl.exceptions.PolarsError:
-            return None
-        extras = frame[:, width:]
-        if len(frame) != block.count("\n") + 1 or any(extra.count() for extra in extras):
-            return None
-        # Polars fills up a short row silently, so those that end in an empty cell are counted.
-        counts = np.full(len(frame), width)
-        unsure = frame[:, width - 1].is_null().arg_true()
-        if len(unsure) and (quoted or block.count(mark) != len(frame) * (len(names) - 1)):
-            lines = pl.Series([block]).str.split("\n")[0].gather(unsure)
-            marks = lines.str.replace_all('"[^"]*"', "x").str.count_matches(mark, literal=True)
-            filled = (lines.str.strip_chars(" ") != "").to_numpy()
-            counts[unsure.to_numpy()] = np.minimum(marks.to_numpy() + 1, width) * filled
-        start, self._lines_read = self._lines_read, self._lines_read + len(frame)
-        return numbered(frame[:, :width], np.arange(len(frame)) + start + 1, counts)
+    def _frame(self, text: str, width: int) -> pl.DataFrame:
+        mark = self._mark
+        parsed = _regular(text, mark, width)
+        if parsed is None and (standard := self._requoted(text)) != text:
+            text, parsed = standard, _regular(standard, mark, width)
+        if parsed is None:  # some rows have several lines or too many cells, so all are counted
+            rows = pl.Series([text]).str.extract_all('(?:[^"\n]|"[^"]*")*\n')[0]
+            filled = _cell_counts(rows.str.strip_chars_end(f'{SPACES}{mark}"'), mark)
+            counts = np.maximum(np.minimum(_cell_counts(rows, mark), width), filled)
+            frame = _parse(text, mark, width, truncate=True)
+            lines = rows.str.count_matches("\n").to_numpy()
+        else:
+            frame, counts = parsed
+            lines = np.ones(len(frame), np.int64)
+        frame = numbered(frame, self._row + np.cumsum(lines) - lines, counts)
+        self._row += int(lines.sum())
+        return frame if width == 1 or counts.all() else frame.filter(counts > 0)
 
 
-def _spaced_quotes(block: str, mark: str) -> bool:
-    return any(f"{before} {quote}" in f"\n{block}" for before in (mark, "\n") for quote in '" ')
+def _regular(text: str, mark: str, width: int) -> tuple[pl.DataFrame, np.ndarray] | None:
+    """The cells and each row's count, if quotes are standard and each row is a line that fits."""
+    if has_spaced_quotes(text, mark):
+        return None
+    first = text[: text.find("\n") + 1]
+    columns = max(width, 0 if '"' in first else first.count(mark) + 1)  # with spare separators
+    try:
+        frame = _parse(text, mark, columns, truncate=False)
+    except pl.exceptions.PolarsError:
+        return None
+    spare = [frame.drop_in_place(str(place)) for place in range(width, columns)]
+    if len(frame) != text.count("\n") or any(cells.count() for cells in spare):
+        return None
+    # Polars fills up a short row silently, so those that end in an empty cell are counted.
+    counts = np.full(len(frame), width)
+    unsure = frame.to_series(-1).is_null().arg_true()
+    if len(unsure) and ('"' in text or text.count(mark) != len(frame) * (columns - 1)):
+        lines = pl.Series([text]).str.split("\n")[0].gather(unsure)
+        counts[unsure.to_numpy()] = np.minimum(_cell_counts(lines, mark), width)
+    return frame, counts
 
 
-def _frame(records: list[Record], width: int) -> pl.DataFrame:
-    records = [record for record in records if record.cells or width == 1]
-    counts = [max(min(len(record.cells), width), record.extent) for record in records]
-    padding = [""] * width
-    cells = chain.from_iterable((record.cells + padding)[:width] for record in records)
-    flat = pl.Series(list(cells), dtype=pl.String).replace("", None)
-    by_column = flat.gather(np.arange(len(flat)).reshape(-1, width).T.ravel())
-    rows = len(records)
-    frame = pl.DataFrame(
-        [by_column.slice(int(name) * rows, rows).alias(name) for name in positions(width)]
+def _parse(text: str, mark: str, width: int, truncate: bool) -> pl.DataFrame:
+    if not mark.isascii():  # polars takes a separator of one byte
+        frame = _parse(text.replace(mark, _CUT), _CUT, width, truncate)
+        return frame.select(pl.all().str.replace_all(_CUT, mark, literal=True))
+    content = f"{mark.join(positions(width))}\n{text}".encode()
+    return pl.read_csv(
+        content, separator=mark, infer_schema=False, null_values="", truncate_ragged_lines=truncate
     )
-    return numbered(frame, [record.row for record in records], counts)
+
+
+def _cell_counts(records: pl.Series, mark: str) -> np.ndarray:
+    """A blank line has none."""
+    marks = records.str.replace_all('"[^"]*"?', "x").str.count_matches(mark, literal=True)
+    return (marks.to_numpy() + 1) * (records.str.strip_chars(" \n") != "").to_numpy()
 
 
 def _named(separator: str | None) -> str | None:
@@ -144,7 +138,7 @@ def _widths(lines: list[str], mark: str) -> list[int]:
     return [len(cells) for cells in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
 
 
-def _likeliest(lines: list[str], expected: list[str]) -> str:
+def _guess_separator(lines: list[str], expected: list[str]) -> str:
     """The mark that splits most lines into one number of cells.
 
     `csv.Sniffer` is misled by a title, and by decimal commas.
@@ -170,7 +164,9 @@ def _likeliest(lines: list[str], expected: list[str]) -> str:
 
 
 def _single_spaced(line: str) -> str:
-    return line.strip() if '"' in line else " ".join(line.split())
+    if '"' not in line:
+        return " ".join(line.split())
+    return " ".join(re.findall(r'(?:"[^"]*")+[^ ]*|[^ ]+', line)) if "  " in line else line.strip()
 
 
 def _aligned_cuts(lines: list[str]) -> list[int]:
@@ -180,11 +176,13 @@ def _aligned_cuts(lines: list[str]) -> list[int]:
     if len(set(_widths([line.strip() for line in lines], " "))) <= 1:
         return []
     length = max(map(len, lines))
-    inked = np.array([line.ljust(length) for line in lines]).view("U1").reshape(-1, length) != " "
-    starts = np.flatnonzero(np.diff(inked.any(axis=0).astype(int), prepend=0) > 0).tolist()
+    printed = np.array([line.ljust(length) for line in lines]).view("U1").reshape(-1, length) != " "
+    starts = np.flatnonzero(np.diff(printed.any(axis=0).astype(int), prepend=0) > 0).tolist()
     # A run of text with no name above it, or nothing below it, is a later word of its column.
     spans = pairwise([*starts, length])
-    return [a for a, b in spans if inked[0, a:b].any() and inked[1:, a:b].any() and a != starts[0]]
+    return [
+        a for a, b in spans if printed[0, a:b].any() and printed[1:, a:b].any() and a != starts[0]
+    ]
 
 
 def _cutter(cuts: list[int]) -> Callable[[str], str]:

@@ -4,8 +4,7 @@ A frame of the grid has the columns "0", "1" and on, then `row`, the number by w
 the row in the file, and `cells`, how many the file has in that row.
 """
 
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,24 +26,16 @@ class Record(NamedTuple):
         return next((place for place in places if self.cells[place - 1].strip(SPACES)), 0)
 
 
-class Source(Protocol):
-    format: str
-    separator: str
-    head: list[Record]  # in a file with its own column names, those alone, as row 0
-
-    def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
-        """One frame at least, of the rows whose number is above `after`."""
-
-
 class CellError(ValueError):
     """A cell that cannot be read. The reader adds the file, column and row."""
 
-    def __init__(
-        self, text: pl.Series, wrong: pl.Series, problem: str, stray: bool = False
-    ) -> None:
+    def __init__(self, text: pl.Series, wrong: pl.Series, problem: str) -> None:
         self.place = int(wrong.arg_true()[0])
-        self.stray = stray  # the cell is of another type than its column
         super().__init__(f"{shortened(text[self.place])!r} {problem}")
+
+
+class CellTypeError(CellError):
+    """A cell of another type than its column."""
 
 
 def positions(width: int) -> list[str]:

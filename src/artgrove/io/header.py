@@ -28,6 +28,8 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
     rows = [record for record in head if record.extent]
     if not rows:
         raise ValueError("The file is empty.")
+    if any("\0" in name for name in _names(rows[0])):
+        raise UnicodeError  # or UTF-16 with no byte-order mark would pass for categories
     if rows[0].row == 0:
         return Header(None, _names(rows[0]), 0)
     if options.header_row is not None:
@@ -35,7 +37,7 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
         if not rows or rows[0].row != options.header_row:
             raise ValueError(f"--header-row is {options.header_row}, but that row is empty.")
     elif not options.no_header:
-        rows = rows[_likeliest(rows, {folded(name) for name in expected}) :]
+        rows = rows[_guess_header(rows, {folded(name) for name in expected}) :]
     first, below = rows[0], rows[1:]
     width = min(len(first.cells), max(record.extent for record in rows))
     if options.no_header:
@@ -74,7 +76,7 @@ def _names(record: Record) -> list[str]:
     return [unicodedata.normalize("NFC", cell.strip(SPACES)) for cell in record.cells]
 
 
-def _likeliest(rows: list[Record], expected: set[str]) -> int:
+def _guess_header(rows: list[Record], expected: set[str]) -> int:
     """The first row with the most expected names, or else the first that spans the table."""
     usual = median_low(record.extent for record in rows[len(rows) // 2 :])
     best, best_rank = 0, (0, False)

@@ -6,9 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from artgrove.encoding.schema import Column, Schema, folded
+from artgrove.io.grid import stripped
 from artgrove.io.header import Header, distinct_names
+from artgrove.io.non_data import id_reason
 from artgrove.io.options import ReadOptions
-from artgrove.io.suspects import id_reason
 from artgrove.io.text import listed
 
 
@@ -42,7 +43,7 @@ class Layout:
         return {self.place(name, f"given to --{flag}") for name in names}
 
     def choose(self, frame: pl.DataFrame) -> None:
-        """Take as features, for a new model, all columns that can teach it anything."""
+        """Take as features, for a new model, all columns that may hold information."""
         self.categorical, numeric = self._flagged("categorical"), self._flagged("numeric")
         ignored, kept = self._flagged("ignore"), self._flagged("keep") | self.categorical | numeric
         headed = any(self._written)
@@ -53,7 +54,7 @@ class Layout:
                 self.set_aside[name] = "--ignore"
             elif cells.dtype.is_nested() or cells.dtype == pl.Binary:
                 self.set_aside[name] = "not single values"
-            elif place not in kept and (reason := self._suspect(place, cells, headed)):
+            elif place not in kept and (reason := self._reason_to_skip(place, cells, headed)):
                 self.set_aside[name] = f"{reason}; --keep uses it"
             elif place in self.categorical:
                 self.features[place] = Column(name, "category")
@@ -64,9 +65,9 @@ class Layout:
             hint = f"Set aside: {aside}." if aside else "If it has more, pass --separator."
             raise ValueError(f"The table has no column to learn from. {hint}")
 
-    def _suspect(self, place: int, cells: pl.Series, headed: bool) -> str | None:
+    def _reason_to_skip(self, place: int, cells: pl.Series, headed: bool) -> str | None:
         written = self._written[place]
-        if headed and not written and 2 * cells.count() < len(cells):
+        if headed and not written and 2 * stripped(cells).count() < len(cells):
             return "no name, and mostly empty"
         if len(self.names) - (self.target is not None) == 1:
             return None

@@ -11,6 +11,7 @@ from artgrove.encoding.cells import level_text
 from artgrove.io.grid import CellError, stripped
 from artgrove.io.options import Lookalikes
 
+BOOLEAN = "^(?i:true|false)$"
 TRUTHS = {"true": True, "false": False, "1": True, "0": False}
 _POINT_ZERO = re.compile(r"^(-?\d+)[.,]0+$")
 
@@ -24,8 +25,8 @@ def _alike(level: str) -> str:
     return unicodedata.normalize("NFKC", _same(level)).casefold().removesuffix(".")
 
 
-def _typed_casually(level: str) -> bool:
-    """No slip of the hand turns `hid` into `hId`."""
+def _has_usual_case(level: str) -> bool:
+    """Nobody types `hId` for `hid` by mistake."""
     return level in (level.lower(), level.upper(), level.capitalize(), level.title())
 
 
@@ -34,58 +35,54 @@ class Levels:
 
     def __init__(self, known: Iterable[str], lookalikes: Lookalikes | None, most: int) -> None:
         self._lookalikes, self._most = lookalikes, most
-        self._meanings = {level: level for level in known}
-        self._twins = {_alike(level): level for level in self._meanings}
-        self._own = {_same(_tidy(level)): level for level in self._meanings}
+        self._canonical = {level: level for level in known}
+        self._first_alike = {_alike(level): level for level in self._canonical}
+        self._own = {_same(_tidy(level)): level for level in self._canonical}
         self.remarks: list[str] = []
 
     def read(self, text: pl.Series, learning: bool = True) -> pl.Series:
         """When nothing is learned, the model's own spelling is better than a level it never saw."""
         distinct = text.drop_nulls().unique()
-        if len(distinct) > self._most or len(self._meanings) > self._most:
+        if len(distinct) > self._most or len(self._canonical) > self._most:
             tidy = text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
             own = {key: level for key, level in self._own.items() if key != level}
             return tidy.replace(own) if own else tidy
         levels = distinct.to_list()
-        if not all(level in self._meanings for level in levels):
+        if not all(level in self._canonical for level in levels):
             counts = text.drop_nulls().alias("level").value_counts().rows()
             for level, _ in sorted(counts, key=lambda pair: (-pair[1], pair[0])):
-                if level not in self._meanings:
-                    self._meanings[level] = self._meaning(level, text, learning)
-        changes = {level: self._meanings[level] for level in levels}
+                if level not in self._canonical:
+                    self._canonical[level] = self._resolve(level, text, learning)
+        changes = {level: self._canonical[level] for level in levels}
         return text.replace(changes) if list(changes.values()) != levels else text
 
-    def _meaning(self, written: str, text: pl.Series, learning: bool) -> str:
+    def _resolve(self, written: str, text: pl.Series, learning: bool) -> str:
         level = _tidy(written)
-        if level in self._meanings:
-            return self._meanings[level]
+        if level in self._canonical:
+            return self._canonical[level]
         if _same(level) in self._own:
             return self._own[_same(level)]
-        twin = self._twins.setdefault(_alike(level), level)
-        if twin != level and self._lookalikes != "keep":
-            deliberate = not (_typed_casually(level) and _typed_casually(twin))
+        first = self._first_alike.setdefault(_alike(level), level)
+        if first != level and self._lookalikes != "keep":
+            deliberate = not (_has_usual_case(level) and _has_usual_case(first))
             if self._lookalikes == "merge" or not (learning or deliberate):
-                self.remarks.append(f"{level!r} is read as {twin!r}")
-                return twin
-            if not deliberate or _is_usual_name(level, twin):
+                self.remarks.append(f"{level!r} is read as {first!r}")
+                return first
+            # A long name with capitals inside, such as PayPal, does get retyped.
+            if not deliberate or min(len(level), len(first)) > 3:
                 raise CellError(
                     text,
                     text == written,
-                    f"differs from {twin!r} only in letter case or form. Pass --lookalikes merge "
-                    "if they are the same, or --lookalikes keep if they are not.",
+                    f"differs from {first!r} only in letter case or form. Pass --lookalikes "
+                    "merge if they are the same, or --lookalikes keep if they are not.",
                 )
-            self.remarks.append(f"{level!r} stays apart from {twin!r} (--lookalikes merge joins)")
+            self.remarks.append(f"{level!r} stays apart from {first!r} (--lookalikes merge joins)")
         self._own[_same(level)] = level
         return level
 
 
 def _tidy(level: str) -> str:
     return unicodedata.normalize("NFC", level).replace("\xa0", " ").strip()
-
-
-def _is_usual_name(level: str, twin: str) -> bool:
-    """A long name with capitals inside, such as PayPal, does get retyped."""
-    return min(len(level), len(twin)) > 3
 
 
 def read_labels(text: pl.Series, levels: Levels, classes: np.ndarray | None) -> np.ndarray:

@@ -21,10 +21,6 @@ _IP_ADDRESS = r"^(?:[0-9]{1,3}\.){3}[0-9]{1,3}$"
 _THOUSANDS = {"point": ",", "comma": "."}
 
 
-def other_mark(mark: Decimal) -> Decimal:
-    return "comma" if mark == "point" else "point"
-
-
 def plain_numbers(text: pl.Series, mark: Decimal) -> pl.Series:
     """Null for all but bare numbers. This is the quick way, and `split_units` the thorough one."""
     if mark == "comma":

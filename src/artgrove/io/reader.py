@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from gzip import BadGzipFile
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -18,14 +18,14 @@ from artgrove.encoding.schema import Column, Schema
 from artgrove.io import numbers
 from artgrove.io.batches import KeptEmpty, trimmed
 from artgrove.io.columns import ColumnReader, read_plain, without_markers
-from artgrove.io.grid import CellError, blanked, stripped
+from artgrove.io.conventions import Conventions
+from artgrove.io.grid import CellError, CellTypeError
 from artgrove.io.header import find_header
 from artgrove.io.layout import Layout
-from artgrove.io.levels import Levels, class_texts, read_labels
+from artgrove.io.levels import BOOLEAN, Levels, class_texts, read_labels
+from artgrove.io.non_data import Sums, says_total
 from artgrove.io.options import Origin, ReadOptions, Unit
 from artgrove.io.sources import STANDARD_INPUT, open_source
-from artgrove.io.spelling import Spelling
-from artgrove.io.suspects import Sums, says_total
 
 
 class Part(NamedTuple):
@@ -59,8 +59,8 @@ class TableFile:
         self.rows = 0
         self._options, self._known = options, known
         self._earlier = known.origin if known else Origin()
-        self._answering = known is not None and target is None  # every row then needs an answer
-        self._left_out: Counter[str] = Counter()
+        self._predicting = known is not None and target is None  # every row then needs an answer
+        self._without_target = 0
         self._missing: Counter[str] = Counter()
         self._labels: Levels | None = None
         self._markers_are_labels: bool | None = None  # whether NA is a class
@@ -85,7 +85,7 @@ class TableFile:
     def labels(self, part: Part, classes: np.ndarray | None = None) -> np.ndarray:
         """The part's target as labels: text, or of the same type as a model's `classes`."""
         if self._labels is None:
-            self._labels = Levels(class_texts(classes), self._spelling.lookalikes, MAX_CLASSES)
+            self._labels = Levels(class_texts(classes), self._conventions.lookalikes, MAX_CLASSES)
         with self._naming_the_file(), self._naming_the_cell(str(self.target), part.rows):
             cells = part.cells.get_column(str(self.target))
             if (count := cells.n_unique()) > MAX_CLASSES:
@@ -116,40 +116,37 @@ class TableFile:
         """
         if self._layout.target in self._layout.categorical:
             return False
-        reader = ColumnReader(Column(str(self.target)), self._spelling)
+        reader = ColumnReader(Column(str(self.target)), self._conventions)
         with suppress(CellError):
             reader.read(self.first.cells.get_column(str(self.target)))
         return reader.kind == "number"
 
     @property
     def origin(self) -> Origin:
-        spelling, earlier = self._spelling, self._earlier
-        readers = [*self._readers, self._target_reader]
-        same = earlier if earlier.separator == spelling.separator else Origin()
+        conventions, readers = self._conventions, [*self._readers, self._target_reader]
         return Origin(
-            target=self.target or earlier.target,
-            missing=tuple(spelling.missing),
+            target=self.target or self._earlier.target,
+            missing=tuple(conventions.missing),
             units=tuple(Unit(reader.name, reader.unit) for reader in readers if reader.unit),
-            separator=spelling.separator,
-            decimal=spelling.decimal or same.decimal,
-            dates=spelling.dates or same.dates,
-            lookalikes=spelling.lookalikes,
+            separator=conventions.separator,
+            decimal=conventions.decimal or conventions.earlier.decimal,
+            dates=conventions.dates or conventions.earlier.dates,
+            lookalikes=conventions.lookalikes,
         )
 
     def account(self) -> dict[str, Any]:
         """How the file was read, as plain values."""
         remarks = [(reader.name, remark) for reader in self._readers for remark in reader.remarks]
-        remarks += [
-            (str(self.target), one) for one in (self._labels.remarks if self._labels else ())
-        ]
+        if self._labels:
+            remarks += [(str(self.target), remark) for remark in self._labels.remarks]
         return {
             "file": self.name,
             "format": self._source.format,
             "header_row": self._header.row,
-            "decimal": self._spelling.decimal,
-            "dates": self._spelling.dates,
+            "decimal": self._conventions.decimal,
+            "dates": self._conventions.dates,
             "rows": self.rows,
-            "rows_without_target": self._left_out["target"],
+            "rows_without_target": self._without_target,
             "target": self.target,
             "columns": {reader.name: reader.kind for reader in self._readers},
             "units": {unit.column: unit.symbol for unit in self.origin.units},
@@ -163,7 +160,7 @@ class TableFile:
         """In Parquet every row is a record. In text a row of bare separators may be one."""
         if self._source.head[0].row == 0:
             return "all"
-        return "inner" if self._answering and self._source.separator else "none"
+        return "inner" if self._predicting and self._source.separator else "none"
 
     def _lay_out(self, frame: pl.DataFrame, target: str | None) -> None:
         layout = self._layout = Layout(self._header, frame.width - 2, self._options)
@@ -177,35 +174,32 @@ class TableFile:
             layout.match(self._known.schema)
         else:
             layout.choose(frame)
-        self._spelling = Spelling(self._options, self._earlier, self._source.separator)
+        self._conventions = Conventions(self._options, self._earlier, self._source.separator)
         units = {unit.column: unit.symbol for unit in self._earlier.units}
-        *self._readers, self._target_reader = (
-            ColumnReader(column, self._spelling, units.get(column.name, ""))
-            for column in [
-                *layout.features.values(),
-                Column(self.target or self._earlier.target or ""),
-            ]
-        )
+        columns = [*layout.features.values(), Column(self.target or self._earlier.target or "")]
+        readers = [ColumnReader(one, self._conventions, units.get(one.name, "")) for one in columns]
+        *self._readers, self._target_reader = readers
 
     def _parts(self, batches: Iterator[tuple[pl.DataFrame, bool]]) -> Iterator[Part]:
         for batch, last in batches:
             frame = self._with_target(batch)
-            check_totals = last and not self._answering and self._options.footer_rows is None
+            check_totals = last and not self._predicting and self._options.footer_rows is None
             if len(frame) == 0 and (self.rows or not last):
                 continue
-            if len(frame) == 0 and not self._answering:
+            if len(frame) == 0 and not self._predicting:
                 lack = f"with a value for {self.target!r}" if len(batch) else "below its header"
                 raise ValueError(f"The table has no rows {lack}.")
-            cells = frame[:, :-2]
+            rows, columns = frame["row"], frame.get_columns()[:-2]
+            cells = pl.DataFrame(columns)
             cells.columns = self._layout.names
-            if check_totals and says_total(cells.get_columns()):
+            if check_totals and says_total(columns):
                 raise _totals(frame)
-            X = self._typed(cells.get_columns(), frame["row"])
+            X = self._typed(columns, rows)
             self._sums.add(X)
             if check_totals and self._sums.is_last_row(X):
                 raise _totals(frame)
             self.rows += len(X)
-            yield Part(X, cells, frame["row"], tuple(self._layout.features))
+            yield Part(X, cells, rows, tuple(self._layout.features))
         self._files.close()
 
     def _with_target(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -215,40 +209,33 @@ class TableFile:
         cells = frame.to_series(place)
         if cells.dtype.is_nested():
             raise ValueError(f"Column {self.target!r} holds lists or records, not single values.")
-        text = stripped(cells.fill_nan(None) if cells.dtype.is_float() else cells)
-        text = blanked(text, text.is_in(self._spelling.missing))
+        text = self._conventions.text(cells)
         if self._markers_are_labels is None and text.count():
             known = class_texts(self._known.classes if self._known else None)
-            labels = without_markers(
-                pl.concat([pl.Series(known, dtype=pl.String), text.head(10_000)])
-            )
+            labels = without_markers(pl.Series(known, dtype=pl.String).append(text.head(10_000)))
             self._markers_are_labels = (
                 place in self._layout.categorical
                 or labels.head(len(known)).has_nulls()
                 or not _mostly_numbers(labels.drop_nulls())
             )
         present = (text if self._markers_are_labels else without_markers(text)).is_not_null()
-        self._left_out["target"] += len(frame) - int(present.sum())
+        self._without_target += len(frame) - int(present.sum())
         return frame if present.all() else frame.filter(present)
 
     def _typed(self, cells: list[pl.Series], rows: pl.Series) -> pl.DataFrame:
         layout, readers = self._layout, self._readers
         columns = [cells[place] for place in layout.features]
-        unsettled = [
-            column
-            for reader, column in zip(readers, columns, strict=True)
-            if reader.kind != "category"
-        ]
+        unsettled = list(compress(columns, (reader.kind != "category" for reader in readers)))
         if layout.target is not None and not self._markers_are_labels:
             unsettled.append(cells[layout.target])
-        self._spelling.study([column for column in unsettled if column.dtype == pl.String])
-        plain, typed = read_plain(readers, columns, self._spelling), []
-        for reader, column in zip(readers, columns, strict=True):
+        self._conventions.infer([column for column in unsettled if column.dtype == pl.String])
+        plain, typed = read_plain(readers, columns, self._conventions), []
+        for reader, place in zip(readers, layout.features, strict=True):
             if reader.name in plain:
                 values = pl.Series(reader.name, plain[reader.name], nan_to_null=True)
             else:
-                with self._naming_the_cell(column.name, rows):
-                    values = reader.read(column, not self._answering).alias(reader.name)
+                with self._naming_the_cell(layout.names[place], rows):
+                    values = reader.read(cells[place], not self._predicting).alias(reader.name)
             self._missing[reader.name] += values.null_count()
             typed.append(values)
         return pl.DataFrame(typed)
@@ -259,9 +246,10 @@ class TableFile:
             yield
         except CellError as error:
             row, hint = rows[error.place], ""
-            if row == self._header.end + 1 and self._header.row and error.stray:
+            hinted = self._header.row and isinstance(error, CellTypeError)
+            if hinted and row == self._header.end + 1:
                 hint = " If the row holds units or more of the header, pass --units-rows 1."
-            elif error.place == len(rows) - 1 and self._header.row and error.stray:
+            elif hinted and error.place == len(rows) - 1:
                 hint = " If the row holds totals or a note, pass --footer-rows 1."
             raise ValueError(f"Column {column!r}, row {row:,}: {error}{hint}") from None
 
@@ -286,7 +274,7 @@ class TableFile:
 def _mostly_numbers(labels: pl.Series) -> bool:
     """Or truth values, or nothing at all: what cannot have NA among its real values."""
     digits = numbers.split_units(labels)[0].is_not_null() & labels.str.contains("[0-9]")
-    return (digits | labels.str.contains("^(?i:true|false)$")).sum() >= 0.9 * len(labels)
+    return (digits | labels.str.contains(BOOLEAN)).sum() >= 0.9 * len(labels)
 
 
 def _totals(frame: pl.DataFrame) -> ValueError:

@@ -1,18 +1,11 @@
 """Shuffle more rows than fit in memory, by way of a file."""
 
-import io
-from typing import IO, NamedTuple
+from typing import IO
 
 import numpy as np
 import polars as pl
 
 _MOST_PIECES, _FEWEST_PIECES, _PIECE_ROWS = 64, 8, 256
-
-
-class _Piece(NamedTuple):
-    turn: float  # between 0 and 1
-    start: int
-    length: int
 
 
 class Shuffle:
@@ -24,23 +17,24 @@ class Shuffle:
     def __init__(self, file: IO[bytes], seed: int) -> None:
         self._file, self._seed = file, seed
         self._generator = np.random.default_rng(seed)
-        self._pieces: list[_Piece] = []
+        self._pieces: list[tuple[float, int, int]] = []  # sort key, offset and length
 
     def add(self, frame: pl.DataFrame) -> None:
         count = min(len(frame), _MOST_PIECES, max(_FEWEST_PIECES, len(frame) // _PIECE_ROWS))
-        for turn, rows in enumerate(np.array_split(self._generator.permutation(len(frame)), count)):
+        for piece, rows in enumerate(
+            np.array_split(self._generator.permutation(len(frame)), count)
+        ):
             content = frame[rows].write_ipc(None, compression="lz4").getvalue()
-            moment = (turn + self._generator.random()) / count
-            self._pieces.append(_Piece(moment, self._file.tell(), len(content)))
+            key = (piece + self._generator.random()) / count
+            self._pieces.append((key, self._file.tell(), len(content)))
             self._file.write(content)
 
     def batch(self, place: int, count: int) -> pl.DataFrame:
         """One of `count` batches, which together hold each row once."""
-        size = len(self._pieces)
-        frames = []
-        for piece in sorted(self._pieces)[place * size // count : (place + 1) * size // count]:
-            self._file.seek(piece.start)
-            frames.append(pl.read_ipc(io.BytesIO(self._file.read(piece.length))))
+        pieces, size, frames = sorted(self._pieces), len(self), []
+        for _, offset, length in pieces[place * size // count : (place + 1) * size // count]:
+            self._file.seek(offset)
+            frames.append(pl.read_ipc(self._file.read(length)))
         frame = pl.concat(frames, how="vertical_relaxed", rechunk=True)
         return frame[np.random.default_rng([self._seed, place]).permutation(len(frame))]
 

@@ -14,7 +14,7 @@ import polars as pl
 
 from artgrove.encoding.schema import folded
 from artgrove.io.delimited import Delimited
-from artgrove.io.grid import HEAD_ROWS, Record, Source, numbered, positions
+from artgrove.io.grid import HEAD_ROWS, Record, numbered, positions
 from artgrove.io.options import ReadOptions
 from artgrove.io.signatures import holds_model
 from artgrove.io.text import listed
@@ -24,19 +24,23 @@ BATCH_CELLS = 2**22
 _GZIP, _PARQUET, _WORKBOOKS = b"\x1f\x8b", b"PAR1", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
-def open_source(path: Path, options: ReadOptions, expected: list[str], files: ExitStack) -> Source:
-    """`expected` are column names to look for, and `files` takes whatever has to be closed."""
+def open_source(
+    path: Path, options: ReadOptions, expected: list[str], files: ExitStack
+) -> "Delimited | Parquet | Workbook":
+    """`expected` are column names to look for, and `files` takes whatever has to be closed.
+
+    A source's `head` has its first rows, or the column names of Parquet as row 0. Its `frames`
+    gives one frame at least, of the rows whose number is above `after`.
+    """
     if path.is_dir():
         parts = sorted(path.rglob("*.parquet"))
         if not parts:
             raise ValueError("This is a folder, and it holds no Parquet files.")
         return Parquet(parts)
-    stream: Any = files.enter_context(
-        open(sys.stdin.fileno(), "rb", closefd=False)  # noqa: SIM115
-        if path == STANDARD_INPUT
-        else path.open("rb")
-    )
-    on_disk = path != STANDARD_INPUT and path.is_file()
+    piped = path == STANDARD_INPUT
+    file = sys.stdin.fileno() if piped else path
+    stream: Any = files.enter_context(open(file, "rb", closefd=not piped))  # noqa: SIM115
+    on_disk = not piped and path.is_file()
     if on_disk and holds_model(path):
         raise ValueError("This is a model file, and a table belongs here.")
     if stream.peek(2).startswith(_GZIP):
@@ -76,7 +80,7 @@ class Workbook:
             if options.sheet is not None and options.sheet not in book.sheet_names:
                 raise ValueError(f"--sheet is one of {listed(book.sheet_names)}.")
             load = partial(book.load_sheet, header_row=None, skip_rows=0)
-            name = options.sheet or _likeliest_sheet(book.sheet_names, load, expected)
+            name = options.sheet or _guess_sheet(book.sheet_names, load, expected)
             text, floats = (load(name, dtypes=kind).to_polars() for kind in ("string", "float"))
         except fastexcel.FastExcelError:
             raise ValueError("This is not a workbook, or it is damaged or locked.") from None
@@ -91,7 +95,7 @@ class Workbook:
         yield numbered(self._cells[after:], rows, width)
 
 
-def _likeliest_sheet(names: list[str], load: Callable[..., Any], expected: list[str]) -> str:
+def _guess_sheet(names: list[str], load: Callable[..., Any], expected: list[str]) -> str:
     """The first that can be seen, is not empty and has an expected name."""
 
     def rank(name: str) -> tuple[bool, bool]:

@@ -3,7 +3,7 @@
 import gzip
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +12,6 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from artgrove.io.atomic import replacing
-from artgrove.io.grid import positions
 from artgrove.io.header import distinct_names
 from artgrove.io.reader import Part
 
@@ -35,7 +34,6 @@ def table_writer(path: Path | None) -> Iterator[Callable[[Part, dict[str, Any]],
             f"Cannot write {path}: the formats are .csv, .tsv, .gz, .parquet and .xlsx."
         )
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        sink: AbstractContextManager[Sink]
         if path and suffix in (".parquet", ".pq"):
             sink, typed = _parquet(file, path), True
         elif suffix == ".xlsx":
@@ -59,7 +57,8 @@ def _joined(part: Part, added: dict[str, Any], typed: bool, terminal: bool) -> p
         replaced = parsed
     else:  # what was read as a number or a date is no formula
         rest = [place for place in range(len(columns)) if terminal or place not in parsed]
-        replaced = dict(zip(rest, _inert([_flat(columns[p]) for p in rest], terminal), strict=True))
+        escaped = _escaped([_flat(columns[place]) for place in rest], terminal)
+        replaced = dict(zip(rest, escaped, strict=True))
     names = distinct_names([*added, *part.cells.columns])[len(added) :] + list(added)
     return pl.DataFrame([replaced.get(p, columns[p]).alias(name) for p, name in enumerate(names)])
 
@@ -73,19 +72,19 @@ def _flat(column: pl.Series) -> pl.Series:
     return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
 
 
-def _inert(columns: list[pl.Series], terminal: bool) -> list[pl.Series]:
+def _escaped(columns: list[pl.Series], terminal: bool) -> list[pl.Series]:
     """An apostrophe before each cell that a spreadsheet would run, and no control characters."""
     texts = [place for place, column in enumerate(columns) if column.dtype == pl.String]
     if not texts or len(columns[0]) == 0:
         return columns
     cells = pl.concat(columns[place] for place in texts)
-    live = cells.str.contains(_FORMULA).fill_null(False)
-    starts = live.arg_true()
-    live = live.scatter(starts, ~cells.gather(starts).str.contains(_HARMLESS))
-    for place, risky in zip(texts, live.to_numpy().reshape(len(texts), -1), strict=True):
+    formulas = cells.str.contains(_FORMULA).fill_null(False)
+    starts = formulas.arg_true()
+    formulas = formulas.scatter(starts, ~cells.gather(starts).str.contains(_HARMLESS))
+    for place, is_formula in zip(texts, formulas.to_numpy().reshape(len(texts), -1), strict=True):
         column = columns[place]
-        if risky.any():
-            column = ("'" + column).zip_with(pl.Series(risky), column).alias(column.name)
+        if is_formula.any():
+            column = ("'" + column).zip_with(pl.Series(is_formula), column).alias(column.name)
         columns[place] = column.str.replace_all(_CONTROL, "\ufffd") if terminal else column
     return columns
 
@@ -99,7 +98,7 @@ def _text(file: BinaryIO, separator: str, compressed: bool) -> Iterator[Sink]:
         def write(frame: pl.DataFrame) -> None:
             nonlocal started
             if not started:
-                names = _inert([pl.Series(frame.columns)], terminal)[0]
+                names = _escaped([pl.Series(frame.columns)], terminal)[0]
                 stream.write(as_text(pl.DataFrame([names.to_list()], orient="row")).encode())
             started = True
             stream.write(as_text(frame).encode())
@@ -131,19 +130,15 @@ def _parquet(file: BinaryIO, path: Path) -> Iterator[Sink]:
 def _workbook(file: BinaryIO) -> Iterator[Sink]:
     import xlsxwriter
 
-    book = xlsxwriter.Workbook(
-        file,
-        {
-            "strings_to_formulas": False,
-            "strings_to_urls": False,
-            "nan_inf_to_errors": True,
-            "remove_timezone": True,
-            "constant_memory": True,
-            "default_date_format": "yyyy-mm-dd hh:mm:ss",
-        },
-    )
+    options = {
+        "nan_inf_to_errors": True,
+        "remove_timezone": True,
+        "constant_memory": True,
+        "default_date_format": "yyyy-mm-dd hh:mm:ss",
+    }
+    book = xlsxwriter.Workbook(file, options)
     sheet, rows = book.add_worksheet(), 0
-    # Whatever the options say, `write` takes {=...} for an array formula.
+    # Left to itself, `write` turns text into formulas and links.
     sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
 
     def write(frame: pl.DataFrame) -> None:
@@ -155,8 +150,7 @@ def _workbook(file: BinaryIO) -> Iterator[Sink]:
             )
         if rows == 0:
             sheet.write_row(0, 0, frame.columns)
-        columns = map(pl.Series.alias, map(_for_sheet, frame), positions(frame.width))
-        for cells in pl.DataFrame(list(columns)).iter_rows():
+        for cells in pl.DataFrame(list(map(_for_sheet, frame))).iter_rows():
             rows += 1
             if sheet.write_row(rows, 0, cells):
                 raise ValueError(

@@ -1,31 +1,38 @@
-"""The habits of a whole file that one cell cannot show: its decimal mark and its order of dates."""
+"""How a whole file writes its cells: its decimal mark, order of dates and missing markers."""
 
 from collections.abc import Sequence
 
 import polars as pl
 
 from artgrove.io.dates import evident_order, needs_order
-from artgrove.io.grid import CellError, stripped
+from artgrove.io.grid import CellError, blanked, stripped
 from artgrove.io.numbers import evident_mark
 from artgrove.io.options import DateOrder, Decimal, Origin, ReadOptions
 
 _SAMPLE = 20_000  # cells that usually settle the decimal mark
 
 
-class Spelling:
-    """Each habit comes from a flag, else from the file, else from the model's own first file."""
+class Conventions:
+    """Each setting comes from a flag, else from the file, else from the model's own first file."""
 
     def __init__(self, options: ReadOptions, origin: Origin, separator: str) -> None:
         self.decimal, self.dates = options.decimal, options.dates
         self.missing = [*dict.fromkeys([*origin.missing, *options.missing])]
+        codes = pl.Series(self.missing, dtype=pl.String).cast(pl.Float64, strict=False)
+        self.missing_numbers = codes.drop_nulls().to_list()
         self.lookalikes = options.lookalikes or origin.lookalikes
         self.separator = separator
-        # A file with another separator came from another program, which has its own habits.
-        self._earlier = origin if origin.separator == separator else Origin()
+        # A file with another separator came from another program, with its own conventions.
+        self.earlier = origin if origin.separator == separator else Origin()
         self._columns: Sequence[pl.Series] = ()
         self.undecided = pl.Series(dtype=pl.String)  # cells such as 1,234, while nothing tells
 
-    def study(self, columns: Sequence[pl.Series]) -> None:
+    def text(self, cells: pl.Series) -> pl.Series:
+        """Stripped text, and null for a cell that is empty, NaN or named with --missing."""
+        text = stripped(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        return blanked(text, text.is_in(self.missing)) if self.missing else text
+
+    def infer(self, columns: Sequence[pl.Series]) -> None:
         """Take the next batch's columns of text that may hold numbers or dates."""
         self._columns = columns
         if self.decimal is not None or not columns:
@@ -35,38 +42,35 @@ class Spelling:
         if self.decimal is None:
             self.decimal, self.undecided = evident_mark(pl.concat(columns))
         if self.decimal is None and len(self.undecided):
-            self.decimal = self._earlier.decimal or self._customary_mark()
+            self.decimal = self.earlier.decimal or self._customary_mark()
 
     def _customary_mark(self) -> Decimal | None:
         commas = self.undecided.str.contains(",", literal=True)
         if self.separator in ("comma", "") and not commas.any():
             return "point"
         # 950 beside 1.234 is how thousands look. Three decimal places would make it 950.000.
-        for column in self._columns:
-            if (
-                column.str.contains("[0-9][.,][0-9]").any()
-                and column.str.contains("^[0-9]+$").any()
-            ):
-                return None
+        marked = (column for column in self._columns if column.str.contains("[0-9][.,][0-9]").any())
+        if any(column.str.contains("^ *[0-9]+$").any() for column in marked):
+            return None
         if self.separator == "semicolon":
             return "comma" if commas.all() else None
         return None if commas.any() else "point"
 
     @property
-    def in_doubt(self) -> bool:
+    def is_ambiguous(self) -> bool:
         return self.decimal is None and len(self.undecided) > 0
 
-    def refuse_doubtful(self, text: pl.Series) -> None:
-        if self.in_doubt and (doubtful := text.is_in(self.undecided.implode())).any():
+    def refuse_ambiguous(self, text: pl.Series) -> None:
+        if self.is_ambiguous and (ambiguous := text.is_in(self.undecided.implode())).any():
             advice = "Pass --decimal point or --decimal comma."
-            raise CellError(text, doubtful, f"has a decimal mark or a thousands mark. {advice}")
+            raise CellError(text, ambiguous, f"has a decimal mark or a thousands mark. {advice}")
 
     def date_order(self, text: pl.Series) -> DateOrder:
         if self.dates is None and (either := needs_order(text)).any():
             self.dates = (
                 evident_order(text)
                 or evident_order(stripped(pl.concat([text, *self._columns])))
-                or self._earlier.dates
+                or self.earlier.dates
             )
             if self.dates is None:
                 advice = "Pass --dates day-first or --dates month-first."

@@ -1,6 +1,7 @@
 """Columns and rows that are in a table without being its data: IDs and totals."""
 
 import re
+from collections import defaultdict
 
 import numpy as np
 import polars as pl
@@ -63,15 +64,14 @@ class Sums:
     """Adds up the number columns, to tell whether the last row is the sum of the others."""
 
     def __init__(self) -> None:
-        self._sums: dict[str, float] = {}
+        self._sums: dict[str, float] = defaultdict(float)
         self._rows = 0
 
     def add(self, X: pl.DataFrame) -> None:
         self._rows += len(X)
         for column in X[:, :50]:
             if column.dtype == pl.Float64:
-                total = float(np.nansum(column.to_numpy()))
-                self._sums[column.name] = self._sums.get(column.name, 0) + total
+                self._sums[column.name] += float(column.sum())
 
     def is_last_row(self, X: pl.DataFrame) -> bool:
         if self._rows < _FEWEST_ROWS or len(X) < 2:
