@@ -117,7 +117,7 @@ def _parse(text: str, mark: str, width: int, truncate: bool) -> pl.DataFrame:
     content = f"{mark.join(positions(width))}\n{text}".encode()
     return pl.read_csv(
         content, separator=mark, infer_schema=False, null_values="", truncate_ragged_lines=truncate
-    )
+    ).rechunk()  # many small chunks would slow every later step in a wide table
 
 
 def _cell_counts(records: pl.Series, mark: str) -> np.ndarray:
