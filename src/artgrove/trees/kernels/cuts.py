@@ -9,7 +9,7 @@ from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
 from artgrove.kernels.jit import inline, routine
 from artgrove.kernels.random import below, uniform
 from artgrove.trees.kernels import layout
-from artgrove.trees.kernels.layout import TreeArrays, claim, project
+from artgrove.trees.kernels.layout import LANES, TERMS, TreeArrays, claim, project
 from artgrove.trees.settings import OBLIQUE_CUT, RANDOM_CUT, Sample, TreeSettings
 
 _LEVELS = 16  # thresholds scored at once
@@ -51,8 +51,8 @@ def new_scratch(rows: int, relevance: Floats, sampler: Ints, width: int, seed: i
         drawn=np.zeros(features + 1, np.int64),
         values=np.empty(rows, np.float32),
         levels=np.array([range(_LEVELS)] * 3, np.float32),
-        terms=np.empty((2, 2, layout.TERMS), np.int32),
-        moments=np.empty((layout.TERMS + 2, 8), np.float32),
+        terms=np.empty((2, 2, TERMS), np.int32),
+        moments=np.empty((TERMS + 2, 8), np.float32),
         sums=np.zeros((3, width), np.float32),
     )
 
@@ -60,10 +60,10 @@ def new_scratch(rows: int, relevance: Floats, sampler: Ints, width: int, seed: i
 @inline
 def _find_ends(rows: Shorts, scratch: Scratch, count: int) -> None:
     features = rows.shape[1]
-    for at in range(0, features, layout.LANES):
-        low = high = simd.load(rows, scratch.picked[0] * features + at, layout.LANES)
+    for at in range(0, features, LANES):
+        low = high = simd.load(rows, scratch.picked[0] * features + at, LANES)
         for place in range(count):
-            value = simd.load(rows, scratch.picked[place] * features + at, layout.LANES)
+            value = simd.load(rows, scratch.picked[place] * features + at, LANES)
             low, high = simd.minimum(low, value), simd.maximum(high, value)
         simd.store(scratch.ends, at, low)
         simd.store(scratch.ends, features + at, high)
@@ -145,7 +145,7 @@ def _discriminant(rows: Shorts, scratch: Scratch, labels: int) -> bool:
     terms, moments, runs = scratch.terms, scratch.moments, scratch.runs
     scratch.drawn[-1] += 1
     size = 0
-    for term in range(layout.TERMS):
+    for term in range(TERMS):
         terms[0, 0, term] = terms[0, 1, term] = 0
         feature = _draw(scratch, False)
         if feature >= 0:
@@ -167,12 +167,12 @@ def _discriminant(rows: Shorts, scratch: Scratch, labels: int) -> bool:
         count = min(runs[label + 1] - runs[label], _PER_LABEL)
         stride = (runs[label + 1] - runs[label]) / count
         origin, total = scratch.picked[spot], zero
-        for term in range(layout.TERMS):
-            moments[layout.TERMS + 1, term] = rows[origin, terms[0, 0, term]]
-        centre = simd.load(moments, 8 * (layout.TERMS + 1), 8)
+        for term in range(TERMS):
+            moments[TERMS + 1, term] = rows[origin, terms[0, 0, term]]
+        centre = simd.load(moments, 8 * (TERMS + 1), 8)
         for place in range(count):
             row = scratch.picked[runs[label] + int(place * stride)]
-            steps = simd.gather(rows, row * rows.shape[1], terms, layout.TERMS, 8)
+            steps = simd.gather(rows, row * rows.shape[1], terms, TERMS, 8)
             values = simd.subtract(simd.convert(steps, np.float32), centre)
             total = simd.add(total, values)
             _add_outer(moments, values, values)
@@ -180,13 +180,13 @@ def _discriminant(rows: Shorts, scratch: Scratch, labels: int) -> bool:
         _add_outer(moments, total, simd.subtract(zero, mean))
         difference = simd.subtract(simd.add(mean, centre), difference)
         seen += count
-    simd.store(moments, 8 * layout.TERMS, difference)
+    simd.store(moments, 8 * TERMS, difference)
     typical = 0.0
     for term in range(size):
         typical += moments[term, term] / size
     for term in range(size):
         moments[term, term] += _RIDGE * (moments[term, term] + typical) / (2 * seen) + 1000
-        moments[term, 7] = moments[layout.TERMS, term]
+        moments[term, 7] = moments[TERMS, term]
     _solve(moments, size)
     norm = 0.0
     for term in range(size):
@@ -200,7 +200,7 @@ def _discriminant(rows: Shorts, scratch: Scratch, labels: int) -> bool:
 
 @inline
 def _add_outer(moments: Floats, a: simd.Vector, b: simd.Vector) -> None:
-    for term in range(layout.TERMS):
+    for term in range(TERMS):
         part = simd.multiply(b, simd.splat(simd.lane(a, term), np.float32, 8))
         simd.store(moments, 8 * term, simd.add(simd.load(moments, 8 * term, 8), part))
 
@@ -245,7 +245,7 @@ def choose_cut(
         gain, level = _sweep(scratch, labels, low, high, at_random)
         if gain > best:
             best, best_level, best_feature = gain, level, feature
-            for term in range(layout.TERMS if feature < 0 else 0):
+            for term in range(TERMS if feature < 0 else 0):
                 terms[1, 0, term], terms[1, 1, term] = terms[0, 0, term], terms[0, 1, term]
     if best < 0:
         return False
@@ -267,12 +267,12 @@ def choose_cut(
         return True
     test, reach = claim(trees, layout.OBLIQUES, 1), 1e-30
     trees.nodes[node, layout.KIND], trees.nodes[node, layout.TEST] = layout.OBLIQUE, test
-    for term in range(layout.TERMS):
+    for term in range(TERMS):
         feature = terms[1, 0, term]
         trees.terms[test, 0, term], trees.terms[test, 1, term] = feature, terms[1, 1, term]
         span = float(scratch.ends[1, feature] - scratch.ends[0, feature])
         scratch.moments[0, term] = (terms[1, 1, term] * span) ** 2
         reach += scratch.moments[0, term]
-    for term in range(layout.TERMS):
+    for term in range(TERMS):
         scratch.importance[terms[1, 0, term]] += best * scratch.moments[0, term] / reach
     return True

@@ -14,7 +14,7 @@ from artgrove.kernels.boxes import Choice, cost_of
 from artgrove.kernels.jit import inline, routine
 from artgrove.kernels.learning import track_match
 from artgrove.trees.kernels import layout
-from artgrove.trees.kernels.layout import TreeArrays, claim
+from artgrove.trees.kernels.layout import LANES, TreeArrays, claim
 from artgrove.trees.settings import Sample
 
 
@@ -42,12 +42,12 @@ def choice_at(trees: TreeArrays, node: int) -> Choice:
 def gap_to(trees: TreeArrays, box: int, metric: int, rows: Shorts, row: int) -> int:
     width = trees.metrics.shape[1]
     sums = simd.splat(0, np.int32, 8)
-    for at in range(0, width, layout.LANES):
-        value = simd.load(rows, row * rows.shape[1] + at, layout.LANES)
-        low = simd.load(trees.corners, 2 * box * width + at, layout.LANES)
-        high = simd.load(trees.corners, (2 * box + 1) * width + at, layout.LANES)
+    for at in range(0, width, LANES):
+        value = simd.load(rows, row * rows.shape[1] + at, LANES)
+        low = simd.load(trees.corners, 2 * box * width + at, LANES)
+        high = simd.load(trees.corners, (2 * box + 1) * width + at, LANES)
         apart = simd.subtract(simd.maximum(low, value), simd.minimum(high, value))
-        weights = simd.load(trees.metrics, metric * width + at, layout.LANES)
+        weights = simd.load(trees.metrics, metric * width + at, LANES)
         sums = simd.add(sums, simd.multiply_pairs(apart, weights))
     return simd.total(sums)
 
@@ -56,10 +56,10 @@ def gap_to(trees: TreeArrays, box: int, metric: int, rows: Shorts, row: int) -> 
 def size_of(trees: TreeArrays, box: int, metric: int) -> int:
     width = trees.metrics.shape[1]
     sums = simd.splat(0, np.int32, 8)
-    for at in range(0, width, layout.LANES):
-        low = simd.load(trees.corners, 2 * box * width + at, layout.LANES)
-        high = simd.load(trees.corners, (2 * box + 1) * width + at, layout.LANES)
-        weights = simd.load(trees.metrics, metric * width + at, layout.LANES)
+    for at in range(0, width, LANES):
+        low = simd.load(trees.corners, 2 * box * width + at, LANES)
+        high = simd.load(trees.corners, (2 * box + 1) * width + at, LANES)
+        weights = simd.load(trees.metrics, metric * width + at, LANES)
         sums = simd.add(sums, simd.multiply_pairs(simd.subtract(high, low), weights))
     return simd.total(sums)
 
@@ -68,10 +68,10 @@ def size_of(trees: TreeArrays, box: int, metric: int) -> int:
 def cover(trees: TreeArrays, box: int, rows: Shorts, row: int, fresh: bool) -> None:
     """Grow a box to hold a row, or, if it is fresh, to hold nothing else."""
     width = trees.metrics.shape[1]
-    for at in range(2 * box * width, (2 * box + 1) * width, layout.LANES):
-        value = simd.load(rows, row * rows.shape[1] + at - 2 * box * width, layout.LANES)
-        low = value if fresh else simd.load(trees.corners, at, layout.LANES)
-        high = value if fresh else simd.load(trees.corners, at + width, layout.LANES)
+    for at in range(2 * box * width, (2 * box + 1) * width, LANES):
+        value = simd.load(rows, row * rows.shape[1] + at - 2 * box * width, LANES)
+        low = value if fresh else simd.load(trees.corners, at, LANES)
+        high = value if fresh else simd.load(trees.corners, at + width, LANES)
         simd.store(trees.corners, at, simd.minimum(low, value))
         simd.store(trees.corners, at + width, simd.maximum(high, value))
 
