@@ -47,7 +47,7 @@ TASKS = {
 
 
 def shortfall(source, X, ends):
-    """Points below the optimum, from each interval's exact chance of a hit."""
+    """Points below the optimum, from each interval's exact probability of a hit."""
     shapes, best = np.ones((len(X), 2)), np.full(len(X), WIDTH)
     for pattern in source.patterns:
         fixed = [place for place, symbol in enumerate(pattern.schema) if symbol != "#"]
@@ -81,7 +81,9 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument("--flip", type=float, default=0.0, help="chance that a training bit flips")
+    parser.add_argument(
+        "--flip", type=float, default=0.0, help="share of training bits flipped"
+    )
     parser.add_argument("--only", nargs="*", default=list(TASKS), choices=TASKS)
     options = parser.parse_args()
     measure("I", 100, [0], 0.0)  # compiles

@@ -105,7 +105,7 @@ def costs(table: Table) -> dict:
     return {
         "table": table.name,
         "share of fit, %": 100 * gather / seconds(lambda: MODELS["grove"]().fit(X, y)),
-        "landmarks, kB": (reference_rows.points.nbytes + reference_rows.labels.nbytes) // 1000,
+        "reference rows, kB": (reference_rows.points.nbytes + reference_rows.labels.nbytes) // 1000,
         "first threshold, ms": 1e3 * seconds(calibrate),
         "novelty, µs a row": 1e6 * seconds(lambda: grove.novelty(unseen)) / len(unseen),
         "predict, µs a row": 1e6 * seconds(lambda: grove.predict(unseen)) / len(unseen),

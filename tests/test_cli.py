@@ -121,7 +121,7 @@ def test_later_files_are_read_as_the_first_was():
     assert "'2 lb' is not a number in kg" in refusal("predict", "model", pounds)
 
 
-def test_the_reading_is_told_in_one_block():
+def test_how_the_file_was_read_is_told_in_one_block():
     table = X.assign(kind=["", *LABELS[1:]]).rename_axis("id")
     write("data.csv", "Members\n" + table.to_csv(sep=";", decimal=","))
     assert train("data.csv", "--categorical", "grade").err.splitlines() == [

@@ -40,15 +40,15 @@ def small_batches(tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoints, "WORK_PER_SAVE", 0)
 
 
-def watch(monkeypatch, method, action):
+def spy_on(monkeypatch, method, action):
     """Call `action` with the rows of each call of the model's method, before the call."""
     original = getattr(FuzzyARTMAPClassifier, method)
 
-    def watched(model, X, y):
+    def wrapped(model, X, y):
         action(X, y)
         return original(model, X, y)
 
-    monkeypatch.setattr(FuzzyARTMAPClassifier, method, watched)
+    monkeypatch.setattr(FuzzyARTMAPClassifier, method, wrapped)
 
 
 @pytest.mark.parametrize("name", ["sorted.csv", "sorted.parquet"])
@@ -56,7 +56,7 @@ def test_each_batch_of_a_sorted_file_is_an_even_sample(name, monkeypatch):
     TABLE.write_parquet("sorted.parquet")
     batches = []
     for method in ("fit", "partial_fit"):
-        watch(monkeypatch, method, lambda X, y: batches.append(X.with_columns(kind=y.astype(str))))
+        spy_on(monkeypatch, method, lambda X, y: batches.append(X.with_columns(kind=y.astype(str))))
     result = run("train", name, *TRAIN[2:], "--json").json()
     assert len(batches) == 5
     assert sorted(pl.concat(batches).rows()) == sorted(TABLE.rows())
@@ -89,7 +89,7 @@ def interrupted(command, monkeypatch):
         if len(calls) == 3:
             raise KeyboardInterrupt
 
-    watch(monkeypatch, "partial_fit", count)
+    spy_on(monkeypatch, "partial_fit", count)
     stopped = attempt(*command)
     assert stopped.status != 0
     assert "same command goes on" in stopped.err
@@ -158,7 +158,7 @@ def test_two_updates_at_once_both_count(monkeypatch, capsys):
             while other.is_alive() and "Waiting" not in capsys.readouterr().err:
                 other.join(0.01)
 
-    watch(monkeypatch, "partial_fit", start_other)
+    spy_on(monkeypatch, "partial_fit", start_other)
     update(Path("model"), Path("y.csv"), reading=ReadOptions())
     other.join()
     assert load("model").classes_.tolist() == list("abcdyz")

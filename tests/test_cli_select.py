@@ -40,17 +40,17 @@ def test_select_names_columns_as_plain_text(run):
 def test_the_search_never_sees_a_scored_row(run, monkeypatch, command):
     seen = {}
 
-    def watch(kind, method):
+    def spy_on(kind, method):
         original = getattr(kind, method)
 
-        def watched(self, X, *rest):
+        def wrapped(self, X, *rest):
             seen.setdefault(method, set()).update(X[ODD])
             return original(self, X, *rest)
 
-        monkeypatch.setattr(kind, method, watched)
+        monkeypatch.setattr(kind, method, wrapped)
 
-    watch(artgrove.StepwiseSelector, "fit")
-    watch(artgrove.FuzzyARTMAPClassifier, "predict")
+    spy_on(artgrove.StepwiseSelector, "fit")
+    spy_on(artgrove.FuzzyARTMAPClassifier, "predict")
     run(f"{command} data.csv --target kind --model artmap --seed 3")
     assert (len(seen["fit"]), len(seen["predict"])) == (160, 40)
     assert not seen["fit"] & seen["predict"]

@@ -166,8 +166,8 @@ def test_a_model_in_read_only_memory_goes_on_learning(tmp_path):
     model = GroveClassifier(4, random_state=0).fit(X[:600], y[:600])
     joblib.dump(model, tmp_path / "model")
     mapped = joblib.load(tmp_path / "model", mmap_mode="r")
-    chances = [one.partial_fit(X[600:], y[600:]).predict_proba(X) for one in (model, mapped)]
-    np.testing.assert_array_equal(*chances)
+    probabilities = [one.partial_fit(X[600:], y[600:]).predict_proba(X) for one in (model, mapped)]
+    np.testing.assert_array_equal(*probabilities)
 
 
 def test_a_long_stream_shares_its_rows_among_the_voters(monkeypatch):

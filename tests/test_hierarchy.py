@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import polars as pl
 import pytest
 from models import raw_table
 from sklearn.datasets import make_blobs
@@ -238,3 +239,20 @@ def test_clusters_within_clusters_are_found_level_by_level():
 
 def test_identical_rows_are_one_cluster():
     assert HierarchyClusterer().fit_predict(np.ones((50, 3))).tolist() == [0] * 50
+
+
+@pytest.mark.parametrize("selector", [None, StepwiseSelector(cv=2)])
+def test_nodes_learn_from_the_matrix_as_from_a_table_and_need_no_polars(selector, monkeypatch):
+    class Subclass(FuzzyARTMAPClassifier):
+        """Gets a table, through `fit`, `partial_fit` and `predict_proba`."""
+
+    monkeypatch.setattr(pl.Series, "__init__", pytest.fail)
+    X, y = raw_table(400)
+    X.loc[::7, "colour"], X.loc[320:340, "colour"], X.loc[:249, "noise"] = None, "pink", np.nan
+    answers = []
+    for node in (FuzzyARTMAPClassifier(), Subclass()):
+        options = {"estimator": node, "selector": selector, "random_state": 0}
+        model = HierarchyClassifier(taxonomy={"low": [0, 1], "high": [2]}, **options)
+        before = model.fit(X[:250], y[:250]).predict_proba(X)
+        answers.append([before, model.partial_fit(X[250:], y[250:]).predict_proba(X)])
+    np.testing.assert_array_equal(*answers)

@@ -189,9 +189,9 @@ def test_explanations_agree_with_the_model_and_the_row(model, way, tmp_path):
     model, rows = _taught(model, way, tmp_path), UNSEEN[:40].copy()
     rows.loc[0, "colour"], rows.loc[1, "size"], rows.loc[2, "size"] = "pink", np.nan, 1e9
     before = pickle.dumps(model)
-    reasons, chances = model.explain(rows), model.predict_proba(rows)
+    reasons, probabilities = model.explain(rows), model.predict_proba(rows)
     assert_array_equal([reason.prediction for reason in reasons], model.predict(rows))
-    for reason, own in zip(reasons, chances, strict=True):
+    for reason, own in zip(reasons, probabilities, strict=True):
         assert [reason.runner_up_probability, reason.probability] == sorted(own)[-2:]
         assert own[reason.runner_up] == reason.runner_up_probability
         assert reason.runner_up != reason.prediction

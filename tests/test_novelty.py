@@ -1,4 +1,4 @@
-"""Novelty and abstention: the kernel, the landmarks, the threshold and the vigilance rule."""
+"""Novelty and abstention: the kernel, the reference rows, the threshold and the vigilance rule."""
 
 import numpy as np
 import pytest

@@ -63,7 +63,7 @@ def odd_table(rows, seed, levels=ODD):
 
 
 @pytest.mark.parametrize("model", CLASSIFIERS + COMMITTEES, ids=name_of)
-def test_every_classifier_gives_the_planted_rules(model):
+def test_every_classifier_gives_the_true_rules(model):
     (X, y), (X_new, y_new) = raw_table(), raw_table(seed=1)
     model = seeded(model).fit(X, y)
     before = pickle.dumps(model)

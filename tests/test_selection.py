@@ -48,7 +48,7 @@ def test_the_search_is_the_papers(columns):
         asked.append(len(subsets))
         return scores[subsets @ 2 ** np.arange(columns)]
 
-    sizes = search.planned_sizes(columns, 0, columns)
+    sizes = search.path_sizes(columns, 0, columns)
     path = [set(np.flatnonzero(s)) for s in search.stepwise(evaluate, sizes, np.zeros(columns))]
     assert path == naive_path(lambda subset: scores[sum(2**place for place in subset)], columns)
     assert sum(asked) == search.candidate_count(sizes)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
 from artgrove.selection.compiled import CompiledObjective, can_compile
 from artgrove.selection.general import GeneralObjective
-from artgrove.selection.overlap import class_overlap
+from artgrove.selection.subsets import class_overlap
 
 classic = FuzzyARTMAPClassifier.classic
 NETWORKS = {

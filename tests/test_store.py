@@ -8,7 +8,9 @@ from models import SAVED, name_of, outputs, raw_table, seeded
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
-from artgrove import FuzzyARTMAPClassifier, GroveClassifier, load, save
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, extract_rules, load, save
+from artgrove.evaluation.answers import far_cells
+from artgrove.evaluation.scores import score_model
 from artgrove.grove import stacking
 from artgrove.kernels.votes import vote_rows
 from artgrove.store import file as model_file
@@ -133,14 +135,37 @@ def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_
     assert refused > 50
 
 
-@pytest.mark.parametrize("model", SAVED, ids=name_of)
-def test_a_file_without_its_training_section_predicts_and_refuses_to_learn(model, tmp_path):
-    path, model = tmp_path / "model", seeded(model).fit(X, y)
+def without_training(model, path):
     save(model, path)
     manifest, arrays = unpack(path)
     repack(path, manifest | {"training": None}, arrays)
     save(load(path), path)
-    loaded = load(path)
+    return load(path)
+
+
+@pytest.mark.parametrize("model", SAVED, ids=name_of)
+def test_a_file_without_its_training_section_predicts_and_refuses_to_learn(model, tmp_path):
+    model = seeded(model).fit(X, y)
+    loaded = without_training(model, tmp_path / "model")
+    if hasattr(model, "explain"):
+        assert loaded.explain(X[:3]) == model.explain(X[:3])
+        assert loaded.predict_or_abstain(X).tolist() == model.predict_or_abstain(X).tolist()
+        assert str(extract_rules(loaded, X, y, 3)) == str(extract_rules(model, X, y, 3))
+    if hasattr(model, "predict_interval"):
+        np.testing.assert_equal(loaded.predict_support(X), model.predict_support(X))
+        assert not far_cells(loaded, X).any()
+        with pytest.raises(ValueError, match="without its training section"):
+            score_model(loaded, [(X, y)])
+    for name in dir(loaded):
+        if name.endswith("_") and name[0] != "_" and name != "state_":
+            if name in ("rules_", "default_rule_") and getattr(model, name) is not None:
+                with pytest.raises(ValueError, match="without its training section"):
+                    getattr(loaded, name)
+            elif hasattr(model, name):
+                np.testing.assert_equal(getattr(loaded, name), getattr(model, name))
+    if hasattr(model, "predict_and_reinforce"):
+        with pytest.raises(ValueError, match="without its training section"):
+            loaded.predict_and_reinforce(X, y)
     np.testing.assert_array_equal(outputs(loaded, X).astype(str), outputs(model, X).astype(str))
     if hasattr(loaded, "partial_fit"):
         with pytest.raises(ValueError, match="without its training section"):

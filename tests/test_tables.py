@@ -139,7 +139,7 @@ def test_thousands_of_levels_give_few_features_and_stay_apart():
     assert len(np.unique(rows, axis=0)) == 5000
 
 
-def test_blended_scaling_is_the_mean_of_range_and_rank_and_can_be_undone():
+def test_the_default_scaling_is_the_mean_of_range_and_rank_and_can_be_undone():
     matrix = np.random.default_rng(0).lognormal(size=(2000, 3))
     coding = learn_coding(*Schema.learn(matrix), quantiles=True)
     rows = encode(coding, matrix)[0][:, :3]

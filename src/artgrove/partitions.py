@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -19,9 +20,9 @@ import polars as pl
 from polars.selectors import categorical, enum
 
 from artgrove.core.classifier import Batch
-from artgrove.encoding.labels import merge_classes, places_among, read_labels
+from artgrove.encoding.labels import extend_labels, merge_classes, places_among, read_labels
 from artgrove.encoding.schema import Schema
-from artgrove.grove import fitting as fitting
+from artgrove.grove import fitting
 from artgrove.grove.base import GroveState
 from artgrove.grove.classifier import GroveClassifier
 from artgrove.kernels.arrays import Doubles, Flags, Longs
@@ -112,8 +113,7 @@ def _draw_samples(
     generator = np.random.default_rng([*file.seed, 1])
     drawn_rows: list[list[Sample]] = [[] for _ in range(groups)]
     for X, y, surveyed in file.batches():
-        present, codes = read_labels(y, len(y))
-        labels = places_among(classes, present)[codes]
+        labels = extend_labels(classes, y, len(y))[1]
         batch = Batch(schema, schema.read(X), classes, labels, shares.min() / shares[labels])
         rows = fitting.sample_of(batch, quantizer.transform(batch.matrix), unit=1.0)
         for sample in drawn_rows:
@@ -127,9 +127,8 @@ def _grow_group(
 ) -> Grown:
     parts = [surveyed, *(part for sample in samples for part in sample)]
     sample, order = fitting.by_label(Sample._make(map(np.concatenate, zip(*parts, strict=True))))
-    return grow_trees(
-        *sample, order.argsort()[validation], quantizer, job._replace(most_rows=len(order))
-    )
+    job = job._replace(most_rows=len(order))
+    return grow_trees(*sample, order.argsort()[validation], quantizer, job)
 
 
 class Partitions:
@@ -140,20 +139,16 @@ class Partitions:
         self._model, self._seed = model, int(model._generator().integers(2**62))
         lengths = dask.compute(*map(dask.delayed(_length), paths))
         share = SURVEY_ROWS / max(sum(lengths), 1)
-        self._files = [
-            _File(path, read, (self._seed, place), share)
-            for place, path in enumerate(paths)
-            if lengths[place]
-        ]
+        files = [_File(path, read, (self._seed, place), share) for place, path in enumerate(paths)]
+        self._files = list(compress(files, lengths))
         found = dask.compute(*(dask.delayed(partial(_survey, file))() for file in self._files))
         surveys = [survey for survey in found if survey]
         if not surveys:
             raise ValueError("The Parquet files hold no rows.")
         self._schema = surveys[0].schema
         for file, survey in zip(self._files, found, strict=True):
-            self._schema = (
-                _merged(self._schema, survey.schema, file.path) if survey else self._schema
-            )
+            if survey:
+                self._schema = _merged(self._schema, survey.schema, file.path)
         self._class_rows = sum((survey.class_rows for survey in surveys), Counter[Any]())
         self.rows = self._class_rows.total()
         frames = [survey.X.select(self._schema.names) for survey in surveys]
@@ -170,9 +165,8 @@ class Partitions:
         class_rows = np.array([self._class_rows[label] for label in classes.tolist()])
         shares = class_shares(class_rows, fitting.VOTER_ROWS)
         labels = places_among(classes, present)[codes]
-        batch = Batch(
-            schema, schema.read(self.X.filter(kept)), classes, labels, np.ones(len(labels))
-        )
+        matrix = schema.read(self.X.filter(kept))
+        batch = Batch(schema, matrix, classes, labels, np.ones(len(labels)))
 
         def run_jobs(
             sample: Sample, validation: Longs, quantizer: Quantizer, jobs: list[Job]

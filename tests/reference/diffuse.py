@@ -19,17 +19,17 @@ def splitmix(state):
 
 def trials(masks, centres, strength, width, constants, m, rows, targets, seed):
     """Auction, tax and reward on a fixed population: final strengths, and each trial's winners."""
-    chance, history = splitmix(seed), []
+    random, history = splitmix(seed), []
     specificity = (masks != -1).mean(axis=1)
     for row, target in zip(rows, targets, strict=True):
         bid = constants.bid_rate * strength * specificity**constants.bid_specificity
         effective = bid**constants.bid_power * specificity**constants.auction_specificity
-        rivals = [rule for rule in range(len(masks)) if matches(masks[rule], row)]
-        for place in range(m if len(rivals) > m else 0):
-            wheel = effective[rivals[place:]].cumsum()
-            drawn = place + np.searchsorted(wheel, next(chance) * wheel[-1], "right")
-            rivals[place], rivals[drawn] = rivals[drawn], rivals[place]
-        won = np.isin(np.arange(len(masks)), rivals[:m])
+        bidders = [rule for rule in range(len(masks)) if matches(masks[rule], row)]
+        for place in range(m if len(bidders) > m else 0):
+            wheel = effective[bidders[place:]].cumsum()
+            drawn = place + np.searchsorted(wheel, next(random) * wheel[-1], "right")
+            bidders[place], bidders[drawn] = bidders[drawn], bidders[place]
+        won = np.isin(np.arange(len(masks)), bidders[:m])
         right = abs(target - centres) <= width / 2
         reward = np.where(right, constants.reward, -constants.penalty * strength)
         history.append(won * strength)

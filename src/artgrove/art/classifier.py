@@ -1,25 +1,17 @@
 """The simplified, adaptive Fuzzy ARTMAP of Ruda and Snorrason (1996)."""
 
 from collections.abc import Iterator
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from artgrove.art.match import MatchScorer
-from artgrove.art.module import ArtModule, Rows
+from artgrove.art.module import Alpha, ArtModule, Rows, Weights
 from artgrove.art.network import Network
 from artgrove.art.structure import NetworkStructure, network_evidence
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import (
-    ARRAY,
-    BOOLEAN,
-    COUNT,
-    NONE,
-    instance_of,
-    one_of,
-)
+from artgrove.core.parameters import Count, Share
 from artgrove.encoding import coding as codings
 from artgrove.encoding.features import encode, interpolate_rows
 from artgrove.encoding.labels import places_among
@@ -31,13 +23,17 @@ from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
 from artgrove.novelty.abstention import Scorer
+from artgrove.novelty.distances import overshoots
 from artgrove.novelty.reference_rows import ReferenceRows
+from artgrove.novelty.scorer import with_far_rows
 
 FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
 _TRIALS = 32  # rows of a chunk on which the ways to vote are tried, before they are learned
 _MEMORY = 1000  # trials after which one counts 1/e as much
 DOUBT = 0.004  # probability spread over all classes, so that none is ever ruled out
 _VOTES, _USUAL_VOTE = SHARPNESSES * SUPPORTS, 3 * SUPPORTS + 1
+_FAR = 2.0  # widths of a range; a flag that was always off may turn on without passing this
+_ROUNDING = 1e-12  # as in learning, a match this close to the vigilance passes
 
 
 def first_losses() -> Doubles:
@@ -98,6 +94,26 @@ class ArtmapState(ClassifierState, NetworkStructure):
         require(self.seen > 0, "row count")
 
 
+class MatchScorer:
+    """The paper's "I don't know": novelty is 1 − the best match of any category."""
+
+    def __init__(self, network: Network, vigilance: float) -> None:
+        # Choice by difference with α = 1 ranks boxes by the size that they would grow to.
+        self.network, self.vigilance = replace(network, weber=False, alpha=1.0), vigilance
+
+    def novelty(self, matrix: Doubles) -> Doubles:
+        network = self.network
+        shared = network.extent - network.rank(matrix)[1][:, 0]
+        natural = network.rule.natural
+        norm = encode(network.coding, matrix)[0].sum(axis=1) if natural else network.extent
+        mismatch = np.clip((norm - shared) / np.maximum(norm, _ROUNDING), 0, 1)
+        return with_far_rows(mismatch, overshoots(network.coding, matrix)[:, 0], _FAR)
+
+    def threshold(self, refusal_rate: float) -> float:
+        """The vigilance alone decides."""
+        return 1 - self.vigilance + _ROUNDING
+
+
 @dataclass(eq=False, repr=False)
 class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
     """One network of labelled boxes that learns row by row.
@@ -136,22 +152,15 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
     ['b', 'c']
     """
 
-    vigilance: float = 0.93
+    vigilance: Share = 0.93
     _: KW_ONLY
-    alpha: float = 0.2
-    beta: float = 1.0
-    choice: str = "difference"
-    match_tracking: str = "minus"
-    coding: str = "complement"
-    scaling: str = "blend"
-    feature_weights: Any = "auto"
-    n_winners: int = 24
+    alpha: Alpha = 0.2
+    match_tracking: Literal["minus", "plus"] = "minus"
+    scaling: Literal["linear", "blend"] = "blend"
+    feature_weights: Literal["auto"] | Weights = "auto"
+    n_winners: Count = 24
     count_labels: bool = True
-    max_categories: int | None = 8192
-    max_epochs: int = 1
     shuffle: bool = True
-    n_jobs: int | None = None
-    random_state: Any = None
 
     _classic: ClassVar[dict[str, Any]] = {
         "vigilance": 0.0,
@@ -165,21 +174,6 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
         "max_categories": None,
         "shuffle": False,
     }
-    _constraints: ClassVar[dict[str, Any]] = ArtModule._constraints | {
-        "match_tracking": [one_of("plus", "minus")],
-        "feature_weights": [one_of("auto"), ARRAY, instance_of(dict), NONE],
-        "n_winners": [COUNT],
-        "count_labels": [BOOLEAN],
-    }
-
-    @property
-    def n_iter_(self) -> int:
-        return self._fitted().epochs
-
-    @property
-    def _votes(self) -> bool:
-        """Whether an answer is more than the label of the one winner, as it is in the paper."""
-        return self.n_winners > 1 or bool(self.count_labels)
 
     def _supervision(self) -> tuple[bool, bool]:
         return self.match_tracking == "minus", bool(self.count_labels)
@@ -191,14 +185,14 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
         return self._start(batch, 1, shuffle=False)
 
     def _start(self, batch: Batch, epochs: int, shuffle: bool) -> ArtmapState:
-        network = self._new_network(batch.schema, batch.matrix, len(batch.classes))
-        state = ArtmapState(batch.schema, batch.classes, network, int(self.n_winners))
+        schema, matrix, classes, labels, _ = batch
+        network = self._new_network(schema, matrix, len(classes))
+        state = ArtmapState(schema, classes, network, int(self.n_winners))
         self._review(state, batch)
         state.epochs = self._present(state, batch, epochs, shuffle)
-        if self._votes:
-            state.reference_rows = ReferenceRows.gather(
-                network.coding, batch.matrix, batch.labels, len(batch.classes)
-            )
+        if self.n_winners > 1 or self.count_labels:  # else the vigilance decides, as in the paper
+            reference = ReferenceRows.gather(network.coding, matrix, labels, len(classes))
+            state.reference_rows = reference
         return state
 
     def _update(self, batch: Batch) -> None:
@@ -211,11 +205,8 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
                 state.reference_rows.relabel(places, len(batch.classes))
             # Other features may be what tells a new class apart.
             state.next_review = min(state.next_review, state.seen + FIRST_REVIEW)
-        state.schema, state.classes, state.winners = (
-            batch.schema,
-            batch.classes,
-            int(self.n_winners),
-        )
+        state.schema, state.classes = batch.schema, batch.classes
+        state.winners = int(self.n_winners)
         self._review(state, batch)
         if state.reference_rows:
             state.reference_rows.learn(state.network.coding, batch.matrix, batch.labels)
@@ -231,15 +222,12 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
         if rows < state.next_review or not (automatic or self.scaling == "blend"):
             return
         state.next_review = 2 * rows
-        network = state.network
-        batch = batch.take(codings.spread_sample(len(batch.matrix)))
-        coding = network.coding
-        plain = coding.unweighted()
-        arriving = codings.unscale(plain, encode(plain, batch.matrix)[0])
+        network, coding = state.network, state.network.coding
+        batch, plain = batch.take(codings.spread_sample(len(batch.matrix))), coding.unweighted()
+        arriving = codings.unscale(plain, codings.scaled(plain, batch.matrix))
         earlier = network.boxes_in_units()
-        sample = np.vstack(
-            [earlier[:, 0] if network.rule.natural else earlier.mean(axis=1), arriving]
-        )
+        centres = earlier[:, 0] if network.rule.natural else earlier.mean(axis=1)
+        sample = np.vstack([centres, arriving])
         if state.seen:
             coding = codings.requantile(coding, sample)
         if automatic:

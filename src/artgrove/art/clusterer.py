@@ -1,6 +1,6 @@
 """Fuzzy ART: on-line clustering."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -25,7 +25,6 @@ class ClustererState(State, NetworkStructure):
         self.network.check(self.schema, classes=1)
 
 
-@dataclass(eq=False, repr=False)
 class FuzzyART(ClusterMixin, ArtModule):
     """Cluster rows into boxes, one row at a time.
 
@@ -36,20 +35,6 @@ class FuzzyART(ClusterMixin, ArtModule):
     >>> FuzzyART(vigilance=0.8).fit_predict([[0], [1], [9], [10]]).tolist()
     [0, 0, 1, 1]
     """
-
-    vigilance: float = 0.6
-    _: KW_ONLY
-    alpha: float = 0.1
-    beta: float = 1.0
-    choice: str = "difference"
-    coding: str = "complement"
-    scaling: str = "linear"
-    feature_weights: Any = None
-    max_categories: int | None = 8192
-    max_epochs: int = 1
-    shuffle: bool = False
-    n_jobs: int | None = None
-    random_state: Any = None
 
     _classic: ClassVar[dict[str, Any]] = {"alpha": 0.001, "choice": "weber", "max_categories": None}
 
@@ -70,16 +55,11 @@ class FuzzyART(ClusterMixin, ArtModule):
 
     def predict(self, X: Any) -> Longs:
         """Each row's winning category."""
-        matrix = self._read(X)
-        return by_blocks(self.state_.network.winning, matrix, self.n_jobs)
+        return by_blocks(self._fitted().network.winning, self._read(X), self.n_jobs)
 
     @property
     def labels_(self) -> Longs:
         return self._fitted().assigned
-
-    @property
-    def n_iter_(self) -> int:
-        return self._fitted().epochs
 
     def _start(self, X: Any, epochs: int, shuffle: bool) -> Self:
         self._check_parameters()
@@ -95,14 +75,11 @@ class FuzzyART(ClusterMixin, ArtModule):
 
         def learn(rows: Rows) -> int:
             chunk = matrix[rows]
-            chosen, changes = network.learn(
-                chunk, np.zeros(len(chunk), np.int64), np.ones(len(chunk))
-            )
+            chosen, changes = network.cluster(chunk)
             if (left_out := chosen < 0).any():  # the budget is spent: they join the nearest box
                 chosen[left_out] = network.winning(chunk[left_out])
             assigned[rows] = chosen
             return changes
 
-        return ClustererState(
-            schema, network, self._train(learn, len(matrix), epochs, shuffle), assigned
-        )
+        epochs = self._train(learn, len(matrix), epochs, shuffle)
+        return ClustererState(schema, network, epochs, assigned)

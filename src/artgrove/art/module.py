@@ -1,8 +1,9 @@
 """The parameters and the training loop that `FuzzyART` and the ARTMAP classifier share."""
 
 from collections.abc import Callable
+from dataclasses import KW_ONLY, dataclass
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
@@ -10,18 +11,7 @@ from artgrove.art.network import Network
 from artgrove.core import progress
 from artgrove.core.estimator import Estimator
 from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import (
-    ARRAY,
-    BOOLEAN,
-    COUNT,
-    JOBS,
-    NONE,
-    SEED,
-    SHARE,
-    in_range,
-    instance_of,
-    one_of,
-)
+from artgrove.core.parameters import Array, Count, Jobs, PositiveShare, Seed, Share, in_range
 from artgrove.encoding.coding import learn_coding
 from artgrove.encoding.features import Coding
 from artgrove.encoding.schema import Schema
@@ -31,34 +21,31 @@ from artgrove.kernels.learning import Rule
 NO_BUDGET = 2**62
 _CHUNK = 1024  # rows between returns to Python
 Rows = Longs | slice
+Alpha = Annotated[float, in_range(Real, 1e-12, 1e12)]
+Weights = Array | dict[str, float] | None
 
 
+@dataclass(eq=False, repr=False)
 class ArtModule(Estimator):
-    _constraints: ClassVar[dict[str, Any]] = {
-        "vigilance": [SHARE],
-        "alpha": [in_range(Real, 1e-12, 1e12)],
-        "beta": [in_range(Real, 0, 1, "(]")],
-        "choice": [one_of("weber", "difference")],
-        "coding": [one_of("complement", "natural")],
-        "scaling": [one_of("linear", "blend")],
-        "feature_weights": [ARRAY, instance_of(dict), NONE],
-        "max_categories": [COUNT, NONE],
-        "max_epochs": [COUNT],
-        "shuffle": [BOOLEAN],
-        "n_jobs": JOBS,
-        "random_state": SEED,
-    }
-    vigilance: float
-    alpha: float
-    beta: float
-    choice: str
-    coding: str
-    scaling: str
-    feature_weights: Any
-    max_categories: int | None
-    max_epochs: int
-    shuffle: bool
-    n_jobs: int | None
+    """The defaults are those of `FuzzyART`."""
+
+    vigilance: Share = 0.6
+    _: KW_ONLY
+    alpha: Alpha = 0.1
+    beta: PositiveShare = 1.0
+    choice: Literal["difference", "weber"] = "difference"
+    coding: Literal["complement", "natural"] = "complement"
+    scaling: Literal["linear", "blend"] = "linear"
+    max_categories: Count | None = 8192
+    max_epochs: Count = 1
+    shuffle: bool = False
+    n_jobs: Jobs = None
+    random_state: Seed = None
+    feature_weights: Weights = None
+
+    @property
+    def n_iter_(self) -> int:
+        return self._fitted().epochs
 
     @property
     def n_categories_(self) -> int:
@@ -66,8 +53,7 @@ class ArtModule(Estimator):
 
     def confidence(self, X: Any) -> Doubles:
         """Each row's degree of membership in its winning category: 1 inside the box."""
-        matrix = self._read(X)
-        return by_blocks(self.state_.network.membership, matrix, self.n_jobs)
+        return by_blocks(self._fitted().network.membership, self._read(X), self.n_jobs)
 
     def _supervision(self) -> tuple[bool, bool]:
         """Whether match tracking is MT−, and whether boxes count labels."""
@@ -76,10 +62,8 @@ class ArtModule(Estimator):
     def _tuning(self) -> tuple[bool, float, Rule]:
         match_minus, count_labels = self._supervision()
         budget = int(min(self.max_categories or NO_BUDGET, NO_BUDGET))
-        natural = self.coding == "natural"
-        rule = Rule(
-            float(self.vigilance), float(self.beta), match_minus, natural, count_labels, budget
-        )
+        vigilance, natural = float(self.vigilance), self.coding == "natural"
+        rule = Rule(vigilance, float(self.beta), match_minus, natural, count_labels, budget)
         return self.choice == "weber", float(self.alpha), rule
 
     def _new_network(self, schema: Schema, matrix: Doubles, classes: int) -> Network:

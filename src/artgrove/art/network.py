@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.art.recall import winning_boxes
 from artgrove.encoding import coding as codings
 from artgrove.encoding.features import MISSING, Coding, encode
 from artgrove.encoding.record import Record
@@ -14,6 +13,7 @@ from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import SPARE, Boxes, Choice, empty_boxes, padded, rank_rows, refresh_all
 from artgrove.kernels.checks import require, within
+from artgrove.kernels.jit import kernel
 from artgrove.kernels.learning import Map, Rule, empty_map, learn_rows
 
 
@@ -41,9 +41,8 @@ class Network(Record):
         cls, coding: Coding, weber: bool, alpha: float, rule: Rule, classes: int
     ) -> "Network":
         corners = np.empty((0, 2, len(coding.column)))
-        return cls(
-            coding, weber, alpha, rule, corners, np.empty(0, np.int64), np.empty((0, classes))
-        )
+        counts = np.empty((0, classes))
+        return cls(coding, weber, alpha, rule, corners, np.empty(0, np.int64), counts)
 
     @property
     def choice(self) -> Choice:
@@ -71,17 +70,20 @@ class Network(Record):
             self.corners = boxes.corners[:used, :, : self.corners.shape[2]]
             self.label, self.counts = field.label[:used], field.counts[:used]
 
+    def cluster(self, matrix: Doubles) -> tuple[Longs, int]:
+        """Fuzzy ART: `learn` with one label for all rows."""
+        return self.learn(matrix, np.zeros(len(matrix), np.int64), np.ones(len(matrix)))
+
     def rank(self, matrix: Doubles, winners: int = 1) -> tuple[Longs, Doubles, Doubles]:
         """Index, cost and gap of each row's best categories, best first."""
         boxes, _, choice, _ = self._compiled
-        return rank_rows(
-            boxes, choice, encode(self.coding, matrix)[0], min(winners, len(self.label))
-        )
+        rows = encode(self.coding, matrix)[0]
+        return rank_rows(boxes, choice, rows, min(winners, len(self.label)))
 
     def winning(self, matrix: Doubles) -> Longs:
         """Each row's winning category."""
         boxes, _, choice, _ = self._compiled
-        return winning_boxes(self.coding[:], boxes[:], choice[:], matrix)
+        return _winning_boxes(self.coding[:], boxes[:], choice[:], matrix)
 
     def membership(self, matrix: Doubles) -> Doubles:
         """|x ∧ w| / |w| for each row's winner: 1 inside its box, falling with distance."""
@@ -138,10 +140,8 @@ class Network(Record):
         require(self.counts.shape == (count, classes) and within(self.counts, 0, 1e300), "counts")
         require(within(self.label, 0, classes - 1), "category labels")
         require(bool(self.counts.any(axis=1).all()), "counts")
-        rule = self.rule
-        require(
-            1e-12 <= self.alpha <= 1e12 and 0 < rule.beta <= 1 and 0 <= rule.vigilance <= 1, "rule"
-        )
+        require(0 < self.rule.beta <= 1 and 0 <= self.rule.vigilance <= 1, "rule")
+        require(1e-12 <= self.alpha <= 1e12, "choice")
 
     @cached_property
     def _compiled(self) -> _Compiled:
@@ -164,3 +164,10 @@ class Network(Record):
         choice = Choice(self.weber, self.alpha, float(tops.sum()))
         refresh_all(boxes, choice)
         return _Compiled(boxes, field, choice, tops)
+
+
+@kernel
+def _winning_boxes(coding: tuple, boxes: tuple, choice: tuple, matrix: Doubles) -> Longs:
+    """Scale and search in one call, on plain tuples: Numba takes 1 µs to recognise a named one."""
+    rows = encode(Coding(*coding), matrix)[0]
+    return rank_rows(Boxes(*boxes), Choice(*choice), rows, np.int64(1))[0].reshape(len(matrix))

@@ -1,26 +1,21 @@
 """Fuzzy ARTMAP with two modules, as Muruzábal and Muñoz (1994) used it, and as they proposed."""
 
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from scipy.special import ndtr
 
-from artgrove.art.module import ArtModule
+from artgrove.art.module import Alpha
 from artgrove.art.network import Network
-from artgrove.art.regressor_voters import TARGET, Resolution, Voter, VoterEnsemble, output_rule
+from artgrove.art.regressor_voters import TARGET, Voter, VoterEnsemble, output_rule
 from artgrove.core import progress
-from artgrove.core.parameters import (
-    COUNT,
-    NONE,
-    SHARE,
-    one_of,
-)
-from artgrove.encoding.coding import learn_coding, scaled
+from artgrove.core.parameters import Count, PositiveShare, Share
+from artgrove.encoding.coding import learn_coding
 from artgrove.encoding.features import Coding
-from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.relevance import with_relevance
 from artgrove.encoding.schema import Schema
 from artgrove.intervals.grid import Grid, normal_scores
 from artgrove.intervals.regressor import IntervalRegressor, RegressorState, Rows
@@ -35,19 +30,17 @@ _TUNING_FOLDS, _TUNING_VOTERS = 3, 2
 _VIGILANCES = (0.0, 0.7, 0.9)
 _OUTPUT_VIGILANCES = (0.75, 0.6, 0.88)
 _BUDGETS = (4, 1, 2, 8, 16)  # times the square root of the number of rows
-_SHARED = ("alpha", "beta", "choice", "scaling", "max_epochs", "shuffle")
+Setting = tuple[float, ...]  # a budget as in _BUDGETS, a vigilance and an output vigilance
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class FuzzyARTMAPRegressor(IntervalRegressor):
     """Boxes of inputs (module A) mapped to stretches of the target (module B).
 
     Parameters
     ----------
-    width
-        The length of every interval, in the target's units.
-    coverage
-        The share of new rows that intervals should hold. It is 0.9 if `width` is not given.
+    width, coverage, max_samples
+        As in `PASSRegressor`.
     vigilance
         Module A's baseline ρa. A row that no category matches so well gets "don't know".
         "auto" picks it, and the number of categories, on held-out rows, and always answers.
@@ -64,8 +57,6 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         Networks, each with its own order of the rows.
     beliefs : "counts" or "map"
         A category predicts the outcomes of the rows that it wins, or its category of module B.
-    max_samples
-        Training rows kept in the model, to go on learning.
 
     >>> X = np.arange(200.0)[:, None]
     >>> model = FuzzyARTMAPRegressor(width=40, random_state=0).fit(X, 2 * X[:, 0])
@@ -74,24 +65,19 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     True
     """
 
-    width: float | None = None
-    coverage: float | None = None
-    _: KW_ONLY
-    vigilance: float | str = "auto"
-    output_vigilance: float | str = "auto"
-    alpha: float = 0.3
-    beta: float = 1.0
-    choice: str = "difference"
-    scaling: str = "blend"
-    feature_weights: str | None = "auto"
-    max_categories: int = 1000
-    max_epochs: int = 1
+    vigilance: Share | Literal["auto"] = "auto"
+    output_vigilance: Share | Literal["auto", "width"] = "auto"
+    alpha: Alpha = 0.3
+    beta: PositiveShare = 1.0
+    choice: Literal["difference", "weber"] = "difference"
+    scaling: Literal["linear", "blend"] = "blend"
+    feature_weights: Literal["auto"] | None = "auto"
+    max_categories: Count = 1000
+    max_epochs: Count = 1
     shuffle: bool = True
-    n_winners: int = 4
-    n_voters: int = 12
-    beliefs: str = "counts"
-    max_samples: int = 20_000
-    random_state: Any = None
+    n_winners: Count = 4
+    n_voters: Count = 12
+    beliefs: Literal["counts", "map"] = "counts"
 
     _classic: ClassVar[dict[str, Any]] = {
         "vigilance": 0.1,
@@ -107,17 +93,6 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         "n_winners": 1,
         "n_voters": 1,
         "beliefs": "map",
-    }
-    _constraints: ClassVar[dict[str, Any]] = {
-        **IntervalRegressor._constraints,
-        **{name: ArtModule._constraints[name] for name in _SHARED},
-        "vigilance": [SHARE, one_of("auto")],
-        "output_vigilance": [SHARE, one_of("auto", "width")],
-        "feature_weights": [one_of("auto"), NONE],
-        "max_categories": [COUNT],
-        "n_winners": [COUNT],
-        "n_voters": [COUNT],
-        "beliefs": [one_of("counts", "map")],
     }
 
     @property
@@ -141,8 +116,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         target = learn_coding(TARGET, rows.y[:, None], quantiles=not linear)
         if self.feature_weights:
             classes = (ndtr(normal_scores(sample.y, rng)) * _WEIGHT_CLASSES).astype(np.int64)
-            features = scaled(coding, sample.matrix)
-            coding = coding._replace(weight=learn_weights(features, classes))
+            coding = with_relevance(coding, sample.matrix, classes)
         setting = self._tuned(coding, target, rows, rng)
         return self._ensemble(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)
 
@@ -150,13 +124,15 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         self,
         coding: Coding,
         target: Coding,
-        setting: Resolution,
+        setting: Setting,
         n_voters: int,
         rows: Rows,
         grid: Grid,
         rng: np.random.Generator,
     ) -> VoterEnsemble:
-        rule = Rule(setting.vigilance, float(self.beta), False, False, False, setting.budget)
+        size, vigilance, output_vigilance = setting
+        budget = int(min(size * len(rows.y) ** 0.5, self.max_categories))
+        rule = Rule(vigilance, float(self.beta), False, False, False, budget)
         voters = []
         with progress.track("Learning", n_voters) as advance:
             for _ in range(n_voters):
@@ -165,17 +141,16 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
                     weight = coding.weight * np.exp(_JITTER * rng.normal(size=len(coding.weight)))
                     own = coding._replace(weight=weight / weight.max())
                 inputs = Network.empty(own, self.choice == "weber", float(self.alpha), rule, 0)
-                voters.append(Voter.empty(inputs, target, setting.output_vigilance))
+                outputs = Network.empty(target, True, 1e-3, output_rule(output_vigilance), 1)
+                voters.append(Voter(inputs, outputs))
                 for _ in range(self.max_epochs):
                     ordered = rows.take(rng.permutation(len(rows.y))) if self.shuffle else rows
                     if not voters[-1].learn(ordered):
                         break
                 advance(1)
         beliefs = np.zeros((sum(len(voter.inputs.label) for voter in voters), len(grid.edges) - 1))
-        vigilant = self.vigilance != "auto"
-        ensemble = VoterEnsemble(
-            grid, voters, int(self.n_winners), vigilant, 0.0, beliefs, beliefs[:, 0]
-        )
+        winners, vigilant = int(self.n_winners), self.vigilance != "auto"
+        ensemble = VoterEnsemble(grid, voters, winners, vigilant, 0.0, beliefs, beliefs[:, 0])
         self._believe(ensemble, rows, rng)
         return ensemble
 
@@ -196,7 +171,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
 
     def _tuned(
         self, coding: Coding, target: Coding, rows: Rows, rng: np.random.Generator
-    ) -> Resolution:
+    ) -> Setting:
         """Try each open choice in turn on small ensembles, and keep the best on held-out rows."""
         automatic = self.vigilance == "auto"
         options: list[tuple[float, ...]] = [
@@ -207,34 +182,25 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
             else (self._output_vigilance(rows.y, float(np.ptp(rows.y))),),
         ]
         best = tuple(values[0] for values in options)
+        if len(rows.y) < 10 * _TUNING_FOLDS or max(map(len, options)) == 1:
+            return best
+        some = rows.take(rng.permutation(len(rows.y))[:_TUNING_ROWS])
+        grid, seed = Grid.learn(some.y, _CELLS // 4), rng.integers(2**62)
+        cells, folds = grid.draw_cells(some.y, rng), np.arange(len(some.y)) % _TUNING_FOLDS
 
-        def setting(choice: tuple[float, ...], count: int) -> Resolution:
-            budget = min(choice[0] * count**0.5, self.max_categories)
-            return Resolution(choice[1], choice[2], int(budget))
+        @cache
+        def loss(setting: Setting) -> float:
+            same, total = np.random.default_rng(seed), 0.0
+            for fold in range(_TUNING_FOLDS):
+                train, test = some.take(folds != fold), folds == fold
+                trial = self._ensemble(coding, target, setting, _TUNING_VOTERS, train, grid, same)
+                total += _ranked_loss(grid, trial.cdf(some.matrix[test]), cells[test])
+            return total
 
-        if len(rows.y) >= 10 * _TUNING_FOLDS and max(map(len, options)) > 1:
-            some = rows.take(rng.permutation(len(rows.y))[:_TUNING_ROWS])
-            grid, seed = Grid.learn(some.y, _CELLS // 4), rng.integers(2**62)
-            cells, folds = grid.draw_cells(some.y, rng), np.arange(len(some.y)) % _TUNING_FOLDS
-
-            @cache
-            def loss(choice: tuple[float, ...]) -> float:
-                same, total = np.random.default_rng(seed), 0.0
-                for fold in range(_TUNING_FOLDS):
-                    others = some.take(folds != fold)
-                    trial = setting(choice, len(others.y))
-                    ensemble = self._ensemble(
-                        coding, target, trial, _TUNING_VOTERS, others, grid, same
-                    )
-                    total += _ranked_loss(
-                        grid, ensemble.cdf(some.matrix[folds == fold]), cells[folds == fold]
-                    )
-                return total
-
-            with progress.listening(None):
-                for place, values in enumerate(options):
-                    best = min(((*best[:place], v, *best[place + 1 :]) for v in values), key=loss)
-        return setting(best, len(rows.y))
+        with progress.listening(None):
+            for place, values in enumerate(options):
+                best = min(((*best[:place], v, *best[place + 1 :]) for v in values), key=loss)
+        return best
 
     def _continue(
         self, state: RegressorState, rows: Rows, review: bool, rng: np.random.Generator
@@ -251,10 +217,9 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
             voter.inputs.adapt(state.schema, rows.matrix, state.schema is not self.state_.schema)
             voter.outputs.adapt(TARGET, rows.y[:, None], new_levels=False)
             if self.output_vigilance != "auto":
-                vigilance = self._output_vigilance(
-                    sample.y, float(np.ptp(voter.outputs.coding.knots))
-                )
-                voter.outputs.retune(True, voter.outputs.alpha, output_rule(vigilance))
+                extent = float(np.ptp(voter.outputs.coding.knots))
+                rule = output_rule(self._output_vigilance(sample.y, extent))
+                voter.outputs.retune(True, voter.outputs.alpha, rule)
             voter.learn(rows)
         added = [len(voter.inputs.label) for voter in ensemble.voters] - np.array(before)
         ensemble.beliefs = np.insert(ensemble.beliefs, np.cumsum(before).repeat(added), 0, axis=0)

@@ -1,14 +1,12 @@
 """Two-module Fuzzy ARTMAP networks, and the beliefs about the target that their winners combine."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from artgrove.art.module import NO_BUDGET
 from artgrove.art.network import Network
-from artgrove.encoding.features import Coding
 from artgrove.encoding.schema import Column, Schema
 from artgrove.intervals.grid import Grid, accumulate
 from artgrove.intervals.regressor import Rows
@@ -24,14 +22,6 @@ _PRIOR_ROWS, _AMPLE_ROWS = 4, 20
 _BANDWIDTH = 0.25  # of the blur on beliefs, as a share of the spread within categories
 
 
-class Resolution(NamedTuple):
-    """What decides how fine the categories are."""
-
-    vigilance: float
-    output_vigilance: float
-    budget: int
-
-
 def output_rule(vigilance: float) -> Rule:
     return Rule(vigilance, 1.0, False, False, False, NO_BUDGET)
 
@@ -43,10 +33,6 @@ class Voter:
     inputs: Network  # module A
     outputs: Network  # module B: Fuzzy ART on the target alone, with fast learning
 
-    @classmethod
-    def empty(cls, inputs: Network, target: Coding, output_vigilance: float) -> "Voter":
-        return cls(inputs, Network.empty(target, True, 1e-3, output_rule(output_vigilance), 1))
-
     def learn(self, rows: Rows) -> int:
         """Present the rows once, and return how many changed a box.
 
@@ -55,11 +41,11 @@ class Voter:
         changes = 0
         for start in range(0, len(rows.y), _CHUNK):
             matrix, y = rows.take(slice(start, start + _CHUNK))
-            ones, known = np.ones(len(y)), self.inputs.counts.shape[1]
-            labels, moved = self.outputs.learn(y[:, None], np.zeros(len(y), np.int64), ones)
+            known = self.inputs.counts.shape[1]
+            labels, moved = self.outputs.cluster(y[:, None])
             if len(self.outputs.label) > known:
                 self.inputs.relabel(np.arange(known), len(self.outputs.label))
-            changes += moved + self.inputs.learn(matrix, labels, ones)[1]
+            changes += moved + self.inputs.learn(matrix, labels, np.ones(len(y)))[1]
         return changes
 
     def votes(
@@ -133,9 +119,8 @@ class VoterEnsemble:
         counts, size = np.zeros_like(self.beliefs), self.beliefs.shape[1]
         for start in range(0, len(cells), _CHUNK):
             votes = self.votes(matrix[start : start + _CHUNK])
-            places = votes.indices * size + cells[start : start + _CHUNK].repeat(
-                np.diff(votes.indptr)
-            )
+            own = cells[start : start + _CHUNK].repeat(np.diff(votes.indptr))
+            places = votes.indices * size + own
             counts += np.bincount(places, votes.data, counts.size).reshape(counts.shape)
         masses = np.diff(self.grid.marginal)
         ranks = self.grid.marginal[1:] - masses / 2

@@ -36,11 +36,9 @@ class NetworkStructure(Structure):
         names = getattr(self, "classes", ["all rows"])
 
         def condition(node: int) -> str:
-            return (
-                f"categories of {names[present[node - 1]]}"
-                if node < first
-                else f"category {node - first}"
-            )
+            if node < first:
+                return f"categories of {names[present[node - 1]]}"
+            return f"category {node - first}"
 
         def counts(node: int) -> tuple[int, Doubles]:
             below = topology.subtree(node) - first if node < first else np.array([node - first])
@@ -54,11 +52,9 @@ class NetworkStructure(Structure):
         return Boxes(network.coding, network.boxes_in_units(), network.label, rows)
 
     def importances(self) -> Importances:
-        coding, method = (
-            self.network.coding,
-            "Each column's share of the weights in the network's distances.",
-        )
-        return Importances(method, column_shares(coding, coding.weight, len(self.schema.columns)))
+        coding = self.network.coding
+        method = "Each column's share of the weights in the network's distances."
+        return Importances(method, column_shares(coding, len(self.schema.columns)))
 
 
 def network_evidence(
@@ -74,19 +70,18 @@ def network_evidence(
         shares = vote_rows(np.diag(seen), each, costs[[place]], network.cost_scale, vote)[0]
         boxes = [int(index[(shares * network.counts[index, best] / seen).argmax()])]
         others = np.flatnonzero(question.contenders[place][network.label])
-        boxes += others[
-            compare(network.corners[others], row)[0].argsort(kind="stable")[:1]
-        ].tolist()
+        nearest = compare(network.corners[others], row)[0].argsort(kind="stable")[:1]
+        boxes += others[nearest].tolist()
         terms = compare(network.corners[boxes], row)[1]
-        box, *rival = (
+        box, *second = (
             wording.box(one, question.labels[network.label[one]], network.counts[one].sum(), cells)
             for one in boxes
         )
         yield Evidence(
-            runner_up=rival[0].label if rival else question.runner_up(place),
+            runner_up=second[0].label if second else question.runner_up(place),
             features=wording.counted(terms[-1] - terms[0]),
             box=box,
-            rival=rival[0] if rival else None,
+            rival=second[0] if second else None,
             voters=(int(np.count_nonzero(network.label[index] == best)), len(index)),
         )
 

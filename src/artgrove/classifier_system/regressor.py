@@ -1,9 +1,9 @@
 """PASS as a scikit-learn regressor."""
 
 from copy import deepcopy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from sklearn.utils import Tags
@@ -14,7 +14,7 @@ from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.rules import Rule, conditions_of
 from artgrove.classifier_system.search import match
 from artgrove.classifier_system.system import System, settled_phase, slots_for, translate
-from artgrove.core.parameters import BOOLEAN, COUNT, NONE, instance_of, one_of
+from artgrove.core.parameters import Count
 from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
@@ -42,17 +42,14 @@ class PassModel:
     def check(self, schema: Schema) -> None:
         self.system.check(len(schema.columns))
         self.rules.check(len(schema.columns))
-        binning = self.system.binning
-        for column, ordered, marks in zip(
-            schema.columns, binning.ordered, binning.marks, strict=True
-        ):
-            require(ordered or within(marks[marks < np.inf], 0, len(column.levels) - 1), "bins")
-        require(
-            self.condensed or len(self.rules.masks) == self.system.population.alive.sum(), "rules"
-        )
+        binning, living = self.system.binning, self.system.population.alive.sum()
+        for place in np.flatnonzero(~binning.ordered):
+            marks, levels = binning.marks[place], len(schema.columns[place].levels)
+            require(within(marks[marks < np.inf], 0, levels - 1), "bins")
+        require(self.condensed or len(self.rules.masks) == living, "rules")
 
 
-@dataclass(eq=False, repr=False)
+@dataclass(eq=False, repr=False, kw_only=True)
 class PASSRegressor(IntervalRegressor):
     """Rules of the form "under these conditions the outcome usually lands in this range".
 
@@ -83,25 +80,13 @@ class PASSRegressor(IntervalRegressor):
     ['01#1##']
     """
 
-    width: float | None = None
-    coverage: float | None = None
-    _: KW_ONLY
-    max_rules: int = 50
-    schedule: str = "adaptive"
-    epochs: int = 16
+    max_rules: Count = 50
+    schedule: Literal["adaptive", "two-phase"] = "adaptive"
+    epochs: Count = 16
     condense: bool = True
     constants: dict[str, float] | None = None
-    max_samples: int = 20_000
-    random_state: Any = None
 
     _classic: ClassVar[dict[str, Any]] = {"schedule": "two-phase", "epochs": 4, "condense": False}
-    _constraints: ClassVar[dict[str, Any]] = IntervalRegressor._constraints | {
-        "max_rules": [COUNT],
-        "schedule": [one_of("adaptive", "two-phase")],
-        "epochs": [COUNT],
-        "condense": [BOOLEAN],
-        "constants": [instance_of(dict), NONE],
-    }
 
     @property
     def rules_(self) -> list[Rule]:
@@ -219,26 +204,21 @@ class PASSRegressor(IntervalRegressor):
         matched = match(system.binning.assign(matrix), rules.masks)
         members, grid, outcomes = rule_sets.with_rest(matched), rules.grid, rules.outcomes
         if rules.additive:  # its own outcomes are only what all the shifts leave unexplained
-            grid = Grid.learn(y)
-            outcomes = rule_sets.outcomes_of(
-                grid, members, normal_scores(y, np.random.default_rng(0))
-            )
+            grid, scores = Grid.learn(y), normal_scores(y, np.random.default_rng(0))
+            outcomes = rule_sets.outcomes_of(grid, members, scores)
         if not state.model.condensed:
             centres = system.population.centre[[*rule_sets.by_bid(system), -1]]
             ends = centres[:, None] + [-system.width / 2, system.width / 2]
         else:
             ends = state.nominal_interval(grid, outcomes)
-        premises = [
-            conditions_of(masks, state.schema, system.binning, matrix) for masks in rules.masks
-        ]
+        premises = [conditions_of(one, state.schema, system.binning, matrix) for one in rules.masks]
         premises.append(((), "#" * matrix.shape[1]))
         described = []
         for place, (low, high) in enumerate(ends.tolist()):
             met = y[members[place]]
             hit_rate = float(((low <= met) & (met <= high)).sum() / max(len(met), 1))
             strength, shift = float(rules.strength[place]), float(rules.shifts[place])
-            premise, support = premises[place], len(met) / len(y)
-            described.append(
-                Rule(*premise, (low, high), len(met), support, hit_rate, strength, shift)
-            )
+            rows, support = len(met), len(met) / len(y)
+            rule = Rule(*premises[place], (low, high), rows, support, hit_rate, strength, shift)
+            described.append(rule)
         return described

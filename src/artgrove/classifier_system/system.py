@@ -58,9 +58,8 @@ class System:
         return cls(binning, population, constants, width, *ends, np.empty((0, 2)), 0, 0.0)
 
     def rebin(self, binning: Binning) -> None:
-        if not np.array_equal(binning.marks, self.binning.marks) or (
-            (binning.ordered != self.binning.ordered).any()
-        ):
+        same = np.array_equal(binning.marks, self.binning.marks)
+        if not same or (binning.ordered != self.binning.ordered).any():
             self.population.masks[:] = translate(self.population.masks, self.binning, binning)
             self.population.n_exceptions[:] = self.population.exception_bins[:] = 0
             self.binning = binning
@@ -116,9 +115,8 @@ class System:
         activity = float(self.curve[-1, 1]) if len(self.curve) else 1.0
         levels, settled = [_LOW_ACTIVITY, 1], settled_phase(size)
         winners = np.interp(activity, levels, [settled.winners, _EXPLORING_WINNERS])
-        return Phase(
-            round(winners), round(np.interp(activity, levels, [settled.size, size])), activity
-        )
+        bound = np.interp(activity, levels, [settled.size, size])
+        return Phase(round(winners), round(bound), activity)
 
     def _record(self, trials: int, right: float) -> None:
         """Hold the activity while the curve climbs, cut it when flat, restore it after a fall."""
@@ -136,11 +134,9 @@ class System:
         self.trials, self.right = 0, 0.0
 
     def effective_bids(self) -> Doubles:
-        constants = self.constants
+        constants, strength = self.constants, self.population.strength
         specificity = (self.population.masks != ANY).mean(axis=1)
-        bids = (
-            constants.bid_rate * self.population.strength * specificity**constants.bid_specificity
-        )
+        bids = constants.bid_rate * strength * specificity**constants.bid_specificity
         return bids**constants.bid_power * specificity**constants.auction_specificity
 
     def check(self, columns: int) -> None:
@@ -155,9 +151,8 @@ class System:
         require((exception_bins < self.binning.sizes).all(), "exception lists")
         numbers = np.r_[centre, targets.ravel(), self.least, self.greatest]
         require(within(numbers, -1e300, 1e300) and 0 <= self.width < np.inf, "intervals")
-        require(
-            within(strength, 0, 1e300) and within(np.array(self.constants), 0, 1e6), "strengths"
-        )
+        require(within(strength, 0, 1e300), "strengths")
+        require(within(np.array(self.constants), 0, 1e6), "constants")
         require(self.curve.shape[1:] == (2,) and within(self.curve, 0, 1), "learning curve")
         require(0 <= self.right <= _BLOCK and 0 <= self.trials < _BLOCK, "learning curve")
 

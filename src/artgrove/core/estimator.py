@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 from numbers import Integral
-from operator import attrgetter
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -10,15 +9,10 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
-from artgrove.core.parameters import (
-    check_parameters,
-)
+from artgrove.core.parameters import check_parameters
 from artgrove.encoding.schema import Schema
 from artgrove.io.options import Origin
 from artgrove.kernels.arrays import Doubles
-
-_PLAIN = {bool, int, float, str, type(None)}
-_accepted: set[object] = set()
 
 
 @dataclass
@@ -42,8 +36,9 @@ class State:
 
 
 class Estimator(BaseEstimator):
+    """A subclass is a dataclass whose fields are its parameters."""
+
     _classic: ClassVar[dict[str, Any]]
-    _constraints: ClassVar[dict[str, Any]]
     random_state: Any
     state_: Any
 
@@ -90,15 +85,7 @@ class Estimator(BaseEstimator):
             seed = check_random_state(seed).randint(2**31)
         return np.random.default_rng(seed)
 
-    def _check_parameters(self) -> None:
-        # Checking takes longer than learning a small table, so plain values are checked only once.
-        values = attrgetter(*self._constraints)(self)
-        types = tuple(map(type, values))
-        key = (type(self), values, types) if _PLAIN.issuperset(types) else None
-        if key not in _accepted:
-            check_parameters(self, self._constraints)
-            if key and len(_accepted) < 1000:
-                _accepted.add(key)
+    _check_parameters = check_parameters
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "state_")
@@ -112,9 +99,6 @@ class Estimator(BaseEstimator):
 def seeded(estimator: Any, seed: int) -> Any:
     """A fresh copy, with this seed wherever the user has set none."""
     copy = clone(estimator)
-    unseeded = [
-        name
-        for name, value in copy.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
+    unset = [name for name, value in copy.get_params().items() if value is None]
+    unseeded = [name for name in unset if name.rpartition("__")[2] == "random_state"]
     return copy.set_params(**dict.fromkeys(unseeded, seed))

@@ -17,7 +17,7 @@ EXAMPLES = {
         Path(__file__).with_name("letter.csv.gz"),
         target="letter",
         credit="Letter Recognition, by D. Slate (Frey and Slate 1991), from the UCI repository",
-    ),
+    )
 }
 
 

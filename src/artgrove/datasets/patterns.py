@@ -34,9 +34,8 @@ class Pattern(NamedTuple):
 
             def imbalance(low: float) -> float:
                 ends = np.clip([low, low + width], 1e-300, 1 - 1e-16)
-                return float(
-                    np.diff((self.alpha - 1) * np.log(ends) + (self.beta - 1) * np.log1p(-ends))[0]
-                )
+                logs = (self.alpha - 1) * np.log(ends) + (self.beta - 1) * np.log1p(-ends)
+                return float(logs[1] - logs[0])
 
             if imbalance(lows[0]) > 0 > imbalance(lows[1]):
                 lows.append(optimize.brentq(imbalance, *lows))

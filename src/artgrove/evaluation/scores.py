@@ -47,7 +47,7 @@ def _class_scores(model: Any, batches: Batches, learned: Counter[Any]) -> dict[s
 
 
 def _interval_scores(model: Any, batches: Batches) -> dict[str, Any]:
-    state, grid = model.state_, model.state_.model.grid
+    state, grid = model._trainable(), model.state_.model.grid  # the baseline needs its sample
     rows, totals = 0, np.zeros((2, 4))  # answers, hits, widths and absolute errors
     for X, y in batches:
         marginal = state.nominal_interval(grid, grid.marginal[None]).repeat(len(y), axis=0)

@@ -53,10 +53,9 @@ class Condition:
     @property
     def symbol(self) -> str:
         """As in a schema: 0 or 1 for a bit, and * for any other condition."""
-        if self.kind in ("bit", "boolean") and (self.low < 0 <= self.high) != (
-            self.low < 1 <= self.high
-        ):
-            return "0" if self.low < 0 else "1"
+        zero, one = self.low < 0 <= self.high, self.low < 1 <= self.high
+        if self.kind in ("bit", "boolean") and zero != one:
+            return "0" if zero else "1"
         return "*"
 
     def __str__(self) -> str:

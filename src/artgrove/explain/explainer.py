@@ -21,9 +21,9 @@ class ExplainingClassifier(Classifier, AbstainMixin):
         with progress.track("Explaining", len(matrix)) as advance, progress.listening(None):
             for start in range(0, len(matrix), step):
                 rows = matrix[start : start + step]
-                chances = self._probabilities(rows)
-                question = Question.of(state.schema, labels, rows, chances, self._decide(rows))
+                proba = self._probabilities(rows)
+                question = Question.of(state.schema, labels, rows, proba, self._decide(rows))
                 for row, evidence in enumerate(state.evidence(question)):
-                    explanations.append(question.answered(row, evidence, chances[row]))
+                    explanations.append(question.answered(row, evidence, proba[row]))
                     advance(1)
         return explanations

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from artgrove.core.parallel import by_blocks
 from artgrove.encoding.features import Coding
 from artgrove.explain.reasons import Evidence
 from artgrove.explain.wording import Question
@@ -43,6 +44,10 @@ class Structure:
     def route(self, matrix: Doubles) -> Route:
         raise NotImplementedError
 
+    def ends(self, matrix: Doubles, n_jobs: int | None) -> Longs:
+        """The node at which each row ends in the first tree."""
+        return by_blocks(lambda rows: self.route(rows).ends[:, 0], matrix, n_jobs)
+
     def nodes(self) -> Nodes:
         raise NotImplementedError
 
@@ -65,8 +70,8 @@ def structure_of(model: Any) -> Structure:
     return state
 
 
-def column_shares(coding: Coding, weights: Doubles, columns: int) -> Doubles:
+def column_shares(coding: Coding, columns: int) -> Doubles:
     """Each column's share, going by the largest weight among its features."""
     largest = np.zeros(columns)
-    np.maximum.at(largest, coding.column, weights)
+    np.maximum.at(largest, coding.column, coding.weight)
     return largest / (largest.sum() or 1)

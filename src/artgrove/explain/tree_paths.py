@@ -39,19 +39,16 @@ class PathExplainer:
         forest, question, used = self.forest, self.question, trees.weights > 0
         leaves, winners = forest.apply(trees.roots, self.rows)
         for row, (best, votes) in enumerate(zip(question.best, trees.votes, strict=True)):
-            agree, boxed = (
-                (votes.argmax(axis=1) == best) & used,
-                forest.box_labels[winners[row]] == best,
-            )
+            agree = (votes.argmax(axis=1) == best) & used
+            boxed = forest.box_labels[winners[row]] == best
             # An oblique cut has no threshold in the user's units, so the others are shown first.
             merits = (forest.node_rows[leaves[row]], votes[:, best].round(2), trees.straight, boxed)
             leaf = int(leaves[row, np.lexsort((*merits, agree, used))[-1]])
             path = self.topology.paths(np.array([leaf]))[0]
             second, lead = self._runner_up(row, path), np.zeros(votes.shape[1])
             lead[second], lead[best] = -1, 1
-            credits = self._credits(
-                row, leaves[row, used], trees.weights[used], votes[used] @ lead, lead
-            )
+            final = votes[used] @ lead
+            credits = self._credits(row, leaves[row, used], trees.weights[used], final, lead)
             yield Evidence(
                 runner_up=question.labels[second] if second != best else None,
                 features=self.wording.counted(credits),
@@ -109,9 +106,8 @@ class PathExplainer:
                 yield Step(text, columns, share, rows, threshold)
                 continue
             box = wording.tree_box(int(self.boxes_at(node)[taken][0]), None, cells)
-            used = tuple(wording.counted(self._feature_shares(row, node, taken)))[
-                :_COLUMNS_OF_A_BOX
-            ]
+            counted = wording.counted(self._feature_shares(row, node, taken))
+            used = tuple(counted)[:_COLUMNS_OF_A_BOX]
             spans = "".join(f"; {name}: {box.spans[name]}" for name in used)
             text = f"chose box {taken.argmax() + 1} of {len(taken)}{spans}"
             yield Step(text, used, share, rows, box=box)

@@ -25,18 +25,15 @@ class TreeStructure(Structure):
 
     def nodes(self) -> Nodes:
         forest, roots, shown = self.trees()
-        topology, wording, is_leaf = (
-            forest.topology(),
-            TreeWording(self.schema, forest),
-            forest.is_leaf,
-        )
+        topology, is_leaf = forest.topology(), forest.is_leaf
+        wording = TreeWording(self.schema, forest)
 
         def condition(node: int) -> str:
             parent = int(topology.parents[node])
-            branch, cut = node - int(topology.children(parent)[0]), forest.cut(parent)
-            return (
-                wording.cut(cut, branch > 0, slack=_SLACK).text if cut else f"category {branch + 1}"
-            )
+            branch = node - int(topology.children(parent)[0])
+            if cut := forest.cut(parent):
+                return wording.cut(cut, branch > 0, slack=_SLACK).text
+            return f"category {branch + 1}"
 
         def counts(node: int) -> tuple[int, np.ndarray]:
             below = topology.subtree(node)  # a large inner node's own counts fall behind

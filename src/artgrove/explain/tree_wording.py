@@ -58,9 +58,8 @@ class TreeWording(Wording):
             features, table = self.level_features(place)
             codes = np.flatnonzero(table[:-1, features.searchsorted(feature)])
             levels, negated = tuple(sorted(column.levels[code] for code in codes)), not above
-            return Condition(
-                column.name, "category", levels=levels, negated=negated, missing=gaps and negated
-            )
+            gaps &= negated
+            return Condition(column.name, "category", levels=levels, negated=negated, missing=gaps)
         steps = np.array([[level - slack], [level + slack + 1]])
         ends = self.forest.quantizer.inverse(steps, np.array([feature]))[:, 0]
         if cells is not None:
@@ -69,9 +68,8 @@ class TreeWording(Wording):
         low, high = ends.tolist()
         bound = 0.0 if column.kind == "boolean" else roundest(low, high, column.kind == "date")
         low, high = (bound, np.inf) if above else (-np.inf, bound)
-        return Condition(
-            column.name, column.kind, low, high, missing=gaps and low < stand_in <= high
-        )
+        missing = gaps and low < stand_in <= high
+        return Condition(column.name, column.kind, low, high, missing=missing)
 
     def _corner_bounds(self, box: int) -> tuple[Doubles, Doubles]:
         return self.forest.box_corners(box, -0.501), self.forest.box_corners(box, 0.501)

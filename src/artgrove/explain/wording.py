@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from artgrove.encoding.features import MISSING, VALUE, Coding, encode
+from artgrove.encoding.coding import scaled
+from artgrove.encoding.features import MISSING, VALUE, Coding
 from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Column, Schema
 from artgrove.explain.conditions import moment_of
@@ -25,19 +26,19 @@ class Question(NamedTuple):
 
     @classmethod
     def of(
-        cls, schema: Schema, labels: list[Any], matrix: Doubles, chances: Doubles, best: Longs
+        cls, schema: Schema, labels: list[Any], matrix: Doubles, proba: Doubles, best: Longs
     ) -> "Question":
-        others = np.where(np.arange(len(labels)) == best[:, None], -1, chances)
+        others = np.where(np.arange(len(labels)) == best[:, None], -1, proba)
         contenders = (others == others.max(axis=1, keepdims=True)) & (others >= 0)
         return cls(schema, labels, matrix, best, contenders)
 
-    def answered(self, row: int, evidence: Evidence, chances: Doubles) -> Explanation:
+    def answered(self, row: int, evidence: Evidence, proba: Doubles) -> Explanation:
         cells = map(cell_of, self.schema.columns, self.matrix[row].tolist())
         return Explanation(
             **vars(evidence),
             prediction=self.labels[self.best[row]],
-            probability=float(chances[self.best[row]]),
-            runner_up_probability=float(chances.max(where=self.contenders[row], initial=0)),
+            probability=float(proba[self.best[row]]),
+            runner_up_probability=float(proba.max(where=self.contenders[row], initial=0)),
             values=dict(zip(self.schema.names, cells, strict=True)),
         )
 
@@ -76,15 +77,14 @@ class Wording:
         spans, (low, high) = self._boxes[number]
         coding, width = self.coding, len(low)
         numbers = np.where(np.isnan(cells[coding.column]), coding.argument, cells[coding.column])
-        flags = encode(self._raw, cells[None])[0][0, :width]
+        flags = scaled(self._raw, cells[None])[0, :width]
         apart = np.where(
             coding.role[:width] == VALUE,
             (numbers[:width] < low) | (numbers[:width] > high),
             (flags < np.rint(low)) | (flags > np.rint(high)),
         )
-        outside = tuple(
-            self.schema.names[place] for place in np.unique(coding.column[:width][apart])
-        )
+        places = np.unique(coding.column[:width][apart])
+        outside = tuple(self.schema.names[place] for place in places)
         return Box(label, float(rows), dict(spans), outside)
 
     def counted(self, credits: Doubles) -> dict[str, float]:
@@ -100,10 +100,9 @@ class Wording:
         """A category's features, and their values for each of its levels, then for a gap."""
         if place not in self._levels:
             features = np.flatnonzero(self.coding.column == place)
-            own = self._raw.take(features)
+            own = self._raw.take(features)._replace(column=np.zeros_like(features))
             codes = np.r_[np.arange(len(self.schema.columns[place].levels)), np.nan][:, None]
-            table = encode(own._replace(column=np.zeros_like(features)), codes)[0]
-            self._levels[place] = features, table[:, : len(features)]
+            self._levels[place] = features, scaled(own, codes)
         return self._levels[place]
 
     def _spans(self, least: Doubles, most: Doubles) -> dict[str, Span]:
@@ -125,11 +124,10 @@ class Wording:
                 bounds = least[:, number_of[place]], np.nextafter(most[:, number_of[place]], np.inf)
                 pairs, date = np.transpose(bounds).tolist(), column.kind == "date"
                 ends = [cell_of(column, roundest(start, stop, date)) for start, stop in pairs]
-                spans[column.name] = (
-                    Span(levels=tuple(dict.fromkeys(ends)), missing=missing)
-                    if column.kind == "boolean"
-                    else Span(ends[0], ends[1], missing=missing)
-                )
+                if column.kind == "boolean":
+                    spans[column.name] = Span(levels=tuple(dict.fromkeys(ends)), missing=missing)
+                else:
+                    spans[column.name] = Span(ends[0], ends[1], missing=missing)
             else:
                 spans[column.name] = Span(levels=(), missing=missing)
         return spans

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
-from typing import Any, ClassVar
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from artgrove.core import progress
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import BOOLEAN, COUNT, JOBS, NONE, SEED, in_range, instance_of, one_of
+from artgrove.core.parameters import Count, Jobs, Seed, in_range
 from artgrove.encoding.labels import places_among
 from artgrove.explain.explainer import ExplainingClassifier
 from artgrove.explain.reasons import Evidence
@@ -73,22 +73,15 @@ class GroveState(ClassifierState, TreeStructure):
             challenger.check_training(self.schema, len(self.classes))
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
 class BaseGroveClassifier(ExplainingClassifier):
-    _constraints: ClassVar[dict[str, Any]] = {
-        "max_depth": [COUNT, NONE],
-        "network": [one_of("tuned", "classic")],
-        "class_weight": [instance_of(dict), one_of("balanced"), NONE],
-        "max_megabytes": [in_range(Real, 0, 16_000, "(]")],
-        "drift": [BOOLEAN],
-        "n_jobs": JOBS,
-        "random_state": SEED,
-    }
-    max_depth: int | None
-    network: str
-    class_weight: Any
-    max_megabytes: float
-    drift: bool
-    n_jobs: int | None
+    max_depth: Count | None = None
+    network: Literal["tuned", "classic"] = "tuned"
+    class_weight: dict[Any, float] | Literal["balanced"] | None = None
+    max_megabytes: Annotated[float, in_range(Real, 0, 16_000, "(]")] = 180
+    drift: bool = False
+    n_jobs: Jobs = None
+    random_state: Seed = None
 
     @property
     def feature_importances_(self) -> Doubles:
@@ -136,7 +129,7 @@ class BaseGroveClassifier(ExplainingClassifier):
     def _fit_learner(
         self, batch: Batch, seed: int, run: fitting.Runner | None = None, streaming: bool = False
     ) -> Learner:
-        rng, classes = np.random.default_rng(seed), len(batch.classes)
+        rng, classes, labels = np.random.default_rng(seed), len(batch.classes), batch.labels
         quantizer, unit = self._quantizer(batch), float(batch.weights.mean())
         rows = quantizer.transform(batch.matrix, self.n_jobs)
         sample, order = fitting.by_label(fitting.sample_of(batch, rows, unit))
@@ -146,10 +139,8 @@ class BaseGroveClassifier(ExplainingClassifier):
         run = run or partial(fitting.run_jobs, n_jobs=self.n_jobs, strategy=strategy)
         grown, held_out = run(sample, validation, quantizer, jobs), sample.take(validation)
         ensemble, score = fitting.assemble(grown, jobs, quantizer, held_out, self._budget)
-        counts, room = np.bincount(batch.labels, minlength=classes), self._budget // REFERENCE_SHARE
-        reference = ReferenceRows.gather(
-            quantizer.coding, batch.matrix, batch.labels, classes, room
-        )
+        counts, room = np.bincount(labels, minlength=classes), self._budget // REFERENCE_SHARE
+        reference = ReferenceRows.gather(quantizer.coding, batch.matrix, labels, classes, room)
         return Learner(ensemble, reference, unit, counts, counts / len(order), score)
 
     def _update(self, batch: Batch) -> None:
@@ -191,11 +182,8 @@ class BaseGroveClassifier(ExplainingClassifier):
     def _probabilities(self, matrix: Doubles) -> Doubles:
         # Class weights scale the votes. As row weights they would be lost in every pure leaf.
         state = self.state_
-        vote = partial(
-            state.probabilities, factors=self._class_factors(state.classes, state.class_rows)
-        )
+        factors = self._class_factors(state.classes, state.class_rows)
         # Each tree is fetched from memory once for a block, so long tables get long blocks.
         cells = len(state.classes) + len(state.reference_rows.relevance)
-        return by_blocks(
-            vote, matrix, self.n_jobs, max(min(len(matrix) // 8, _BLOCK_CELLS // cells), 2048)
-        )
+        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), 2048)
+        return by_blocks(partial(state.probabilities, factors=factors), matrix, self.n_jobs, rows)

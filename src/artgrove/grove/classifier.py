@@ -1,13 +1,13 @@
 """Voting hierarchies: the default model."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from math import ceil, sqrt
 from typing import Any, ClassVar
 
 import numpy as np
 
 from artgrove.core.classifier import Batch
-from artgrove.core.parameters import COUNT, NONE
+from artgrove.core.parameters import Count
 from artgrove.grove import fitting
 from artgrove.grove.base import BaseGroveClassifier
 from artgrove.trees.grower import Job
@@ -53,20 +53,9 @@ class GroveClassifier(BaseGroveClassifier):
     [False, True]
     """
 
-    n_estimators: int | None = None
-    _: KW_ONLY
-    max_depth: int | None = None
-    network: str = "tuned"
-    class_weight: Any = None
-    max_megabytes: float = 180
-    drift: bool = False
-    n_jobs: int | None = None
-    random_state: Any = None
+    n_estimators: Count | None = None
 
     _classic: ClassVar[dict[str, Any]] = {"n_estimators": 5, "max_depth": 1, "network": "classic"}
-    _constraints: ClassVar[dict[str, Any]] = BaseGroveClassifier._constraints | {
-        "n_estimators": [COUNT, NONE],
-    }
 
     @property
     def oob_score_(self) -> float:
@@ -98,16 +87,11 @@ class GroveClassifier(BaseGroveClassifier):
         count = int(self.n_estimators or (_STREAM_VOTERS if streaming else _VOTERS))
         depth = self._depth
         if self.network == "classic":
-            return [
-                (TreeSettings(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, depth, NO_CAP, classic=True), count)
-            ]
+            settings = TreeSettings(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, depth, NO_CAP, classic=True)
+            return [(settings, count)]
         root = sqrt(features)
         # For each kind: the cuts tried at a node, and the rows that a leaf may have.
-        shapes = {
-            OBLIQUE_CUT: (2, 24),
-            RANDOM_CUT: (ceil(root), 24),
-            BEST_CUT: (ceil(2 * root), 1),
-        }
+        shapes = {OBLIQUE_CUT: (2, 24), RANDOM_CUT: (ceil(root), 24), BEST_CUT: (ceil(2 * root), 1)}
         run = fitting.FOLDS if count >= 3 * fitting.FOLDS else 1  # so that each kind has a voter
         kinds = np.resize(np.repeat(_TURNS, run), count)
         return [

@@ -56,19 +56,15 @@ def follow_drift(
         if challenger := detector.challenger:
             own_errors, own_rows = _errors(challenger, rows)
             saved = errors - own_errors
-            detector.lead = max(
-                detector.lead + float(saved.sum() - _HANDICAP * abs(saved).sum()), 0.0
-            )
+            gain = float(saved.sum() - _HANDICAP * abs(saved).sum())
+            detector.lead = max(detector.lead + gain, 0.0)
             detector.challenger = challenger = challenger.learn(rows, fit, own_rows)
             if detector.lead >= _LEAD:
                 champion, detector = challenger, DriftDetector()
                 continue
             if challenger.class_rows.sum() > _PATIENCE:
-                detector.challenger, detector.alarmed, detector.lowest = (
-                    None,
-                    False,
-                    detector.settled,
-                )
+                detector.challenger, detector.alarmed = None, False
+                detector.lowest = detector.settled
         if alarm and not (challenger and challenger.class_rows.sum() < 4 * _RECENT):
             detector.challenger, detector.lead = start_stream(rows, fit), 0.0
         champion = champion.learn(rows, fit, quantized)

@@ -30,9 +30,8 @@ _STREAM_LEAF = (24, 100)  # least and most boxes at which a leaf is cut
 
 def stream_settings(settings: TreeSettings) -> TreeSettings:
     leaf_rows = sorted((settings.leaf_rows, *_STREAM_LEAF))[1]
-    return settings._replace(
-        leaf_rows=leaf_rows, cap=settings.cap if settings.classic else _STREAM_CAP
-    )
+    cap = settings.cap if settings.classic else _STREAM_CAP
+    return settings._replace(leaf_rows=leaf_rows, cap=cap)
 
 
 class Voters(NamedTuple):
@@ -72,9 +71,7 @@ class Ensemble:
         weights = np.repeat(self.stacking.weights, sizes, axis=0)
         for root, own, weight in zip(roots[:, None], votes, weights, strict=True):
             self.forest.add_votes(root, rows, weight / (weight.sum() or 1), own)
-        straight = np.repeat(
-            [group.settings.splitter != OBLIQUE_CUT for group in self.groups], sizes
-        )
+        straight = np.repeat([one.settings.splitter != OBLIQUE_CUT for one in self.groups], sizes)
         shares = weights.sum(axis=1) / np.repeat(sizes, sizes)
         return TreeVotes(roots, shares, straight, votes[:, :, 0].transpose(1, 0, 2))
 
@@ -83,9 +80,8 @@ class Ensemble:
         votes = np.zeros((len(self.groups), len(sample.rows), READ_OUTS, self.classes), np.float32)
         for group, own in zip(self.groups, votes, strict=True):
             self.forest.add_votes(group.roots, sample.rows, np.ones(READ_OUTS), own)
-        self.stacking = self.stacking.updated(
-            np.concatenate(votes, 1), sample.labels, sample.weights
-        )
+        by_row = np.concatenate(votes, axis=1)
+        self.stacking = self.stacking.updated(by_row, sample.labels, sample.weights)
 
     def learn(self, sample: Sample, strides: Longs, in_runs: bool) -> None:
         """Teach one tree in every `strides[row]` each row.
@@ -95,9 +91,8 @@ class Ensemble:
         """
         for settings, roots in self.groups:
             settings = stream_settings(settings)
-            settings = settings._replace(
-                pure_rows=settings.leaf_rows * (_PATIENCE if in_runs else 1)
-            )
+            pure_rows = settings.leaf_rows * (_PATIENCE if in_runs else 1)
+            settings = settings._replace(pure_rows=pure_rows)
             self.forest.learn(roots, settings, sample, strides, self.classes, self.budget)
 
     def check(self, schema: Schema, classes: int) -> None:
@@ -105,7 +100,5 @@ class Ensemble:
         self.forest.check(schema, self.roots, classes)
         for settings, roots in self.groups:
             require(BEST_CUT <= settings.splitter <= GIVEN and len(roots) > 0, "tree settings")
-            require(
-                0 < settings.n_candidates < 2**16 and 0 <= settings.cap <= NO_CAP, "tree settings"
-            )
+            require(0 < settings.n_candidates < 2**16 and 0 <= settings.cap <= NO_CAP, "settings")
         self.stacking.check(len(self.groups))

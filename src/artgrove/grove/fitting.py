@@ -61,9 +61,8 @@ def jobs_for(
         # Keep enough of a pure region's shape for a class that comes later to be told from it.
         if not settings.classic and settings.homogeneity == 1:
             pure_rows = 0 if streaming else max(_PURE_ROWS, rows // _PURE_ROWS)
-            settings = (stream_settings(settings) if streaming else settings)._replace(
-                pure_rows=pure_rows
-            )
+            settings = stream_settings(settings) if streaming else settings
+            settings = settings._replace(pure_rows=pure_rows)
         for done in range(0, count, FOLDS):
             trees, seed = min(FOLDS, count - done), int(generator.integers(2**62))
             jobs.append(Job(settings, trees, folds, share, classes, VOTER_ROWS, seed))

@@ -40,10 +40,8 @@ class Stacking:
         misses, rows = votes.transpose(1, 0, 2).copy(), np.arange(len(labels))
         misses[:, rows, labels] -= 1
         misses *= np.sqrt(weights / weights.mean())[:, None]
-        flat, kept = (
-            misses.reshape(len(misses), -1).astype(np.float64),
-            np.exp(-len(rows) / _MEMORY),
-        )
+        flat = misses.reshape(len(misses), -1).astype(np.float64)
+        kept = np.exp(-len(rows) / _MEMORY)
         errors = kept * self.errors + flat @ flat.T
         new = replace(self, weights=_solve(errors), errors=errors, losses=kept * self.losses)
         combined = new.combine(votes)

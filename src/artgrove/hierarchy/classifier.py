@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from copy import deepcopy
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Integral
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.utils.metaestimators import available_if
@@ -13,17 +13,23 @@ from sklearn.utils.metaestimators import available_if
 from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core.classifier import Batch, Classifier
 from artgrove.core.estimator import seeded
-from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import NONE, has_methods, in_range, instance_of, one_of
+from artgrove.core.parameters import (
+    AnyClassifier,
+    Branches,
+    PositiveShare,
+    has_methods,
+    in_range,
+    one_of,
+)
 from artgrove.encoding.cells import level_text
-from artgrove.encoding.coding import add_features
+from artgrove.encoding.coding import add_features, learn_coding
 from artgrove.encoding.labels import places_among, read_labels
 from artgrove.grove import fitting
 from artgrove.grove.base import REFERENCE_SHARE, BaseGroveClassifier, GroveState
 from artgrove.hierarchy.criteria import ENTROPIES, purity
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree
-from artgrove.hierarchy.inputs import Inputs
+from artgrove.hierarchy.inputs import selected_columns
 from artgrove.hierarchy.taxonomy import nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.novelty.reference_rows import ReferenceRows
@@ -80,34 +86,17 @@ class HierarchyClassifier(BaseGroveClassifier):
     [['animal', 'dog']]
     """
 
-    strategy: str = "prune_and_grow"
+    strategy: Literal["prune_and_grow", "tune_and_descend"] = "prune_and_grow"
     _: KW_ONLY
     taxonomy: Mapping[Any, Any] | None = None
-    estimator: Any = None
-    selector: Any = None
-    criterion: str = "daroczy"
-    homogeneity: float = 1.0
-    leaf_rows: int = 500
-    max_branches: int = 6
-    max_depth: int | None = None
-    network: str = "tuned"
-    class_weight: Any = None
-    max_megabytes: float = 180
-    drift: bool = False
-    n_jobs: int | None = None
-    random_state: Any = None
+    estimator: AnyClassifier | None = None
+    selector: Annotated[Any, has_methods("fit", "get_support")] | None = None
+    criterion: Annotated[str, one_of(*ENTROPIES)] = "daroczy"
+    homogeneity: PositiveShare = 1.0
+    leaf_rows: Annotated[int, in_range(Integral, 1, 2**31, "[)")] = 500
+    max_branches: Branches = 6
 
     _classic: ClassVar[dict[str, Any]] = {"network": "classic", "leaf_rows": 1, "max_branches": 32}
-    _constraints: ClassVar[dict[str, Any]] = BaseGroveClassifier._constraints | {
-        "strategy": [one_of("prune_and_grow", "tune_and_descend")],
-        "taxonomy": [instance_of(Mapping), NONE],
-        "estimator": [has_methods("fit", "predict"), NONE],
-        "selector": [has_methods("fit", "get_support"), NONE],
-        "criterion": [one_of(*ENTROPIES)],
-        "homogeneity": [in_range(Real, 0, 1, "(]")],
-        "leaf_rows": [in_range(Integral, 1, 2**31, "[)")],
-        "max_branches": [in_range(Integral, 2, 1024)],
-    }
 
     @available_if(_streams)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -119,8 +108,7 @@ class HierarchyClassifier(BaseGroveClassifier):
         matrix, state = self._read(X), self.state_
         if taxonomy := self._fitted_taxonomy:
             return taxonomy.lineages(nodes_of(taxonomy.names, state.classes)[self._decide(matrix)])
-        ends = by_blocks(lambda rows: state.route(rows).ends[:, 0], matrix, self.n_jobs)
-        return state.nodes().topology.paths(ends)
+        return state.nodes().topology.paths(state.ends(matrix, self.n_jobs))
 
     def level_scores(self, X: Any, y: Any) -> Doubles:
         """Accuracy at each level of the taxonomy. A near miss is right at all but the last."""
@@ -161,9 +149,8 @@ class HierarchyClassifier(BaseGroveClassifier):
             cap=NO_CAP if classic else fitting.LEAF_CAP,
             classic=classic,
         )
-        jobs = fitting.jobs_for(
-            [(settings, 1)], self._budget, rows, len(batch.classes), streaming, rng
-        )
+        groups, classes = [(settings, 1)], len(batch.classes)
+        jobs = fitting.jobs_for(groups, self._budget, rows, classes, streaming, rng)
         return [jobs[0]._replace(most_rows=rows)]
 
     def _strategy(
@@ -171,15 +158,17 @@ class HierarchyClassifier(BaseGroveClassifier):
     ) -> Strategy:
         strategy = NodeByNode()
         if self.strategy == "tune_and_descend":
-            strategy.search = VigilanceSearch(
-                partial(purity, name=self.criterion), rng, _SEARCH_ROWS
-            )
+            criterion = partial(purity, name=self.criterion)
+            strategy.search = VigilanceSearch(criterion, rng, _SEARCH_ROWS)
         if self.selector is not None:
-            inputs, seed = Inputs.learn(batch), int(rng.integers(2**31))
+            coding = learn_coding(batch.schema, batch.matrix, quantiles=False)
+            seed = int(rng.integers(2**31))
 
             def select(places: Longs) -> Flags | None:
                 rows = np.sort(order[places])
-                kept = inputs.select(self.selector, batch, rows, batch.labels[rows], seed)
+                kept = selected_columns(
+                    self.selector, coding, batch, rows, batch.labels[rows], seed
+                )
                 return None if kept is None else kept[quantizer.coding.column]
 
             strategy.select = select
@@ -202,12 +191,12 @@ class HierarchyClassifier(BaseGroveClassifier):
             )
         if self.drift:
             raise ValueError("drift=True does not go with a taxonomy or an estimator.")
-        inputs, seed = Inputs.learn(batch), int(self._generator().integers(2**31))
-        tree = EstimatorTree(
-            *read_taxonomy(self.taxonomy or {}), [], inputs, self.taxonomy is not None
-        )
+        coding = learn_coding(batch.schema, batch.matrix, quantiles=False)
+        names, parents = read_taxonomy(self.taxonomy or {})
+        tree = EstimatorTree(names, parents, [], coding, is_taxonomy=self.taxonomy is not None)
+        seed = int(self._generator().integers(2**31))
         classes, room = len(batch.classes), self._budget // REFERENCE_SHARE
-        reference = ReferenceRows.gather(inputs.coding, batch.matrix, batch.labels, classes, room)
+        reference = ReferenceRows.gather(coding, batch.matrix, batch.labels, classes, room)
         # An estimator that gives no probabilities has no odds for a class weight to multiply.
         weighs_rows = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
         state = EstimatorTreeState(batch.schema, batch.classes, tree, reference, weighs_rows, seed)
@@ -234,10 +223,10 @@ class HierarchyClassifier(BaseGroveClassifier):
             estimator = FuzzyARTMAPClassifier.classic() if classic else FuzzyARTMAPClassifier()
             # A node's share of the budget goes by the nodes under it. A third is left for the rest.
             visits = Topology(tree.parents).visits(np.arange(len(tree.names)))[0]
-            size = 12 * (2 * len(tree.inputs.coding.column) + (tree.parents == node).sum() + 2)
+            size = 12 * (2 * len(tree.coding.column) + (tree.parents == node).sum() + 2)
             most = max(int(self._budget * np.mean(visits == node) / size), 2 * len(set(answers)))
             estimator.max_categories = min(most, estimator.max_categories or most)
-        kept = tree.inputs.select(self.selector, batch, rows, answers, state.seed)
+        kept = selected_columns(self.selector, tree.coding, batch, rows, answers, state.seed)
         columns = np.ones(len(batch.schema.columns), bool) if kept is None else kept
         return seeded(estimator, state.seed), columns
 

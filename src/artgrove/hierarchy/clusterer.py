@@ -1,21 +1,14 @@
 """Tune-and-descend without labels."""
 
 from dataclasses import KW_ONLY, dataclass
-from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from numbers import Real
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
 
 from artgrove.core.estimator import Estimator, State
-from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import (
-    COUNT,
-    JOBS,
-    SEED,
-    in_range,
-    one_of,
-)
+from artgrove.core.parameters import Branches, Count, Jobs, Seed, in_range
 from artgrove.encoding.schema import Schema
 from artgrove.explain.tree_structure import TreeStructure
 from artgrove.hierarchy.criteria import silhouette
@@ -40,11 +33,8 @@ class ClustersState(State, TreeStructure):
     def trees(self) -> tuple[Forest, Longs, int]:
         return self.forest, _ROOT, 0
 
-    def leaves(self, matrix: Doubles, n_jobs: int | None) -> Longs:
-        return by_blocks(lambda rows: self.route(rows).ends[:, 0], matrix, n_jobs)
-
     def clusters(self, matrix: Doubles, n_jobs: int | None) -> Longs:
-        return np.cumsum(self.forest.is_leaf)[self.leaves(matrix, n_jobs)] - 1
+        return np.cumsum(self.forest.is_leaf)[self.ends(matrix, n_jobs)] - 1
 
     def check(self) -> None:
         self.forest.check(self.schema, _ROOT, classes=1)
@@ -73,25 +63,16 @@ class HierarchyClusterer(ClusterMixin, Estimator):
     2
     """
 
-    separation: float = 0.5
+    separation: Annotated[float, in_range(Real, -1, 1)] = 0.5
     _: KW_ONLY
-    max_depth: int = 4
-    max_branches: int = 16
-    min_split: int = 20
-    choice: str = "difference"
-    n_jobs: int | None = None
-    random_state: Any = None
+    max_depth: Count = 4
+    max_branches: Branches = 16
+    min_split: Count = 20
+    choice: Literal["difference", "weber"] = "difference"
+    n_jobs: Jobs = None
+    random_state: Seed = None
 
     _classic: ClassVar[dict[str, Any]] = {"choice": "weber"}
-    _constraints: ClassVar[dict[str, Any]] = {
-        "separation": [in_range(Real, -1, 1)],
-        "max_depth": [COUNT],
-        "max_branches": [in_range(Integral, 2, 1024)],
-        "min_split": [COUNT],
-        "choice": [one_of("weber", "difference")],
-        "n_jobs": JOBS,
-        "random_state": SEED,
-    }
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Forget everything, then cluster these rows."""
@@ -127,13 +108,12 @@ class HierarchyClusterer(ClusterMixin, Estimator):
 
     def predict(self, X: Any) -> Longs:
         """Each row's cluster."""
-        matrix = self._read(X)
-        return self.state_.clusters(matrix, self.n_jobs)
+        return self._fitted().clusters(self._read(X), self.n_jobs)
 
     def predict_path(self, X: Any) -> list[list[int]]:
         """The nodes that each row passes, from the root, which is 0, to its cluster's leaf."""
         matrix = self._read(X)
-        return self.state_.forest.topology().paths(self.state_.leaves(matrix, self.n_jobs))
+        return self.state_.forest.topology().paths(self.state_.ends(matrix, self.n_jobs))
 
     @property
     def labels_(self) -> Longs:

@@ -28,9 +28,8 @@ def purity(sample: Sample, name: str) -> Callable[[Longs], float]:
     present, codes = np.unique(sample.labels, return_inverse=True)
 
     def score(groups: Longs) -> float:
-        cells = np.bincount(
-            groups * len(present) + codes, minlength=(groups.max() + 1) * len(present)
-        )
+        size = (groups.max() + 1) * len(present)
+        cells = np.bincount(groups * len(present) + codes, minlength=size)
         counts = cells.reshape(-1, len(present)).astype(np.float64)
         return float(-entropy(counts, name) @ counts.sum(axis=1) / len(codes))
 

@@ -11,8 +11,10 @@ from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
 from artgrove.core.classifier import Batch, Classifier
 from artgrove.encoding.cells import level_text
+from artgrove.encoding.coding import check_coding
+from artgrove.encoding.features import Coding
 from artgrove.encoding.schema import Schema
-from artgrove.hierarchy.inputs import Inputs
+from artgrove.hierarchy.inputs import fit_built_in, is_built_in, matrix_for, table_for
 from artgrove.hierarchy.taxonomy import nodes_of
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.checks import require, within
@@ -41,7 +43,7 @@ class EstimatorTree:
     names: list[str]  # a node at which rows end is named for their class
     parents: Longs
     members: list[Member]  # parents first
-    inputs: Inputs
+    coding: Coding  # the features that another library's estimators are shown
     is_taxonomy: bool
 
     def learn_taxonomy(self, batch: Batch, clone: Cloner, streaming: bool) -> None:
@@ -65,8 +67,8 @@ class EstimatorTree:
         self, batch: Batch, clone: Cloner, homogeneity: float, max_depth: int
     ) -> None:
         """Group a node's rows by the class that they are given, and recurse where mixed."""
-        names, parents = [level_text(batch.classes.tolist()[0])], [-1]
         texts = [level_text(label) for label in batch.classes.tolist()]
+        names, parents = texts[:1], [-1]
         queue = [(0, np.arange(len(batch.labels)), 1)]
         for node, rows, depth in queue:
             present, answers = np.unique(batch.labels[rows], return_inverse=True)
@@ -79,9 +81,7 @@ class EstimatorTree:
             given = children[shares.argmax(axis=1)]
             for child, label in enumerate(present, first):
                 group = rows[given == child]
-                counts = np.bincount(
-                    batch.labels[group], batch.weights[group], minlength=len(texts)
-                )
+                counts = np.bincount(batch.labels[group], batch.weights[group], len(texts))
                 names.append(texts[counts.argmax() if len(group) else label])
                 parents.append(node)
                 mixed = counts.max() < homogeneity * counts.sum() * (1 - 1e-9)
@@ -94,13 +94,14 @@ class EstimatorTree:
         if not isinstance(estimator, Classifier) and answers.min() == answers.max():
             member.estimator, member.only = None, int(answers[0])
             return
-        options = {}
-        if (batch.weights != 1).any():
-            if not has_fit_parameter(estimator, "sample_weight"):
-                raise ValueError(f"{type(estimator).__name__} does not take sample_weight.")
-            options["sample_weight"] = batch.weights
-        X = self.inputs.table(estimator, batch.schema, batch.matrix, member.columns)
-        (estimator.partial_fit if streaming else estimator.fit)(X, answers, **options)
+        options = {"sample_weight": batch.weights} if (batch.weights != 1).any() else {}
+        if options and not has_fit_parameter(estimator, "sample_weight"):
+            raise ValueError(f"{type(estimator).__name__} does not take sample_weight.")
+        if is_built_in(estimator):
+            fit_built_in(estimator, batch, member.columns, answers, streaming)
+        else:
+            X = table_for(estimator, self.coding, batch.schema, batch.matrix, member.columns)
+            (estimator.partial_fit if streaming else estimator.fit)(X, answers, **options)
         if isinstance(estimator, FuzzyARTMAPClassifier):
             estimator.state_.reference_rows = None  # novelty is scored once, for the whole tree
 
@@ -109,10 +110,10 @@ class EstimatorTree:
         estimator = member.estimator
         if estimator is None:
             return np.ones((len(matrix), 1)), np.array([member.only])
-        X, answers = (
-            self.inputs.table(estimator, schema, matrix, member.columns),
-            estimator.classes_,
-        )
+        answers, rows = estimator.classes_, (schema, matrix, member.columns)
+        if is_built_in(estimator):
+            return estimator._probabilities(matrix_for(estimator.state_.schema, *rows)), answers
+        X = table_for(estimator, self.coding, *rows)
         if hasattr(estimator, "predict_proba"):
             return estimator.predict_proba(X), answers
         return (estimator.predict(X)[:, None] == answers).astype(np.float64), answers
@@ -137,19 +138,19 @@ class EstimatorTree:
 
     def lineages(self, nodes: Longs) -> list[list[str]]:
         """The names from the top of the taxonomy down to each node."""
-        return [
-            [self.names[node] for node in path[1:]] for path in Topology(self.parents).paths(nodes)
-        ]
+        paths = Topology(self.parents).paths(nodes)
+        return [[self.names[node] for node in path[1:]] for path in paths]
 
     def check(self, schema: Schema) -> None:
         count = len(self.names)
         require(self.parents.shape == (count,) and count > 0 and self.parents[0] == -1, "nodes")
         require(((self.parents >= 0) & (self.parents < np.arange(count)))[1:].all(), "nodes")
-        self.inputs.check(schema)
+        check_coding(self.coding, schema)
         for member in self.members:
             require(0 <= member.node < count and 0 <= member.only < count, "members")
             require(member.columns.shape == (len(schema.columns),), "members")
             if member.estimator is not None:
                 require(isinstance(member.estimator, Classifier), "members")
                 answers = member.estimator.classes_
+                require(member.estimator.n_features_in_ == member.columns.sum(), "members")
                 require(answers.dtype.kind == "i" and within(answers, 0, count - 1), "members")

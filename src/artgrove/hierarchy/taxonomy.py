@@ -48,10 +48,8 @@ def _parents(taxonomy: Mapping[Any, Any]) -> dict[str, str | None]:
                 groups = [value] if isinstance(value, Mapping) else members
                 nested = [group for group in groups if isinstance(group, Mapping)]
                 plain = [member for member in members if not isinstance(member, Mapping)]
-                links += [
-                    (key, None),
-                    *((child, key) for group in (plain, *nested) for child in group),
-                ]
+                links.append((key, None))
+                links += [(child, key) for group in (plain, *nested) for child in group]
                 pending += nested
             else:
                 links += [(key, value)] + [(value, None)] * (not is_missing(value))

@@ -7,7 +7,7 @@ on each row alone. A miss is the probability that an interval leaves out.
 import numpy as np
 
 from artgrove.intervals.grid import Grid
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.arrays import Doubles, Flags, Longs
 
 _LOW_SHARES = np.array([0.5, 0.35, 0.65, 0.2, 0.8, 0.08, 0.92, 0.005, 0.995])
 _CENTRING = 1e-3  # the probability that a bounded interval may give up to be central
@@ -72,7 +72,7 @@ def _densest_first(grid: Grid, cdf: Doubles) -> tuple[Longs, Doubles]:
     lows, highs = (edges[:-1] - reach).clip(min=edges[0]), (edges[1:] + reach).clip(max=edges[-1])
     held = _between(cdf, *grid.locate(highs, True)) - _between(cdf, *grid.locate(lows, False))
     density = held / np.where(highs > lows, highs - lows, 1)
-    # A tied value takes no room, and so comes first. But every row gives it some faint chance.
+    # A tied value takes no room, and so comes first. But every row gives it some probability.
     tied = np.flatnonzero(np.diff(edges) == 0)
     first, last = edges.searchsorted(edges[tied]), edges.searchsorted(edges[tied], "right") - 1
     spikes = cdf[:, last] - cdf[:, first] >= _SPIKE
@@ -88,23 +88,17 @@ def support(grid: Grid, cdf: Doubles, width: float | None, miss: float) -> list[
     costs, budget = (mass, 1 - miss) if width is None else (widths[order], width)
     left = budget - (costs.cumsum(axis=1) - costs)
     taken = np.empty_like(mass)
-    np.put_along_axis(
-        taken,
-        order,
-        np.divide(left.clip(0, costs), costs, out=1.0 * (left > 0), where=costs > 0),
-        axis=1,
-    )
+    parts = np.divide(left.clip(0, costs), costs, out=1.0 * (left > 0), where=costs > 0)
+    np.put_along_axis(taken, order, parts, axis=1)
     # The one cell that is taken in part leans on a neighbour that is taken whole.
     leans_up = np.pad(taken[:, 1:] == 1, [(0, 0), (0, 1)])
     lows = np.where(leans_up, grid.edges[:-1] + (1 - taken) * widths, grid.edges[:-1])
     highs = np.where(leans_up | (taken == 1), grid.edges[1:], grid.edges[:-1] + taken * widths)
-    return [
-        _joined(low[part > 0], high[part > 0])
-        for low, high, part in zip(lows, highs, taken, strict=True)
-    ]
+    return list(map(_joined, lows, highs, taken > 0))
 
 
-def _joined(lows: Doubles, highs: Doubles) -> Doubles:
+def _joined(lows: Doubles, highs: Doubles, taken: Flags) -> Doubles:
+    lows, highs = lows[taken], highs[taken]
     apart = lows[1:] > highs[:-1]
     return np.column_stack([lows[np.r_[True, apart]], highs[np.r_[apart, True]]])
 
@@ -117,9 +111,8 @@ def largest_misses(grid: Grid, cdf: Doubles, y: Doubles, coverage: float) -> Dou
     order, mass = _densest_first(grid, cdf)
     holds = (grid.edges[order] <= y[:, None]) & (y[:, None] <= grid.edges[order + 1])
     sparser = np.where(holds, 1 - mass.cumsum(axis=1) + mass / 2, 0).max(axis=1)
-    return np.column_stack([np.minimum(at_most / share, at_least / (1 - share)), sparser]).clip(
-        0, 1
-    )
+    outer = np.minimum(at_most / share, at_least / (1 - share))
+    return np.column_stack([outer, sparser]).clip(0, 1)
 
 
 def calibrated_miss(misses: Doubles, coverage: float) -> float:

@@ -49,9 +49,8 @@ class Grid:
         pieces = np.ceil(widths * 100).astype(np.int64).clip(1)
         old, new = np.append(0, pieces.cumsum()), np.arange(pieces.sum() + 1)
         inner = ndtri(np.interp(new[1:-1], old, self.marginal))
-        return Grid(
-            np.interp(new, old, self.edges), np.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
-        )
+        scores = np.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
+        return Grid(np.interp(new, old, self.edges), scores)
 
     def widened(self, y: Doubles) -> "Grid":
         """The same grid, with its outer cells stretched to hold these targets."""
@@ -93,7 +92,7 @@ def normal_scores(y: Doubles, rng: np.random.Generator) -> Doubles:
 def smooth_counts(grid: Grid, counts: Doubles, total: int) -> Doubles:
     """A distribution function for each row of counts per cell, out of `total` rows in all.
 
-    A raw histogram puts the best interval wherever chance piled up rows. So several families
+    A raw histogram puts the best interval wherever rows happened to pile up. So several families
     are fitted, and averaged by their evidence: flat, beta and normal on the target's range, and
     polynomial tilts of its overall distribution, which follow any shape once rows allow.
     """

@@ -1,9 +1,9 @@
 """The base of the regressors: a distribution for each row in, calibrated intervals out."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -11,12 +11,7 @@ from sklearn.base import RegressorMixin
 from artgrove.core import progress
 from artgrove.core.estimator import Estimator, State
 from artgrove.core.parallel import by_blocks
-from artgrove.core.parameters import (
-    COUNT,
-    NONE,
-    SEED,
-    in_range,
-)
+from artgrove.core.parameters import Count, Seed, in_range
 from artgrove.core.splits import partial_k_fold
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets, warn_of_leak
@@ -86,6 +81,16 @@ class RegressorState(State):
         answered, cdf = completed(grid, cdf, self.background)
         return np.where(answered[:, None], self._ends(grid, cdf, self.miss()), np.nan)
 
+    def mean(self, cdf: Doubles) -> Doubles:
+        grid = self.model.grid
+        return distribution.mean(grid, completed(grid, cdf, self.background)[1])
+
+    def supports(self, cdf: Doubles) -> np.ndarray:
+        answered, cdf = completed(self.model.grid, cdf, self.background)
+        found = distribution.support(self.model.grid, cdf, self.width, self.miss(convex=False))
+        parts = (part if known else part[:0] for part, known in zip(found, answered, strict=True))
+        return np.fromiter(parts, object, len(found))
+
     def _ends(self, grid: Grid, cdf: Doubles, miss: float) -> Doubles:
         if self.width is not None:
             return distribution.bounded_interval(grid, cdf, self.width)
@@ -101,16 +106,13 @@ def completed(
     return answered, np.where(answered[:, None], own, grid.marginal)
 
 
+@dataclass(eq=False, repr=False)
 class IntervalRegressor(RegressorMixin, Estimator):
-    _constraints: ClassVar[dict[str, Any]] = {
-        "width": [in_range(Real, 0, np.inf, "()"), NONE],
-        "coverage": [in_range(Real, 0, 1, "()"), NONE],
-        "max_samples": [COUNT],
-        "random_state": SEED,
-    }
-    width: float | None
-    coverage: float | None
-    max_samples: int
+    width: Annotated[float, in_range(Real, 0, np.inf, "()")] | None = None
+    coverage: Annotated[float, in_range(Real, 0, 1, "()")] | None = None
+    _: KW_ONLY
+    max_samples: Count = 20_000
+    random_state: Seed = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, then learn from these rows."""
@@ -121,9 +123,8 @@ class IntervalRegressor(RegressorMixin, Estimator):
         sample = self._sampled(rows.take(slice(0)), 0, rows, rng)
         model = self._learn(schema, rows, sample, rng)
         misses = self._cross_validate(schema, rows, coverage, rng) if coverage else np.empty((0, 2))
-        self.state_ = RegressorState(
-            schema, width, coverage, sample, misses, len(matrix), 0, next_seed(rng), model
-        )
+        seen, seed = len(matrix), next_seed(rng)
+        self.state_ = RegressorState(schema, width, coverage, sample, misses, seen, 0, seed, model)
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -154,36 +155,22 @@ class IntervalRegressor(RegressorMixin, Estimator):
 
     def predict(self, X: Any) -> Doubles:
         """The mean of each row's distribution; of all targets where the model does not know."""
-        share = self._fitted().background
-        return self._each(
-            X, lambda grid, cdf: distribution.mean(grid, completed(grid, cdf, share)[1])
-        )
+        return self._each(X, self._fitted().mean)
 
     def predict_interval(self, X: Any) -> Doubles:
         """Each row's low and high end, as (rows, 2). Both are NaN for "don't know"."""
-        return self._each(X, lambda _, cdf: self.state_.interval(cdf))
+        return self._each(X, self._fitted().interval)
 
     def predict_support(self, X: Any) -> list[Doubles]:
         """For each row, the likeliest stretches of the target as (stretches, 2), low to high.
 
         Together they have the `width` or the `coverage`. "Don't know" is no stretch at all.
         """
+        return self._each(X, self._fitted().supports).tolist()
 
-        def supports(grid: Grid, cdf: Doubles) -> np.ndarray:
-            answered, cdf = completed(grid, cdf, self.state_.background)
-            found = distribution.support(
-                grid, cdf, self.state_.width, self.state_.miss(convex=False)
-            )
-            parts = (
-                part if known else part[:0] for part, known in zip(found, answered, strict=True)
-            )
-            return np.fromiter(parts, object, len(found))
-
-        return self._each(X, supports).tolist()
-
-    def _each(self, X: Any, read_out: Callable[[Grid, Doubles], np.ndarray]) -> np.ndarray:
+    def _each(self, X: Any, read_out: Callable[[Doubles], np.ndarray]) -> np.ndarray:
         matrix, model = self._read(X), self.state_.model
-        return by_blocks(lambda block: read_out(model.grid, model.cdf(block)), matrix, None)
+        return by_blocks(lambda block: read_out(model.cdf(block)), matrix, None)
 
     def _goal(self) -> tuple[float | None, float | None]:
         self._check_parameters()
@@ -203,7 +190,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         return _USUAL_WIDTH * float(np.ptp(np.quantile(y, [0.01, 0.99])) or np.ptp(y))
 
     def _sampled(self, sample: Rows, seen: int, rows: Rows, rng: np.random.Generator) -> Rows:
-        """Reservoir sampling: every row so far has the same chance of being kept."""
+        """Reservoir sampling: every row so far is equally likely to be kept."""
         size = self.max_samples
         if len(sample.y) > size:
             sample = sample.take(rng.permutation(len(sample.y))[:size])

@@ -127,9 +127,8 @@ def _extend(sums: simd.Vector, low: simd.Vector, high: simd.Vector, pair: int) -
 @inline
 def _flush(gaps: Ints, at: int, sums: simd.Vector, start: simd.Vector, first: bool) -> None:
     before = start if first else simd.load(gaps, at, TILE)
-    simd.store(
-        gaps, at, simd.add(before, simd.convert(simd.reinterpret(sums, np.uint16), np.int32))
-    )
+    wide = simd.convert(simd.reinterpret(sums, np.uint16), np.int32)
+    simd.store(gaps, at, simd.add(before, wide))
 
 
 @routine
@@ -137,7 +136,7 @@ def scan(boxes: Boxes, rows: Doubles, first: int, search: Search) -> None:
     """Bound from below the gaps between every box and BLOCK rows, starting at row `first`."""
     steps, gaps, features = search.steps, search.gaps, boxes.coarse.shape[1]
     used, room, width = boxes.used[0], gaps.shape[1], rows.shape[1]
-    barred = simd.splat(BARRED, np.int32, TILE)
+    barred, doubling = simd.splat(BARRED, np.int32, TILE), simd.splat(65537, np.int32, LANES)
     if used <= _FEW:
         for slot in range(BLOCK):
             simd.store(gaps, slot * room, barred)
@@ -149,15 +148,12 @@ def scan(boxes: Boxes, rows: Doubles, first: int, search: Search) -> None:
         for at in range(0, width, LANES):
             values = simd.load(rows, row * width + at, LANES)
             scaled = simd.multiply(values, simd.splat(STEPS, np.float64, LANES))
-            twice = simd.multiply(
-                simd.convert(scaled, np.int32), simd.splat(65537, np.int32, LANES)
-            )
+            twice = simd.multiply(simd.convert(scaled, np.int32), doubling)
             simd.store(steps, slot * width + at, twice)
     for tile in range((used + TILE - 1) // TILE):
         box = tile * TILE
-        start = simd.subtract(
-            simd.splat(0, np.int32, TILE), simd.load(boxes.coarse_size, box, TILE)
-        )
+        sizes = simd.load(boxes.coarse_size, box, TILE)
+        start = simd.subtract(simd.splat(0, np.int32, TILE), sizes)
         for begin in range(0, features, SPAN):
             a = b = c = d = simd.splat(0, np.int16, TILE)
             for feature in range(np.uint64(begin), np.uint64(min(begin + SPAN, features))):

@@ -29,7 +29,7 @@ def _source_digest(module: str) -> str:
 
 def kernel(function: Function) -> Function:
     """Compile, on first call, a function that Python calls, and cache it on disk."""
-    # Numba's cache watches only the function's own file, but is keyed by its name.
+    # Numba's cache checks only the function's own file, but is keyed by its name.
     function.__qualname__ += "_" + _source_digest(function.__module__)
     compiled = njit(**_OPTIONS)(function)
     with suppress(RuntimeError):  # nowhere to write: compile in each process instead

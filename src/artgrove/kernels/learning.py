@@ -113,7 +113,7 @@ def learn_into(
     `chosen` gets each row's category, or −1 where a full network had none for it. The boxes need
     room for `len(rows)` more categories, or for the budget.
     """
-    changes = 0
+    changes, no_limit, corners = 0, 2 * choice.extent + 1, boxes.corners
     for row in range(len(rows)):
         slot, label = row % BLOCK, labels[row]
         if slot == 0:
@@ -138,9 +138,7 @@ def learn_into(
             box = _recycle(field, boxes.used[0], label)
             if box < 0:
                 if refused < 0:
-                    find_winners(
-                        boxes, choice, rows, row, search, 2 * choice.extent + 1, np.int64(1)
-                    )
+                    find_winners(boxes, choice, rows, row, search, no_limit, np.int64(1))
                     refused = search.index[0]
                 _count(field, refused, label, weights[row])
         chosen[row] = box
@@ -148,10 +146,8 @@ def learn_into(
             continue
         if fresh:
             for feature in range(rows.shape[1]):
-                boxes.corners[box, 0, feature] = rows[row, feature]
-                boxes.corners[box, 1, feature] = (
-                    tops[feature] if rule.natural else rows[row, feature]
-                )
+                corners[box, 0, feature] = rows[row, feature]
+                corners[box, 1, feature] = tops[feature] if rule.natural else rows[row, feature]
             for other in range(field.counts.shape[1]):
                 field.counts[box, other] = 0
             field.label[box] = label
@@ -159,11 +155,9 @@ def learn_into(
         elif not inside:
             for feature in range(rows.shape[1]):
                 value = rows[row, feature]
-                low, high = boxes.corners[box, 0, feature], boxes.corners[box, 1, feature]
-                boxes.corners[box, 0, feature] = rule.beta * min(low, value) + (1 - rule.beta) * low
-                boxes.corners[box, 1, feature] = (
-                    rule.beta * max(high, value) + (1 - rule.beta) * high
-                )
+                low, high = corners[box, 0, feature], corners[box, 1, feature]
+                corners[box, 0, feature] = rule.beta * min(low, value) + (1 - rule.beta) * low
+                corners[box, 1, feature] = rule.beta * max(high, value) + (1 - rule.beta) * high
         _count(field, box, label, weights[row])
         if not inside:
             changes += 1

@@ -9,7 +9,6 @@ pad their arrays to a whole number of vectors.
 Integer lanes are signed and wrap, and float lanes are never NaN.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -18,6 +17,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 _INDEX = ir.IntType(32)
+_operation: Any = intrinsic(prefer_literal=True)
 
 
 class Vector(types.Type):
@@ -31,10 +31,6 @@ class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: Vector) -> None:
         lane = manager.lookup(vector.dtype).get_value_type()
         super().__init__(manager, vector, ir.VectorType(lane, vector.lanes))
-
-
-def _operation(typer: Callable[..., Any]) -> Any:
-    return intrinsic(prefer_literal=True)(typer)
 
 
 def _pick(builder: Any, vector: Any, lanes: range | list[int]) -> Any:

@@ -31,37 +31,31 @@ def winner_votes(cost: Doubles, near: float, sharpness: int) -> Doubles:
 
 @inline
 def _vote(
-    counts: Doubles,
-    index: Longs,
-    cost: Doubles,
-    row: int,
-    extent: float,
-    setting: int,
-    shares: Doubles,
-    target: int,
+    counts: Doubles, index: Longs, cost: Doubles, extent: float, setting: int, shares: Doubles
 ) -> None:
+    """One row's shares, from the index and cost of its winners."""
     sharpness, support = setting // SUPPORTS, setting % SUPPORTS
     total, near = 0.0, _NEAR * extent
     for label in range(counts.shape[1]):
-        shares[target, label] = 0
-    for place in range(index.shape[1]):
-        box, seen = index[row, place], 1e-300
-        vote = vote_of(cost[row, place] + near, cost[row, 0] + near, sharpness)
+        shares[label] = 0
+    for place in range(len(index)):
+        box, seen = index[place], 1e-300
+        vote = vote_of(cost[place] + near, cost[0] + near, sharpness)
         for label in range(counts.shape[1]):
             seen += counts[box, label]
         vote /= seen if support == 0 else np.sqrt(seen) if support == 1 else 1.0
         for label in range(counts.shape[1]):
-            shares[target, label] += vote * counts[box, label]
+            shares[label] += vote * counts[box, label]
         total += vote * seen
     for label in range(counts.shape[1]):
-        shares[target, label] /= total
+        shares[label] /= total
 
 
 @kernel
 def vote_rows(counts: Doubles, index: Longs, cost: Doubles, extent: float, setting: int) -> Doubles:
     shares = np.empty((len(index), counts.shape[1]))
     for row in range(len(index)):
-        _vote(counts, index, cost, row, extent, setting, shares, row)
+        _vote(counts, index[row], cost[row], extent, setting, shares[row])
     return shares
 
 
@@ -70,9 +64,9 @@ def add_losses(
     counts: Doubles, index: Longs, cost: Doubles, extent: float, labels: Longs, losses: Doubles
 ) -> None:
     """Add to each setting's loss its Brier score on these rows."""
-    shares = np.empty((1, counts.shape[1]))
+    shares = np.empty(counts.shape[1])
     for row in range(len(index)):
         for setting in range(SHARPNESSES * SUPPORTS):
-            _vote(counts, index, cost, row, extent, setting, shares, np.int64(0))
+            _vote(counts, index[row], cost[row], extent, setting, shares)
             for label in range(counts.shape[1]):
-                losses[setting] += (shares[0, label] - (label == labels[row])) ** 2
+                losses[setting] += (shares[label] - (label == labels[row])) ** 2

@@ -42,22 +42,12 @@ class ReferenceRows(Record):
         cls, coding: Coding, matrix: Doubles, labels: Longs, classes: int, budget: int = MOST_BYTES
     ) -> "ReferenceRows":
         """The reference rows of a model whose `coding` has the ranges of these rows."""
-        grid = _linear(coding)
-        new = cls(
-            grid,
-            grid.knots.T.copy(),
-            coding.weight,
-            np.empty((0, len(grid.column)), np.int16),
-            np.empty(0, np.int64),
-            np.zeros(classes, np.int64),
-            np.ones(classes),
-            min(budget, MOST_BYTES),
-        )
+        grid, budget = _linear(coding), min(budget, MOST_BYTES)
+        no_rows = np.empty((0, len(grid.column)), np.int16), np.empty(0, np.int64)
+        class_rows, rates = np.zeros(classes, np.int64), np.ones(classes)
+        new = cls(grid, grid.knots.T.copy(), coding.weight, *no_rows, class_rows, rates, budget)
         kept = new._admit(labels)
-        new.points, new.labels = (
-            _on_grid(grid, matrix[kept]),
-            labels[kept].copy(),
-        )
+        new.points, new.labels = (_on_grid(grid, matrix[kept]), labels[kept].copy())
         return new
 
     def learn(self, coding: Coding, matrix: Doubles, labels: Longs) -> None:
@@ -105,9 +95,8 @@ class ReferenceRows(Record):
         require(self.relevance.shape == (features,) and within(self.relevance, 0, 1), "relevance")
         require(count > 0 and self.labels.shape == (count,), "reference rows")
         require(self.points.shape == (count, features), "reference rows")
-        require(
-            within(self.points, 0, _STEPS) and within(self.labels, 0, classes - 1), "reference rows"
-        )
+        require(within(self.points, 0, _STEPS), "reference rows")
+        require(within(self.labels, 0, classes - 1), "reference rows")
         require(self.class_rows.shape == self.rates.shape == (classes,), "reference counts")
         held = np.bincount(self.labels, minlength=classes)
         require(within(self.class_rows - held, 0, 2**60), "reference counts")

@@ -40,16 +40,15 @@ class NoveltyScorer:
         self.coding = coding._replace(heights=(coding.knots > least[:, None]).astype(np.float64))
         self.steps = min(32_767, 2**30 // features)
         self.rounding = features  # rows no farther apart than this are the same row
-        values = values[order]
+        values, labels = values[order], labels[order]
         spans = np.where(greatest > least, greatest - least, 1)
         self.points = self._whole((values - least) / spans * coding.weight)
         self.tiles = tiled(self.points)
         self.beyond = _overshoots_if_left_out(coding, values, self.steps)
         self.far = max(FAR, float(np.quantile(self.beyond, 1 - _RARELY, method="lower")))
 
-        present, self.labels, self.counts = np.unique(
-            labels[order], return_inverse=True, return_counts=True
-        )
+        present, self.labels = np.unique(labels, return_inverse=True)
+        self.counts = np.bincount(self.labels)
         self.stands_for = class_rows[present] / self.counts
         self.starts = np.r_[0, self.counts.cumsum()]
         by_class = np.split(self.points, self.starts[1:-1])
@@ -85,9 +84,8 @@ class NoveltyScorer:
         off_centre, member = np.abs(rows - self.centres[label]), label == own
         others = np.maximum(self.counts[label] - member, 1)
         spread = (self.deviations[label] - off_centre * member[:, None]) / others[:, None]
-        apart = np.abs(rows - self.points[nearest]) / (
-            spread / self.usual_spread + shape.least_spread
-        )
+        spread = spread / self.usual_spread + shape.least_spread
+        apart = np.abs(rows - self.points[nearest]) / spread
         plain = np.maximum(first + clipped - self.rounding, 0)
         strange = np.sqrt(plain * (apart.sum(axis=1) + clipped)) / self.radius
         centre = off_centre.sum(axis=1) * self.counts[label] / others + clipped

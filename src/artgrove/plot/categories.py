@@ -51,9 +51,8 @@ def boxes(
     ax = ax or new_axes(6.8, 5.2)
     ends, own = found.corners[shown][:, :, features] / scale, colours[found.labels[shown]]
     outlines = np.stack([ends[:, [0, 1, 1, 0], 0], ends[:, [0, 0, 1, 1], 1]], axis=2)
-    ax.add_collection(
-        PolyCollection(list(outlines), facecolors=own * [1, 1, 1, 0.08], edgecolors=own, lw=0.9)
-    )
+    faces = own * [1, 1, 1, 0.08]
+    ax.add_collection(PolyCollection(list(outlines), facecolors=faces, edgecolors=own, lw=0.9))
     points = (ends[:, 0] == ends[:, 1]).all(axis=1)  # such a box has no outline
     across, up = ends[points, 0].T
     ax.scatter(across, up, s=14, marker="s", facecolors="none", edgecolors=own[points])

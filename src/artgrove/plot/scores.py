@@ -24,10 +24,8 @@ def confusion(model: Any, X: Any, y: Any, *, max_classes: int = 30, ax: Axes | N
     ax.imshow(np.sqrt(shares), cmap="Blues", vmin=0, vmax=1)
     for row, column in np.argwhere(counts).tolist():
         colour = "white" if shares[row, column] > 0.35 else INK
-        size = 7 if len(labels) > 8 else 10
-        ax.text(
-            column, row, str(counts[row, column]), ha="center", va="center", size=size, c=colour
-        )
+        text, size = str(counts[row, column]), 7 if len(labels) > 8 else 10
+        ax.text(column, row, text, ha="center", va="center", size=size, c=colour)
     label_ticks(ax.xaxis, labels, 28)
     label_ticks(ax.yaxis, labels, 28)
     ax.tick_params(axis="x", labelrotation=90 if longest > 2 else 0)
@@ -54,11 +52,9 @@ def coverage(model: Any, X: Any, y: Any, *, ax: Axes | None = None) -> Axes:
 def selection_path(selector: Any, *, ax: Axes | None = None) -> Axes:
     """A `StepwiseSelector`'s score at each number of columns, with one standard error."""
     path = selector.path_
-    sizes, score, chosen = path["n_features"], path["score"], path["chosen"]
+    sizes, score, noise, chosen = path["n_features"], path["score"], path["noise"], path["chosen"]
     ax = ax or new_axes()
-    ax.fill_between(
-        sizes, score - path["noise"], score + path["noise"], color=ACCENT, alpha=0.2, lw=0
-    )
+    ax.fill_between(sizes, score - noise, score + noise, color=ACCENT, alpha=0.2, lw=0)
     ax.plot(sizes, score, ".-", color=ACCENT)
     kept = f"chosen: {sizes[chosen][0]} of {sizes[0]}"
     ax.plot(sizes[chosen], score[chosen], "o", ms=11, mfc="none", color=INK, label=kept)

@@ -43,9 +43,8 @@ def label_ticks(axis: Any, labels: Sequence[object], longest: int = _LONGEST) ->
 
 def add_legend(ax: Axes, handles: Sequence[Artist], labels: Sequence[object]) -> None:
     # The labels are set afterwards, because a legend drops any that starts with an underscore.
-    legend = ax.legend(
-        handles, ["-"] * len(labels), loc="upper left", bbox_to_anchor=(1, 1), frameon=False
-    )
+    blanks = ["-"] * len(labels)
+    legend = ax.legend(handles, blanks, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     for text, label in zip(legend.get_texts(), labels, strict=True):
         as_typed(text, label, 28)
 

@@ -75,15 +75,13 @@ def _draw(ax: Axes, root: Node, opened: list[Node], worded: bool) -> None:
                 as_typed(_beside(ax, (across, end[1]), (9, 5), size=7), child.way, 22)
     ax.add_collection(LineCollection(elbows, colors=PALE, linewidths=1.2, zorder=1))
     for node in [root, *(child for parent in opened for child in parent.children)]:
-        number = numbers.get(node.number)
+        number, at = numbers.get(node.number), places[node.number]
         fill = ACCENT if number else "white" if len(node.shares) == 1 else PALE
-        ax.scatter(
-            *places[node.number], s=150, marker="s", c=fill, edgecolors=INK, lw=0.7, zorder=2
-        )
+        ax.scatter(*at, s=150, marker="s", c=fill, edgecolors=INK, lw=0.7, zorder=2)
         if number:
-            _beside(ax, places[node.number], (0, -0.5), size=7).set(text=number, ha="center", c="w")
+            _beside(ax, at, (0, -0.5), size=7).set(text=number, ha="center", c="w")
         elif not node.children:
-            as_typed(_beside(ax, places[node.number], (10, 0), size=8), _summary(node, worded), 70)
+            as_typed(_beside(ax, at, (10, 0), size=8), _summary(node, worded), 70)
     depth, height = np.max(list(places.values()), axis=0)
     ax.set(xlim=(-0.4, depth + 1), ylim=(height + 0.7, -0.9))
     ax.set_axis_off()

@@ -1,6 +1,5 @@
 """One self-contained HTML page about a trained model."""
 
-from artgrove.report.page import write_report
-from artgrove.report.sections import Training
+from artgrove.report.page import Training, write_report
 
 __all__ = ["Training", "write_report"]

@@ -20,7 +20,7 @@ class Chart(NamedTuple):
 
 
 def coverage(answered: Doubles, accuracy: Doubles) -> Chart:
-    """The first few rows' accuracy is mostly chance, so the curve starts at a twentieth."""
+    """The first few rows' accuracy is mostly noise, so the curve starts at a twentieth."""
     kept = np.unique(answered.searchsorted(np.linspace(0.05, 1, _POINTS)))
     floor = np.clip(np.floor(accuracy[kept].min() * 25) / 25, 0, 0.96)
     heights, quarters = (accuracy[kept] - floor) / (1 - floor), np.linspace(0, 1, 5).tolist()

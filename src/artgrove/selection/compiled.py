@@ -5,21 +5,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from artgrove.art.classifier import (
-    DOUBT,
-    FIRST_REVIEW,
-    FuzzyARTMAPClassifier,
-    first_losses,
-    training_parts,
-)
+from artgrove.art import classifier as artmap
+from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.art.module import Rows
+from artgrove.encoding.cells import take_rows
 from artgrove.encoding.coding import spread_sample, unscale
 from artgrove.encoding.features import encode, interpolate_rows
 from artgrove.encoding.relevance import learn_weights
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.boxes import empty_boxes
 from artgrove.kernels.learning import empty_map
-from artgrove.selection.general import COUNTED_SCORES, credits, take_rows
+from artgrove.selection.general import COUNTED_SCORES, credits
 from artgrove.selection.subsets import Fold, NetworkSettings, score_subsets
 
 
@@ -52,7 +48,7 @@ class CompiledObjective:
         batch = model._batch(None, take_rows(X, train), y[train], None, None)
         network = model._new_network(batch.schema, batch.matrix, len(batch.classes))
         coding, sample = network.coding, None
-        if model.feature_weights == "auto" and len(train) >= FIRST_REVIEW:
+        if model.feature_weights == "auto" and len(train) >= artmap.FIRST_REVIEW:
             picked = batch.take(spread_sample(len(train)))
             in_units = unscale(coding, encode(coding, picked.matrix)[0])
             sample = interpolate_rows(coding.knots, coding.heights, in_units), picked.labels
@@ -66,10 +62,10 @@ class CompiledObjective:
             credit=credits(self.scoring, y[test]),
             training_parts=parts,
             fading=fading,
-            losses=first_losses(),
+            losses=artmap.first_losses(),
         )
         winners = int(model.n_winners)
-        doubt, overlap = DOUBT * (winners > 1), self.scoring == "overlap"
+        doubt, overlap = artmap.DOUBT * (winners > 1), self.scoring == "overlap"
         settings = NetworkSettings(*model._tuning(), int(model.max_epochs), winners, doubt, overlap)
         return _Prepared(fold, settings, coding.column, len(batch.classes), sample)
 
@@ -92,7 +88,7 @@ class CompiledObjective:
         def note(chunk: Rows) -> int:
             seen = sum(map(len, order))
             order.append(places[chunk])
-            for start, tried, stop, fade in training_parts(seen, len(order[-1])):
+            for start, tried, stop, fade in artmap.training_parts(seen, len(order[-1])):
                 parts.append((seen + start, seen + tried, seen + stop))
                 fading.append(fade)
             return 0

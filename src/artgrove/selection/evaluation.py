@@ -99,23 +99,22 @@ class Evaluation:
         # A foreign classifier holds the interpreter's lock, so it gets joblib's processes.
         compiled = isinstance(self.objective, CompiledObjective)
         if (compiled or effective_n_jobs(self.n_jobs) == 1) and not on_cluster():
-            return on_threads(
-                lambda task: self._here(task[0], subsets[task[1]]), tasks, self.n_jobs
-            )
+            return on_threads(lambda task: self._here(task, subsets), tasks, self.n_jobs)
         # joblib sends an array to Dask only once if it is an argument of its own.
         return Parallel(self.n_jobs)(
             delayed(_elsewhere)(self.objective, self.X, self.y, *self.splits[split], subsets[part])
             for split, part in tasks
         )
 
-    def _here(self, split: int, subsets: Flags) -> Doubles:
+    def _here(self, task: Task, subsets: Flags) -> Doubles:
+        split, part = task
         with progress.listening(None):
             prepared: Any = self._prepared.get(split)
             if prepared is None:
                 prepared = self.objective.prepare(self.X, self.y, *self.splits[split])
                 if split * self._cells < _KEPT_CELLS:
                     self._prepared[split] = prepared
-            return self.objective.score(prepared, subsets)
+            return self.objective.score(prepared, subsets[part])
 
 
 def _elsewhere(

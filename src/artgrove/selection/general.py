@@ -4,16 +4,14 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 from sklearn import config_context
 from sklearn.base import clone
 
-from artgrove.encoding.cells import select
-from artgrove.encoding.coding import learn_coding
-from artgrove.encoding.features import encode
+from artgrove.encoding.cells import select, take_rows
+from artgrove.encoding.coding import learn_coding, scaled
 from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.selection.overlap import class_overlap
+from artgrove.selection.subsets import class_overlap
 
 COUNTED_SCORES = ("accuracy", "balanced_accuracy")  # sums of credits for right answers
 
@@ -39,7 +37,7 @@ class GeneralObjective:
         if self.encoded:
             schema, matrix = Schema.learn(sides[0])
             coding = learn_coding(schema, matrix, quantiles=False)
-            sides = [encode(coding, side)[0] for side in (matrix, schema.read(sides[1]))]
+            sides = [scaled(coding, side) for side in (matrix, schema.read(sides[1]))]
             column = coding.column
         return _Prepared(sides[0], sides[1], y[train], y[test], column)
 
@@ -61,10 +59,6 @@ class GeneralObjective:
             right = np.ravel(model.predict(test)) == prepared.y_test
             return credits(self.scoring, prepared.y_test)[right].sum()
         return self.scoring(model, test, prepared.y_test)
-
-
-def take_rows(table: Any, rows: Longs) -> Any:
-    return table.take(rows) if is_pandas_dataframe(table) else table[rows]
 
 
 def credits(scoring: str, truth: np.ndarray) -> Doubles:

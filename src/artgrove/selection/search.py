@@ -8,7 +8,7 @@ import numpy as np
 from artgrove.kernels.arrays import Doubles, Flags
 
 
-def planned_sizes(columns: int, step: float, limit: int) -> list[int]:
+def path_sizes(columns: int, step: float, limit: int) -> list[int]:
     """The sizes of the subsets on the path, from all columns down to one, by way of `limit`."""
     sizes = [columns]
     while (size := sizes[-1]) > 1:

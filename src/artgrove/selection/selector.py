@@ -1,9 +1,9 @@
 """Stepwise feature selection for any classifier."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.feature_selection import SelectorMixin
@@ -13,25 +13,15 @@ from sklearn.utils import Tags
 from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
 from artgrove.core.estimator import Estimator, State, seeded
-from artgrove.core.parameters import (
-    CALLABLE,
-    COUNT,
-    JOBS,
-    NONE,
-    SEED,
-    has_methods,
-    in_range,
-    instance_of,
-    one_of,
-)
+from artgrove.core.parameters import AnyClassifier, Count, Jobs, Seed, has_methods, in_range, one_of
 from artgrove.core.splits import Split, given_splits, k_fold, read_groups, shuffle_split
 from artgrove.encoding import cells
-from artgrove.encoding.coding import learn_coding, spread_sample
-from artgrove.encoding.features import encode
+from artgrove.encoding.coding import learn_coding
 from artgrove.encoding.labels import read_labels
-from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.relevance import with_relevance
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import warn_of_leak
+from artgrove.explain.structure import column_shares
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.checks import require
 from artgrove.selection import search
@@ -40,6 +30,7 @@ from artgrove.selection.evaluation import Evaluation, mean_scores, scoring_for
 _USUAL_SPLITS = {"holdout": 1, "resample": 30, "cv": 5, "overlap": 30}
 _WIDE = 64  # columns beyond which a step of one takes too long
 _WIDE_STEP = 0.2
+_ScorerName = Annotated[str, one_of(*get_scorer_names())._replace(text="a scorer's name")]
 
 
 @dataclass
@@ -91,35 +82,21 @@ class StepwiseSelector(SelectorMixin, Estimator):
     ['x3']
     """
 
-    estimator: Any = None
+    estimator: AnyClassifier | None = None
     _: KW_ONLY
-    scout: Any = None
-    evaluator: str = "resample"
-    cv: Any = None
-    scoring: Any = None
-    max_features: int | None = None
-    tolerance: float = 0.5
-    test_size: float = 1 / 3
-    max_rows: int | None = 1000
-    step: float | str = "auto"
-    n_jobs: int | None = None
-    random_state: Any = None
+    scout: AnyClassifier | None = None
+    evaluator: Annotated[str, one_of(*_USUAL_SPLITS)] = "resample"
+    cv: Count | str | Annotated[Any, has_methods("split")] | Iterable[Any] | None = None
+    scoring: _ScorerName | Callable[..., float] | None = None
+    max_features: Count | None = None
+    tolerance: Annotated[float, in_range(Real, 0, np.inf, "[)")] = 0.5
+    test_size: Annotated[float, in_range(Real, 0, 1, "()")] = 1 / 3
+    max_rows: Annotated[int, in_range(Integral, 2, np.inf, "[)")] | None = 1000
+    step: Literal["auto"] | Annotated[float, in_range(Real, 0, 0.25)] = "auto"
+    n_jobs: Jobs = None
+    random_state: Seed = None
 
     _classic: ClassVar[dict[str, Any]] = {"test_size": 0.5, "max_rows": None, "step": 0.0}
-    _constraints: ClassVar[dict[str, Any]] = {
-        "estimator": [has_methods("fit", "predict"), NONE],
-        "scout": [has_methods("fit", "predict"), NONE],
-        "evaluator": [one_of(*_USUAL_SPLITS)],
-        "cv": [COUNT, instance_of(str), has_methods("split"), instance_of(Iterable), NONE],
-        "scoring": [one_of(*get_scorer_names())._replace(text="a scorer's name"), CALLABLE, NONE],
-        "max_features": [COUNT, NONE],
-        "tolerance": [in_range(Real, 0, np.inf, "[)")],
-        "test_size": [in_range(Real, 0, 1, "()")],
-        "max_rows": [in_range(Integral, 2, np.inf, "[)"), NONE],
-        "step": [one_of("auto"), in_range(Real, 0, 0.25)],
-        "n_jobs": JOBS,
-        "random_state": SEED,
-    }
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value in `groups` are never on both sides of a split."""
@@ -141,7 +118,8 @@ class StepwiseSelector(SelectorMixin, Estimator):
             Evaluation(model, scoring, table, classes[labels], splits, self.n_jobs)
             for model, scoring in zip(models, scorings, strict=True)
         ]
-        subsets = self._walk(evaluations[0], schema, _relevance(schema, matrix, labels))
+        coding = with_relevance(learn_coding(schema, matrix, quantiles=True), matrix, labels)
+        subsets = self._walk(evaluations[0], schema, column_shares(coding, len(schema.columns)))
         self.state_ = self._choose(evaluations[-1], schema, subsets)
         return self
 
@@ -206,7 +184,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
         """The subsets on the path."""
         columns = len(schema.columns)
         step = _WIDE_STEP * (columns > _WIDE) if self.step == "auto" else float(self.step)
-        sizes = search.planned_sizes(columns, step, self.max_features or columns)
+        sizes = search.path_sizes(columns, step, self.max_features or columns)
         total = search.candidate_count(sizes) * len(evaluation.splits)
         with progress.track("Selecting", total) as advance:
 
@@ -241,13 +219,3 @@ def _finite(scores: Doubles, subsets: Flags, schema: Schema) -> Doubles:
             "so subsets cannot be compared. Does each split have the classes that it needs?"
         )
     return scores
-
-
-def _relevance(schema: Schema, matrix: Doubles, labels: Longs) -> Doubles:
-    """How much each column's best feature says about the label."""
-    picked = spread_sample(len(matrix))
-    coding = learn_coding(schema, matrix, quantiles=True)
-    rows = encode(coding, matrix[picked])[0][:, : len(coding.column)]
-    relevance = np.zeros(len(schema.columns))
-    np.maximum.at(relevance, coding.column, learn_weights(rows, labels[picked]))
-    return relevance

@@ -9,7 +9,6 @@ from artgrove.kernels.boxes import LANES, TILE, Boxes, Choice, new_search, rank_
 from artgrove.kernels.jit import inline, kernel
 from artgrove.kernels.learning import Map, Rule, learn_into
 from artgrove.kernels.votes import add_losses, vote_rows
-from artgrove.selection.overlap import class_overlap
 
 
 class Fold(NamedTuple):
@@ -68,7 +67,7 @@ def score_subsets(
 
     `space` and `field` are scratch, with room for all features and all training rows.
     """
-    total, room = len(fold.rows), len(space.size)
+    total, room, doubt = len(fold.rows), len(space.size), settings.doubt
     trained = total - len(fold.credit)
     cells, tops = np.empty(fold.rows.size), np.empty(fold.rows.shape[1])
     places, chosen = np.empty(len(tops), np.int64), np.empty(trained, np.int64)
@@ -117,9 +116,8 @@ def score_subsets(
             used = boxes.used[0]
             scores[subset] = 1 - class_overlap(corners[:used], field.label, field.counts)
             continue
-        index, cost, _ = rank_rows(
-            boxes, choice, rows[trained:], min(settings.winners, boxes.used[0])
-        )
+        wanted = min(settings.winners, boxes.used[0])
+        index, cost, _ = rank_rows(boxes, choice, rows[trained:], wanted)
         voting, shares = settings.winners > 1 or rule.count_labels, cost
         if voting:
             best = 0
@@ -127,8 +125,40 @@ def score_subsets(
                 best = setting if losses[setting] < losses[best] else best
             shares = vote_rows(field.counts, index, cost, scale, best)
         for row in range(len(index)):
-            label = (
-                _likeliest(shares, row, settings.doubt) if voting else field.label[index[row, 0]]
-            )
+            label = _likeliest(shares, row, doubt) if voting else field.label[index[row, 0]]
             scores[subset] += fold.credit[row] * (label == fold.labels[trained + row])
     return scores
+
+
+@inline
+def _covered(corners: Doubles, box: int, other: int) -> float:
+    """The share of a box's sides that lies within another's. A point is inside it or not."""
+    size = shared = 0.0
+    apart = False
+    for feature in range(corners.shape[2]):
+        low, high = corners[box, 0, feature], corners[box, 1, feature]
+        common = min(high, corners[other, 1, feature]) - max(low, corners[other, 0, feature])
+        size += high - low
+        shared += max(common, 0.0)
+        apart |= common < 0
+    return shared / size if size > 0 else 1.0 - apart
+
+
+@kernel
+def class_overlap(corners: Doubles, label: Longs, counts: Doubles) -> float:
+    """The mean over all rows of how far another class covers the row's box, within [0, 1].
+
+    The row that founded a box counts as wholly covered. Otherwise a network could escape all
+    overlap by giving each row a box of its own.
+    """
+    overlapped = total = 0.0
+    for box in range(len(corners)):
+        rows = worst = 0.0
+        for count in counts[box]:
+            rows += count
+        for other in range(len(corners) if rows > 1 else 0):
+            if label[other] != label[box]:
+                worst = max(worst, _covered(corners, box, other))
+        overlapped += 1 + (rows - 1) * worst
+        total += rows
+    return overlapped / total

@@ -11,8 +11,7 @@ import numpy as np
 
 from artgrove.io.atomic import replacing
 from artgrove.kernels.checks import require
-from artgrove.store import sections
-from artgrove.store.codec import from_data, to_data
+from artgrove.store.codec import from_data, merge_sections, split_sections, to_data
 from artgrove.store.migrations import migrate
 from artgrove.store.parts import FORMAT
 
@@ -27,7 +26,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted model. If that fails, a file already at `path` stays as it was."""
     if isinstance(model, str | PathLike):
         raise TypeError("save takes the model first, and then the path.")
-    predictor, training = sections.split(to_data(model))
+    predictor, training = split_sections(to_data(model))
     content = {"format": FORMAT, "predictor": predictor}
     content["training"] = (training or {}) if model._fitted().trainable else None
     model._check_parameters()
@@ -80,7 +79,7 @@ def _read(file: BinaryIO) -> Any:
 
     content = migrate(json.loads(text, object_hook=with_arrays), arrays)
     require(content["format"] == FORMAT, "format")
-    data = sections.merge(content["predictor"], content["training"])
+    data = merge_sections(content["predictor"], content["training"])
     model = from_data(data, trainable=content["training"] is not None)
     model._fitted()
     return model

@@ -27,7 +27,6 @@ from artgrove.grove.stacking import Stacking
 from artgrove.hierarchy.clusterer import ClustersState
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
-from artgrove.hierarchy.inputs import Inputs
 from artgrove.intervals.grid import Grid
 from artgrove.intervals.regressor import RegressorState, Rows
 from artgrove.io.options import Origin, Unit
@@ -68,9 +67,8 @@ def _all(kind: Any, names: str) -> dict[str, Any]:
 
 _STATE = {"schema": "schema", "origin": Maybe("origin")}
 _CLASSIFIER = _STATE | {"classes": LABELS}
-_REGRESSOR = (
-    _STATE | _all(Maybe(float), "width coverage") | {"misses": float64, "background": float}
-)
+_REGRESSOR = _STATE | _all(Maybe(float), "width coverage")
+_REGRESSOR |= {"misses": float64, "background": float}
 _REGRESSOR_TRAINING = {"sample": "rows"} | _all(int, "seen unreviewed seed")
 
 # The kinds of state that each estimator may have.
@@ -137,18 +135,10 @@ PARTS = {
     ),
     "learner": Part(
         Learner,
-        {
-            "ensemble": "ensemble",
-            "reference_rows": "reference_rows",
-            "class_rows": int64,
-            "held_out_score": Maybe(float),
-        },
-        {
-            "unit": float,
-            "recent_rows": float64,
-            "first_rows": Maybe("first_rows"),
-            "reweigh_at": int,
-        },
+        {"ensemble": "ensemble", "reference_rows": "reference_rows"}
+        | {"class_rows": int64, "held_out_score": Maybe(float)},
+        {"unit": float, "recent_rows": float64, "first_rows": Maybe("first_rows")}
+        | {"reweigh_at": int},
     ),
     "first_rows": Part(
         FirstRows, _all(float64, "matrix weights") | {"labels": int64, "fitted_on": int}
@@ -195,18 +185,12 @@ PARTS = {
     ),
     "estimator_tree": Part(
         EstimatorTree,
-        {
-            "names": [str],
-            "parents": int64,
-            "members": ["member"],
-            "inputs": "inputs",
-            "is_taxonomy": bool,
-        },
+        {"names": [str], "parents": int64, "members": ["member"]}
+        | {"coding": "coding", "is_taxonomy": bool},
     ),
     "member": Part(
         Member, {"node": int, "columns": bool_, "estimator": Maybe(ESTIMATOR), "only": int}
     ),
-    "inputs": Part(Inputs, {"coding": "coding"}),
     # Regressors
     "artmap_regressor": Part(
         RegressorState, _REGRESSOR | {"model": "voter_ensemble"}, _REGRESSOR_TRAINING
@@ -224,13 +208,8 @@ PARTS = {
     "pass": Part(PassModel, {"system": "system", "rules": "rule_set", "condensed": bool}),
     "system": Part(
         System,
-        {
-            "binning": "binning",
-            "population": "population",
-            "constants": "constants",
-            "curve": float64,
-            "trials": int,
-        }
+        {"binning": "binning", "population": "population", "constants": "constants"}
+        | {"curve": float64, "trials": int}
         | _all(float, "width least greatest right"),
     ),
     "binning": Part(Binning, {"ordered": bool_, "marks": float64}),

@@ -197,9 +197,8 @@ class Forest(Record):
         relevance = self.quantizer.relevance[:width]
         scratch = new_scratch(most, relevance, feature_sampler(relevance), width, 0)
         scratch = scratch._replace(random=self.random, importance=self.importance)
-        centres = Sample(
-            np.empty((most, width), np.int16), np.empty(most, np.int32), np.empty(most, np.float32)
-        )
+        rows = np.empty((most, width), np.int16)
+        centres = Sample(rows, np.empty(most, np.int32), np.empty(most, np.float32))
         class_boxes = np.bincount(self.box_labels, minlength=classes)
         return class_boxes, centres, np.empty(most, np.int32), scratch, new_candidates()
 

@@ -9,9 +9,8 @@ from artgrove.core.splits import fold_numbers
 from artgrove.kernels.arrays import Doubles, Flags, Floats, Ints, Longs, Shorts
 from artgrove.trees import storage
 from artgrove.trees.kernels.cuts import new_scratch
-from artgrove.trees.kernels.growth import split_nodes
+from artgrove.trees.kernels.growth import fill_leaves, split_nodes
 from artgrove.trees.kernels.layout import MAX_BOXES, METRICS, NODES, TreeArrays
-from artgrove.trees.kernels.leaves import fill_leaves
 from artgrove.trees.kernels.networks import new_candidates
 from artgrove.trees.kernels.online import absorb_rows
 from artgrove.trees.kernels.partition import Partition

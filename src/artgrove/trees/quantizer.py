@@ -7,15 +7,22 @@ import numpy as np
 
 from artgrove.core.parallel import on_threads
 from artgrove.encoding import coding as codings
-from artgrove.encoding.features import Coding
+from artgrove.encoding.features import (
+    VALUE,
+    Coding,
+    interpolate,
+    interpolate_rows,
+    overshoot,
+    raw_feature,
+)
 from artgrove.encoding.record import Record
-from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.relevance import learn_weights, with_relevance
 from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
 from artgrove.kernels.boxes import padded
 from artgrove.kernels.checks import require, within
-from artgrove.trees.kernels.layout import LANES, METRIC_SUM, UNIT
-from artgrove.trees.kernels.steps import in_units, quantise
+from artgrove.kernels.jit import kernel
+from artgrove.trees.kernels.layout import LANES, METRIC_SUM, TAIL, UNIT
 
 WIDEST = 4096  # features that a box can span before a gap could overflow
 _SAMPLER_SIZE = 4096
@@ -36,12 +43,9 @@ class Quantizer(Record):
         """Half-rank scales and learned relevance or, without labels, plain ranges."""
         coding = codings.learn_coding(schema, matrix, quantiles=labels is not None)
         if labels is not None:
-            picked = codings.spread_sample(len(matrix))
-            rows = codings.scaled(coding, matrix[picked])
-            coding = coding._replace(weight=learn_weights(rows, labels[picked], _WEIGHT_STEPS))
+            coding = with_relevance(coding, matrix, labels, _WEIGHT_STEPS)
         if len(coding.column) > widest:
-            order = np.argsort(-coding.weight, kind="stable")
-            coding = coding.take(order)
+            coding = coding.take(np.argsort(-coding.weight, kind="stable"))
         return cls(coding, widest)
 
     @property
@@ -66,28 +70,28 @@ class Quantizer(Record):
     def transform(self, matrix: Doubles, n_jobs: int | None = 1) -> Shorts:
         rows = np.zeros((len(matrix), len(self.relevance)), np.int16)
         if len(matrix) <= _BLOCK:
-            quantise(self.coding, matrix, rows)
+            _quantize(self.coding, matrix, rows)
             return rows
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)]
-        list(on_threads(lambda at: quantise(self.coding, matrix[at], rows[at]), blocks, n_jobs))
+        list(on_threads(lambda at: _quantize(self.coding, matrix[at], rows[at]), blocks, n_jobs))
         return rows
 
     def inverse(self, steps: np.ndarray, features: Longs | slice) -> Doubles:
         """Rows of steps, with a column for each of these features, in the user's units."""
-        return in_units(self.coding.take(features), steps.astype(np.float64))
+        return _in_units(self.coding.take(features), steps.astype(np.float64))
 
     def reweighed(self, rows: Doubles, labels: Longs) -> "Quantizer":
         weight = learn_weights(rows, labels, _WEIGHT_STEPS)
         return Quantizer(self.coding._replace(weight=weight), self.widest)
 
     def extended(self, schema: Schema, matrix: Doubles) -> tuple["Quantizer", Shorts]:
-        """The quantizer with features for new levels and gaps, and earlier rows' values for them."""
+        """With features for new levels and gaps, and the values that earlier rows had for them."""
         coding = codings.add_features(self.coding, schema, matrix)
         if coding is self.coding:
             return self, np.empty(0, np.int16)
         added = slice(len(self.coding.column), None)
         absent = codings.absent_values(self.coding, coding)[None]
-        heights = codings.interpolate_rows(coding.knots[added], coding.heights[added], absent)[0]
+        heights = interpolate_rows(coding.knots[added], coding.heights[added], absent)[0]
         steps = np.round(heights * UNIT - UNIT // 2).astype(np.int16)
         return Quantizer(coding, self.widest), steps
 
@@ -102,3 +106,39 @@ def feature_sampler(relevance: Floats) -> Ints:
     shares = np.cumsum(np.sqrt(relevance, dtype=np.float64))
     count = max(_SAMPLER_SIZE, 4 * len(relevance))
     return shares.searchsorted((np.arange(count) + 0.5) / count * shares[-1]).astype(np.int32)
+
+
+@kernel
+def _quantize(coding: Coding, matrix: Doubles, rows: Shorts) -> None:
+    """Write the matrix's features into `rows`, as 16-bit steps.
+
+    The range seen when the scale was fixed spans UNIT steps around zero, and later values beyond it
+    are squeezed into the rest, so no cut or box ever has to move.
+    """
+    for row in range(len(matrix)):
+        for feature in range(len(coding.column)):
+            cell = matrix[row, np.uint64(coding.column[feature])]
+            value = raw_feature(coding.role[feature], coding.argument[feature], cell)
+            steps = value * UNIT
+            if coding.role[feature] == VALUE:
+                steps = interpolate(coding.knots, coding.heights, feature, value) * UNIT
+                if value < coding.knots[feature, 0] or value > coding.knots[feature, -1]:
+                    beyond = overshoot(coding.knots, feature, value)
+                    squeezed = np.log1p(min(abs(beyond), 1e300)) * UNIT
+                    steps += np.copysign(TAIL * squeezed / (TAIL + squeezed), beyond)
+            rows[row, feature] = int(steps + (TAIL + 0.5)) - TAIL - UNIT // 2
+
+
+def _in_units(coding: Coding, steps: Doubles) -> Doubles:
+    """The inverse of `_quantize`, for rows that have a column for each feature."""
+    steps = steps + UNIT // 2
+    least, greatest = coding.knots[:, 0], coding.knots[:, -1]
+    heights = steps.clip(0, UNIT * coding.heights[:, -1])
+    tail = np.minimum(np.abs(steps - heights), TAIL - 0.25)
+    beyond = np.expm1(np.minimum(TAIL * tail / (TAIL - tail) / UNIT, 300))
+    constant = np.maximum(beyond - 1, 0) * np.maximum(np.abs(least), 1)
+    with np.errstate(over="ignore"):
+        past = np.where(greatest > least, beyond * (greatest - least), constant)
+    inside = interpolate_rows(coding.heights, coding.knots, heights / UNIT)
+    inside = np.where(steps >= UNIT * coding.heights[:, -1], greatest, inside)
+    return (inside + np.copysign(past, steps - heights)).clip(-1e300, 1e300)

@@ -8,8 +8,16 @@ import numpy as np
 from artgrove.kernels.arrays import Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.trees.kernels import layout as at
-from artgrove.trees.kernels.layout import BOXES, METRICS, NODES, OBLIQUES, TERMS, TreeArrays
-from artgrove.trees.kernels.links import list_lengths, shift_links
+from artgrove.trees.kernels.layout import (
+    BOXES,
+    METRICS,
+    NODES,
+    OBLIQUES,
+    TERMS,
+    TreeArrays,
+    list_lengths,
+    shift_links,
+)
 
 MAX_SLOTS = 16  # labels counted at a node
 SIZE_COST, WEBER_ALPHA = 0.3, 1e-4  # the choice parameter of tuned and of classic networks

@@ -9,8 +9,8 @@ from artgrove.core import progress
 from artgrove.kernels.arrays import Flags, Ints, Longs
 from artgrove.trees.grower import TreeGrower
 from artgrove.trees.kernels import layout as at
-from artgrove.trees.kernels.clustering import cluster_node, weigh_node
 from artgrove.trees.kernels.partition import OPEN, PURE, START, STATUS, STOP
+from artgrove.trees.kernels.routers import cluster_node, weigh_node
 from artgrove.trees.settings import Sample
 
 _VIGILANCES = np.linspace(0.05, 0.9, 12)
@@ -31,7 +31,8 @@ class VigilanceSearch:
     least: float = -np.inf  # the score that a node below the root needs in order to be split
 
     def __call__(self, grower: TreeGrower, node: int, rows: Ints) -> None:
-        trees, scratch, most = grower.trees, grower.scratch, grower.settings.n_candidates
+        trees, scratch, candidates = grower.trees, grower.scratch, grower.candidates
+        most = grower.settings.n_candidates
         if len(rows) > self.rows:
             rows = rows[np.sort(self.generator.choice(len(rows), self.rows, replace=False))]
         trees.nodes[node, at.LEVEL] = at.METRIC_SUM * at.UNIT
@@ -41,9 +42,7 @@ class VigilanceSearch:
         unlabelled = sample._replace(labels=np.zeros_like(sample.labels))
 
         def cluster(order: Ints, vigilance: float) -> Longs:
-            groups = cluster_node(
-                trees, node, unlabelled, order, vigilance, most, grower.candidates
-            )
+            groups = cluster_node(trees, node, unlabelled, order, vigilance, most, candidates)
             return groups[order.argsort()]
 
         score, best, choice = self.criterion(sample), self.least if node else -np.inf, None

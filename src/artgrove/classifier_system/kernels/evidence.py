@@ -223,7 +223,7 @@ def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Double
     n_columns = rules.shape[1]
     tallies = np.empty((n_columns, MAX_BINS, 5))
     named, order = np.empty(n_columns, np.int64), np.empty(MAX_BINS, np.int64)
-    inside = np.empty(5)
+    inside, sizes, ordered, shares = np.empty(5), search.sizes, search.ordered, search.shares
     for index in range(len(rules)):
         rule, free = rules[index], descend
         for step in range(steps + 1):
@@ -231,12 +231,9 @@ def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Double
             for column in range(n_columns):
                 if rule[column] != ANY:
                     depth += 1
-                    cost += log(n_columns / depth) + _condition_cost(
-                        rule[column],
-                        search.sizes[column],
-                        search.ordered[column],
-                        search.shares[column],
-                    )
+                    mask, size = rule[column], sizes[column]
+                    own = _condition_cost(mask, size, ordered[column], shares[column])
+                    cost += log(n_columns / depth) + own
             costs[index] = cost
             if step == steps:
                 break
@@ -252,13 +249,10 @@ def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Double
                 waived = free and size <= COARSE
                 even = present - log(2.0) if waived else present + log(n_columns / (depth + 1))
                 if old != ANY:
-                    even = present - _condition_cost(
-                        old, size, search.ordered[column], search.shares[column]
-                    )
+                    even = present - _condition_cost(old, size, ordered[column], shares[column])
                     _sum_bins(tallies[column], size, span(0, size - 1), inside)
-                    dropped = _split_evidence(search.rest, search.kind, inside) + log(
-                        n_columns / depth
-                    )
+                    dropped = _split_evidence(search.rest, search.kind, inside)
+                    dropped += log(n_columns / depth)
                     if depth > 1 and dropped - even > best_gain:
                         best_gain, best_column, best_mask = dropped - even, column, ANY
                 bar = even + best_gain + _TOLERANCE

@@ -38,13 +38,9 @@ def _settle(groups: Doubles, overlap: Flags, kind: int, limit: int, packing: Dou
         for pattern in range(n):
             if packing[pattern] or (packing[n + pattern] == 0 and packing[-2] < limit):
                 sign, group = 1 - 2 * packing[pattern], groups[pattern]
-                evidence = sign * group[4] + rest_evidence(
-                    rest[0] - sign * group[0],
-                    rest[1] - sign * group[1],
-                    rest[2] - sign * group[2],
-                    rest[3] - sign * group[3],
-                    kind,
-                )
+                rows, total = rest[0] - sign * group[0], rest[1] - sign * group[1]
+                squares, volume = rest[2] - sign * group[2], rest[3] - sign * group[3]
+                evidence = sign * group[4] + rest_evidence(rows, total, squares, volume, kind)
                 if evidence > best:
                     best, chosen = evidence, pattern
         if chosen < 0:
@@ -54,12 +50,7 @@ def _settle(groups: Doubles, overlap: Flags, kind: int, limit: int, packing: Dou
 
 @kernel
 def pack(
-    groups: Doubles,
-    overlap: Flags,
-    whole: Doubles,
-    kind: int,
-    limit: int,
-    chosen: Flags,
+    groups: Doubles, overlap: Flags, whole: Doubles, kind: int, limit: int, chosen: Flags
 ) -> float:
     """Improve the flags in `chosen`, and return the evidence for them.
 

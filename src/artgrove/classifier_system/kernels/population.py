@@ -90,9 +90,8 @@ def set_alive(
         mask = population.masks[slot, column]
         for bin_number in range(sizes[column]):
             others = scratch.index[column, bin_number, word] & ~(1 << bit)
-            scratch.index[column, bin_number, word] = (
-                others | (alive & accepts(mask, bin_number)) << bit
-            )
+            own = (alive & accepts(mask, bin_number)) << bit
+            scratch.index[column, bin_number, word] = others | own
 
 
 @routine
@@ -104,9 +103,8 @@ def register(
         named += population.masks[slot, column] != ANY
     specificity = named / len(sizes)
     scratch.bid_share[slot] = constants.bid_rate * specificity**constants.bid_specificity
-    scratch.appeal[slot] = (
-        scratch.bid_share[slot] ** constants.bid_power * specificity**constants.auction_specificity
-    )
+    bid = scratch.bid_share[slot] ** constants.bid_power
+    scratch.appeal[slot] = bid * specificity**constants.auction_specificity
     set_alive(population, scratch, sizes, slot, np.int64(1))
 
 

@@ -2,28 +2,34 @@
 
 from itertools import starmap
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from artgrove.core.classifier import Batch, Classifier
+from artgrove.core.parallel import by_blocks
 from artgrove.encoding.binning import FINE_BINS, Binning, round_cuts
 from artgrove.encoding.coding import spread_sample
-from artgrove.encoding.labels import extend_labels
+from artgrove.encoding.labels import extend_labels, places_among
 from artgrove.explain.conditions import Condition
 from artgrove.explain.rules.boxes import rows_in_boxes, seeds_of
 from artgrove.explain.rules.premises import Climber, bins_by_column
 from artgrove.explain.rules.rule_list import IfThen, RuleList, without_needless
 from artgrove.explain.rules.search import Search
-from artgrove.explain.rules.targets import rule_targets
 from artgrove.explain.structure import column_shares
-from artgrove.kernels.arrays import Longs
+from artgrove.kernels.arrays import Bytes, Doubles, Longs
 from artgrove.trees.quantizer import WIDEST, Quantizer
 
 _SEARCH_ROWS = 20_000
 _BOX_ROWS = 2000
 _COLUMNS = 48  # that rules may test: in a wider table, the most important
 _PRICE = 0.007  # the rows that a test must put right, for each unit of √rows
+_ROWS = 12_000  # real and made up, unless the real ones are more
+_COPIES = 20  # made-up rows for each real one, at most
+_CANDIDATES = 8
+_SWAPPED = 0.35
+_TRUTH = 0.5  # how much a real row's label counts beside the model's opinion of it
+_CLASSES = 100  # that rules may answer, at least
 
 
 def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
@@ -44,7 +50,7 @@ def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
     places = _columns(model, sample)
     columns, matrix = [batch.schema.columns[place] for place in places], sample.matrix[:, places]
     bins = Binning.learn(columns, matrix, round_cuts, FINE_BINS)
-    targets = rule_targets(model, sample, bins_by_column(bins, matrix), max_rules)
+    targets = _targets(model, sample, bins_by_column(bins, matrix), max_rules)
     cells, price = bins_by_column(bins, targets.matrix[:, places]), _PRICE * len(matrix) ** 0.5
     climber = Climber(bins, cells, price, np.array([one.kind == "number" for one in columns]))
 
@@ -82,5 +88,45 @@ def _columns(model: Any, batch: Batch) -> Longs:
     importance = getattr(model, "feature_importances_", np.zeros(count))
     if not importance.any():
         coding = Quantizer.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
-        importance = column_shares(coding, coding.weight, count)
+        importance = column_shares(coding, count)
     return np.sort(np.argsort(-importance, kind="stable")[:_COLUMNS])
+
+
+class Targets(NamedTuple):
+    matrix: Doubles  # the real rows come first
+    classes: Longs  # places in the batch's classes
+    payoffs: Doubles  # (classes, rows): what each answer earns. A real row is worth about 1
+
+
+def _targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> Targets:
+    """The real rows, and more rows near them that the model labels.
+
+    A short list fitted to a few hundred rows follows their noise. The model has smoothed that away.
+    """
+    real = len(batch.matrix)
+    matrix = np.vstack([batch.matrix, _crossed(batch.matrix, cells)])
+    counts = np.bincount(batch.labels, minlength=len(batch.classes))
+    classes = np.sort(np.argsort(-counts, kind="stable")[: max(_CLASSES, max_rules)])
+    known = places_among(batch.classes, model.classes_)
+
+    def opinion(rows: Doubles) -> Doubles:
+        shares = np.zeros((len(rows), len(batch.classes)))
+        shares[:, known] = model._probabilities(rows)
+        return shares[:, classes]
+
+    payoffs = np.ascontiguousarray(by_blocks(opinion, matrix, getattr(model, "n_jobs", 1)).T)
+    payoffs[:, :real] *= 1 - _TRUTH
+    payoffs[:, :real] += _TRUTH * (classes[:, None] == batch.labels)
+    return Targets(matrix, classes, payoffs * (real / len(matrix)))
+
+
+def _crossed(matrix: Doubles, cells: Bytes) -> Doubles:
+    """Rows that take some of their cells from another row, the nearest of a few."""
+    generator, real = np.random.default_rng(0), len(matrix)
+    own = np.arange(np.clip(_ROWS - real, 0, _COPIES * real)) % real
+    candidates = generator.integers(real, size=(_CANDIDATES, len(own)))
+    ranks = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-9)).astype(np.float32).T.copy()
+    distances = [np.abs(ranks[other] - ranks[own]).sum(axis=1) for other in candidates]
+    partners = candidates[np.argmin(distances, axis=0), np.arange(len(own))]
+    swapped = generator.random((len(own), matrix.shape[1]), np.float32) < _SWAPPED
+    return np.where(swapped, matrix[partners], matrix[own])

@@ -66,12 +66,10 @@ class RuleList:
         counts = np.bincount(first, minlength=len(rules)).tolist()
         right = np.bincount(first, self._labels[first] == batch.labels, len(rules)).tolist()
         names = self.classes_.tolist()
-        self._rules = [
-            ListedRule(
-                conditions, names[label], rows, rows / len(first), hits / rows if rows else np.nan
-            )
-            for (conditions, label), rows, hits in zip(rules, counts, right, strict=True)
-        ]
+        self._rules = []
+        for (conditions, label), rows, hits in zip(rules, counts, right, strict=True):
+            support, precision = rows / len(first), hits / rows if rows else np.nan
+            self._rules.append(ListedRule(conditions, names[label], rows, support, precision))
 
     def __len__(self) -> int:
         return len(self._rules)

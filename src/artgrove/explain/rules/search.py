@@ -63,11 +63,9 @@ class Search:
 
     def _grown(self, rules: list[Draft], candidates: "_Candidates", turn: int) -> list[Draft]:
         first, earned = self._earnings(rules)
-        starts = [(seed, None) for seed in candidates.promising(first, earned, len(rules))]
-        fitted = [
-            self._fitted(seed, place, first, earned)
-            for seed, place in [*starts, *self._splits(rules, first, earned, turn)]
-        ]
+        seeds = candidates.promising(first, earned, len(rules))
+        starts = [(seed, None) for seed in seeds] + self._splits(rules, first, earned, turn)
+        fitted = [self._fitted(seed, place, first, earned) for seed, place in starts]
         if not fitted:
             return list(rules)
         gain, place, draft = max(fitted, key=lambda one: one[0])
@@ -167,9 +165,8 @@ class _Candidates:
         """Those that would gain most, and have been tried least. A climb sheds some losses."""
         benefit = self.pays - earned.take(self.rows)
         hopes = np.maximum(benefit, benefit / 2)
-        sums = np.bincount(
-            self.owners * places + first.take(self.rows), hopes, len(self.seeds) * places
-        )
+        cells = self.owners * places + first.take(self.rows)
+        sums = np.bincount(cells, hopes, len(self.seeds) * places)
         gains = sums.reshape(-1, places)[:, ::-1].cumsum(axis=1).max(axis=1) * self.strides
         order = np.argsort(-gains / (1 + self.tries) ** 2, kind="stable")
         # One seed of each class first: a class's best seeds are much alike.

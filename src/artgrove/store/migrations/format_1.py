@@ -154,8 +154,8 @@ class _Migration:
             self.part("member", one, "columns", estimator=self.parameter(one["estimator"]))
             for one in committee["members"]
         ]
-        inputs = self.part("inputs", {}, coding=self.coding(committee["inputs"]["coding"]))
-        tree = self.part("estimator_tree", committee, "parents", members=members, inputs=inputs)
+        coding = self.coding(committee["inputs"]["coding"])
+        tree = self.part("estimator_tree", committee, "parents", members=members, coding=coding)
         return self.part(
             "estimator_hierarchy", old, tree=tree, reference_rows=reference, weighs_rows=weighs_rows
         )

@@ -258,9 +258,8 @@ def choose_cut(
     if over - under >= 2**31:
         return False
     # Anywhere between the two sides parts these rows alike. Over many voters, it smooths.
-    trees.nodes[node, layout.LEVEL] = under + int(
-        (over - under) * (0.2 + 0.6 * uniform(scratch.random))
-    )
+    share = 0.2 + 0.6 * uniform(scratch.random)
+    trees.nodes[node, layout.LEVEL] = under + int((over - under) * share)
     if best_feature >= 0:
         trees.nodes[node, layout.KIND], trees.nodes[node, layout.TEST] = layout.CUT, best_feature
         scratch.importance[best_feature] += best

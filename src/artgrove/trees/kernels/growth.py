@@ -1,19 +1,19 @@
-"""Split the nodes of a new tree, the largest first."""
+"""Grow a new tree: split its nodes, the largest first, and give every leaf its network."""
 
 import numpy as np
 
+from artgrove.kernels.arrays import Ints
 from artgrove.kernels.jit import inline, kernel
-from artgrove.trees.kernels import layout
+from artgrove.trees.kernels import layout, networks
 from artgrove.trees.kernels.cuts import Scratch, choose_cut
 from artgrove.trees.kernels.layout import TreeArrays, bytes_used, claim, project
-from artgrove.trees.kernels.networks import (
-    Candidates,
-)
+from artgrove.trees.kernels.networks import Candidates
 from artgrove.trees.kernels.partition import (
     CUT_ROWS,
     DEPTH,
     MIXED,
     OPEN,
+    PURE,
     START,
     STATUS,
     STOP,
@@ -22,9 +22,12 @@ from artgrove.trees.kernels.partition import (
     impurity,
     open_node,
     pick_rows,
+    shuffle,
 )
 from artgrove.trees.kernels.routers import route_rows
 from artgrove.trees.settings import Sample, TreeSettings
+
+_WEIGHED_ROWS = 8  # a leaf with fewer rows uses the weights of the whole table
 
 
 @inline
@@ -87,16 +90,12 @@ def split_nodes(
     """
     item_bytes, least, zero = trees.item_bytes, len(part.order), np.int64(0)
     if trees.used[layout.NODES] == 0:
-        open_node(
-            trees, claim(trees, layout.NODES, 1), sample, part, settings, zero, least, zero + 1
-        )
+        root = claim(trees, layout.NODES, 1)
+        open_node(trees, root, sample, part, settings, zero, least, zero + 1)
     reserve = 2 * item_bytes[layout.BOXES] + item_bytes[layout.METRICS]  # for each leaf
     widest = 2 if candidates is None else settings.n_candidates
-    margin = (
-        widest * (item_bytes[layout.NODES] + item_bytes[layout.BOXES] + reserve)
-        + item_bytes[layout.METRICS]
-        + item_bytes[layout.OBLIQUES]
-    )
+    child = item_bytes[layout.NODES] + item_bytes[layout.BOXES] + reserve
+    margin = widest * child + item_bytes[layout.METRICS] + item_bytes[layout.OBLIQUES]
     while least > 0:
         least //= 2
         node = first - 1
@@ -121,3 +120,62 @@ def split_nodes(
                 for group in range(groups):
                     gain -= impurity(trees, trees.nodes[node, layout.CHILD] + group)
                 add_importance(scratch, gain)
+
+
+@kernel
+def fill_leaves(
+    trees: TreeArrays,
+    sample: Sample,
+    part: Partition,
+    scratch: Scratch,
+    candidates: Candidates,
+    settings: TreeSettings,
+    budget: int,
+    first: int,
+    stop: int,
+) -> None:
+    """Train the leaves from `first` to `stop`, sharing out the bytes that are left."""
+    item_bytes, waiting = trees.item_bytes, 0
+    for node in range(first, trees.used[layout.NODES]):
+        if trees.nodes[node, layout.KIND] == layout.LEAF and part.spans[node, STATUS] != PURE:
+            waiting += trees.nodes[node, layout.SEEN]
+    for node in range(first, min(stop, trees.used[layout.NODES])):
+        if trees.nodes[node, layout.KIND] != layout.LEAF:
+            continue
+        start, end = np.int64(part.spans[node, START]), np.int64(part.spans[node, STOP])
+        trees.nodes[node, layout.LEVEL] = layout.METRIC_SUM * layout.UNIT
+        part.leaves[0] -= 1
+        if part.spans[node, STATUS] == PURE:
+            _enclose(trees, node, sample, part.order, start, end)
+            continue
+        if end - start >= _WEIGHED_ROWS or trees.classic:
+            wanted = np.int64(end - start if trees.classic else 4 * CUT_ROWS)
+            labels = pick_rows(sample, part.order, start, end, wanted, scratch)
+            picked = scratch.picked[: scratch.runs[labels]]
+            networks.weigh_features(trees, node, sample, picked, scratch.relevance, scratch.sums)
+            add_importance(scratch, impurity(trees, node))
+        reserve = part.leaves[0] * (item_bytes[layout.BOXES] + item_bytes[layout.METRICS])
+        free = budget - bytes_used(trees) - reserve
+        most = 1 + max(free, 0) // item_bytes[layout.BOXES] * (end - start) // waiting
+        waiting -= end - start
+        shuffle(part.order, start, end, scratch.random)
+        for place in range(start, end):
+            row = np.int64(part.order[place])
+            networks.learn_row(trees, node, sample, row, settings.cap, most, candidates)
+
+
+@inline
+def _enclose(
+    trees: TreeArrays, node: int, sample: Sample, order: Ints, start: int, stop: int
+) -> None:
+    """One box around all of a leaf's rows, with its commonest label."""
+    box = trees.nodes[node, layout.BOX] = claim(trees, layout.BOXES, 1)
+    networks.commit(trees, box, sample, order[start])
+    for place in range(start + 1, stop):
+        networks.cover(trees, box, sample.rows, order[place], False)
+    trees.boxes[box, layout.SIZE] = networks.size_of(trees, box, 0)
+    trees.boxes[box, layout.NEXT], trees.mass[box] = -1, 0
+    for slot in range(trees.tallies.shape[1]):
+        if trees.tallies[node, slot] > trees.mass[box]:
+            trees.boxes[box, layout.LABEL] = trees.tally_labels[node, slot]
+            trees.mass[box] = trees.tallies[node, slot]

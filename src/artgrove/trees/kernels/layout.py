@@ -2,8 +2,10 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from artgrove.kernels.arrays import Floats, Ints, Longs, Shorts
-from artgrove.kernels.jit import inline
+from artgrove.kernels.jit import inline, kernel
 
 LANES = 16  # rows, corners and metrics are padded with zeros to a multiple of this
 UNIT = 8192  # steps in the range that a feature had when its scale was fixed
@@ -93,3 +95,28 @@ def project(terms: Ints, test: int, rows: Shorts, row: int) -> int:
     for term in range(TERMS):
         value += terms.flat[at + TERMS + term] * rows.flat[line + terms.flat[at + term]]
     return value
+
+
+@kernel
+def shift_links(nodes: Ints, boxes: Ints, starts: Longs) -> None:
+    """Mend the links of trees whose arrays were laid end to end, between successive `starts`."""
+    for tree in range(len(starts) - 1):
+        first, stop = starts[tree], starts[tree + 1]
+        for node in range(first[NODES], stop[NODES]):
+            kind = nodes[node, KIND]
+            nodes[node, CHILD] += first[NODES] * (kind != LEAF)
+            nodes[node, BOX] += first[BOXES] * (nodes[node, BOX] >= 0)
+            tests = OBLIQUES if kind == OBLIQUE else METRICS
+            nodes[node, TEST] += first[tests] * (kind != CUT)
+        for box in range(first[BOXES], stop[BOXES]):
+            boxes[box, NEXT] += first[BOXES] * (boxes[box, NEXT] >= 0)
+
+
+@kernel
+def list_lengths(boxes: Ints, heads: Ints) -> Longs:
+    lengths = np.zeros(len(heads), np.int64)
+    for place in range(len(heads)):
+        box = heads[place]
+        while box >= 0:
+            box, lengths[place] = boxes[box, NEXT], lengths[place] + 1
+    return lengths

@@ -14,7 +14,7 @@ from artgrove.kernels.boxes import Choice, cost_of
 from artgrove.kernels.jit import inline, routine
 from artgrove.kernels.learning import track_match
 from artgrove.trees.kernels import layout
-from artgrove.trees.kernels.layout import LANES, TreeArrays, claim
+from artgrove.trees.kernels.layout import LANES, MAX_BOXES, TreeArrays, claim
 from artgrove.trees.settings import Sample
 
 
@@ -27,9 +27,7 @@ class Candidates(NamedTuple):
 
 
 def new_candidates() -> Candidates:
-    return Candidates(
-        np.empty(layout.MAX_BOXES, np.int32), np.empty(layout.MAX_BOXES), np.empty(layout.MAX_BOXES)
-    )
+    return Candidates(np.empty(MAX_BOXES, np.int32), np.empty(MAX_BOXES), np.empty(MAX_BOXES))
 
 
 @inline
@@ -138,11 +136,10 @@ def learn_row(
             trees.mass[box] += sample.weights[row]
             return count
         # MT+ would give each repeat of a row a box of its own, behind an identical point box.
-        limit = track_match(
-            choice, candidates.grown[best], not trees.classic or candidates.grown[best] == 0
-        )
+        grown = candidates.grown[best]
+        limit = track_match(choice, grown, not trees.classic or grown == 0)
         candidates.cost[best] = np.inf
-    if count >= min(most, layout.MAX_BOXES):
+    if count >= min(most, MAX_BOXES):
         return -1
     box = claim(trees, layout.BOXES, 1)
     commit(trees, box, sample, row)
@@ -156,12 +153,7 @@ def learn_row(
 
 @routine
 def weigh_features(
-    trees: TreeArrays,
-    node: int,
-    sample: Sample,
-    picked: Ints,
-    relevance: Floats,
-    sums: Floats,
+    trees: TreeArrays, node: int, sample: Sample, picked: Ints, relevance: Floats, sums: Floats
 ) -> None:
     """Give a node its own metric from the picked rows, which are grouped by label.
 
@@ -196,18 +188,13 @@ def weigh_features(
         sums[1, feature] /= spread + slack
         separation = np.sqrt(sums[1, feature]) + small
         tuned = separation * np.sqrt(relevance[feature] / (np.sqrt(spread * per_row) + small))
-        sums[0, feature], sums[2, feature] = (
-            relevance[feature] / span if trees.classic else tuned,
-            span,
-        )
+        sums[0, feature] = relevance[feature] / span if trees.classic else tuned
+        sums[2, feature] = span
     whole = 1e-30
     for feature in range(width):
         whole += sums[0, feature]
-    metric, extent, scale = (
-        claim(trees, layout.METRICS, 1),
-        1,
-        np.float32(layout.METRIC_SUM / whole),
-    )
+    metric, extent = claim(trees, layout.METRICS, 1), 1
+    scale = np.float32(layout.METRIC_SUM / whole)
     for feature in range(width):
         weight = min(int(np.ceil(sums[0, feature] * scale)), 32767)
         trees.metrics[metric, feature] = weight

@@ -7,17 +7,10 @@ import numpy as np
 
 from artgrove.kernels.arrays import Ints, Longs
 from artgrove.kernels.jit import inline, kernel, routine
-from artgrove.trees.kernels import layout
+from artgrove.trees.kernels import layout, networks
 from artgrove.trees.kernels.cuts import Scratch, choose_cut
 from artgrove.trees.kernels.layout import TreeArrays, blank_leaf, bytes_used, claim, tally
-from artgrove.trees.kernels.networks import (
-    Candidates,
-    commit,
-    gap_to,
-    learn_row,
-    size_of,
-    weigh_features,
-)
+from artgrove.trees.kernels.networks import Candidates
 from artgrove.trees.kernels.partition import pick_rows
 from artgrove.trees.kernels.predictor import step_down
 from artgrove.trees.settings import NO_CAP, Sample, TreeSettings
@@ -45,7 +38,7 @@ def _learn_without_room(
     nearest, least = -1, 2**62
     while box >= 0:
         if trees.boxes[box, layout.LABEL] == label:
-            gap = gap_to(trees, box, trees.nodes[node, layout.TEST], sample.rows, row)
+            gap = networks.gap_to(trees, box, trees.nodes[node, layout.TEST], sample.rows, row)
             nearest, least = (box, gap) if gap < least else (nearest, least)
         candidates.box[count], box, count = box, trees.boxes[box, layout.NEXT], count + 1
     if nearest >= 0:
@@ -55,11 +48,9 @@ def _learn_without_room(
     for place in range(count):
         box = candidates.box[place]
         if lightest < 0 or trees.mass[box] < trees.mass[lightest]:
+            own = trees.boxes[box, layout.LABEL]
             for other in range(count):
-                same = (
-                    trees.boxes[candidates.box[other], layout.LABEL]
-                    == trees.boxes[box, layout.LABEL]
-                )
+                same = trees.boxes[candidates.box[other], layout.LABEL] == own
                 if same and other != place:
                     lightest, merged = box, candidates.box[other]
                     break
@@ -67,7 +58,7 @@ def _learn_without_room(
         trees.mass[merged] += trees.mass[lightest]
         class_boxes[trees.boxes[lightest, layout.LABEL]] -= 1
         class_boxes[label] += 1
-        commit(trees, lightest, sample, row)
+        networks.commit(trees, lightest, sample, row)
 
 
 @inline
@@ -79,11 +70,8 @@ def _descend(trees: TreeArrays, root: int, sample: Sample, row: int) -> tuple[in
         nodes[at, layout.SEEN] = min(nodes[at, layout.SEEN] + 1, 2**30)
         # Once both sides of a cut have rows enough, its own counts are never read again.
         cut = (nodes[at, layout.KIND] == layout.CUT) | (nodes[at, layout.KIND] == layout.OBLIQUE)
-        if (
-            not cut
-            or min(nodes[child, layout.SEEN], nodes[child + np.uint64(1), layout.SEEN])
-            < trees.broad_rows
-        ):
+        right = child + np.uint64(1)
+        if not cut or min(nodes[child, layout.SEEN], nodes[right, layout.SEEN]) < trees.broad_rows:
             tally(trees, node, sample.labels[row], sample.weights[row])
         if nodes[at, layout.KIND] == layout.LEAF:
             return node, depth
@@ -106,14 +94,12 @@ def _absorb(
     # Some room always stays free, so that a class that comes late still gets boxes.
     room = (budget - bytes_used(trees)) // trees.item_bytes[layout.BOXES]
     most = layout.MAX_BOXES if class_boxes[label] < _BOXES_PER_ROOM * room else 0
-    count = learn_row(trees, node, sample, row, cap, most, candidates)
+    count = networks.learn_row(trees, node, sample, row, cap, most, candidates)
     if count < 0:
         _learn_without_room(trees, node, sample, row, class_boxes, candidates)
     class_boxes[label] += trees.used[layout.BOXES] - before
-    due = trees.used[layout.BOXES] > before or (
-        most > 0 and trees.nodes[node, layout.SEEN] % _REVIEW == 0
-    )
-    return count if due else 0
+    review = most > 0 and trees.nodes[node, layout.SEEN] % _REVIEW == 0
+    return count if trees.used[layout.BOXES] > before or review else 0
 
 
 @kernel
@@ -154,15 +140,12 @@ def _share_left(trees: TreeArrays, node: int, box: int) -> float:
 @inline
 def _move_to_child(trees: TreeArrays, node: int, side: int, box: int) -> None:
     child = trees.nodes[node, layout.CHILD] + side
-    trees.boxes[box, layout.NEXT], trees.nodes[child, layout.BOX] = (
-        trees.nodes[child, layout.BOX],
-        box,
-    )
-    trees.boxes[box, layout.SIZE] = size_of(trees, box, trees.nodes[child, layout.TEST])
+    trees.boxes[box, layout.NEXT] = trees.nodes[child, layout.BOX]
+    trees.nodes[child, layout.BOX] = box
+    trees.boxes[box, layout.SIZE] = networks.size_of(trees, box, trees.nodes[child, layout.TEST])
     tally(trees, child, trees.boxes[box, layout.LABEL], trees.mass[box])
-    trees.nodes[child, layout.SEEN] = min(
-        trees.nodes[child, layout.SEEN] + max(trees.mass[box], 1), 2**30
-    )
+    seen = trees.nodes[child, layout.SEEN] + max(trees.mass[box], 1)
+    trees.nodes[child, layout.SEEN] = min(seen, 2**30)
 
 
 @routine
@@ -182,10 +165,8 @@ def _cut_leaf(
     while box >= 0:
         for at in range(width):
             centres.rows[count, at] = (trees.corners[box, 0, at] + trees.corners[box, 1, at]) >> 1
-        centres.labels[count], centres.weights[count] = (
-            trees.boxes[box, layout.LABEL],
-            trees.mass[box],
-        )
+        centres.labels[count] = trees.boxes[box, layout.LABEL]
+        centres.weights[count] = trees.mass[box]
         place = count
         while place > 0 and centres.labels[order[place - 1]] > centres.labels[count]:
             order[place], place = order[place - 1], place - 1
@@ -200,21 +181,16 @@ def _cut_leaf(
     blank_leaf(trees, child + 1)
     if labels > 1:
         picked = scratch.picked[:count]
-        weigh_features(trees, child, centres, picked, scratch.relevance, scratch.sums)
+        networks.weigh_features(trees, child, centres, picked, scratch.relevance, scratch.sums)
         metric, extent = trees.nodes[child, layout.TEST], trees.nodes[child, layout.LEVEL]
-    for side in range(2):
-        trees.nodes[child + side, layout.TEST], trees.nodes[child + side, layout.LEVEL] = (
-            metric,
-            extent,
-        )
+    for leaf in range(child, child + 2):
+        trees.nodes[leaf, layout.TEST], trees.nodes[leaf, layout.LEVEL] = metric, extent
     trees.nodes[node, layout.BOX] = -1
     for place in range(count):
         box = np.int64(candidates.box[place])
         share = _share_left(trees, node, box)
-        if (
-            min(share, 1 - share) < _STRADDLE
-            or bytes_used(trees) + trees.item_bytes[layout.BOXES] > budget
-        ):
+        room = bytes_used(trees) + trees.item_bytes[layout.BOXES] <= budget
+        if min(share, 1 - share) < _STRADDLE or not room:
             _move_to_child(trees, node, np.int64(share < 0.5), box)
             continue
         twin = claim(trees, layout.BOXES, 1)
@@ -253,6 +229,7 @@ def stream_rows(
     steps done: fewer than all if an array must first grow.
     """
     item_bytes, rows = trees.item_bytes, len(sample.labels)
+    needed = 2 * item_bytes[layout.NODES] + item_bytes[layout.METRICS] + item_bytes[layout.OBLIQUES]
     for step in range(done, len(roots) * rows):
         if (
             trees.used[layout.NODES] + 2 > len(trees.nodes)
@@ -266,9 +243,6 @@ def stream_rows(
             continue
         node, depth = _descend(trees, roots[tree], sample, row)
         count = _absorb(trees, node, sample, row, settings.cap, budget, class_boxes, candidates)
-        needed = (
-            2 * item_bytes[layout.NODES] + item_bytes[layout.METRICS] + item_bytes[layout.OBLIQUES]
-        )
         mixed = count > 1 and trees.tallies.shape[1] > 1 and trees.tallies[node, 1] > 0
         # A rare or new class gets leaves of its own sooner, or the others' counts would drown it.
         rare = 2 * len(class_boxes) * class_boxes[sample.labels[row]] < trees.used[layout.BOXES]

@@ -66,10 +66,8 @@ def _walk(trees: TreeArrays, root: int, rows: Shorts, which: Ints, stops: Ints) 
                 places[4 * out + _AT], moved = node, moved | node - before
                 seen = nodes[node * layout.COLUMNS + layout.SEEN]
                 # Children come after their parents, so the deepest node is the highest.
-                narrow, broad = (
-                    node * (seen >= trees.narrow_rows),
-                    node * (seen >= trees.broad_rows),
-                )
+                narrow = node * (seen >= trees.narrow_rows)
+                broad = node * (seen >= trees.broad_rows)
                 places[4 * out + NARROW] = max(places[4 * out + NARROW], narrow)
                 places[4 * out + BROAD] = max(places[4 * out + BROAD], broad)
 
@@ -124,7 +122,7 @@ def read_votes(
 ) -> None:
     """Add each tree's read-outs of the rows in `which`, times `weights`, to `votes`.
 
-    `votes` has the shape (rows, READINGS, classes), or (rows, 1, classes) for their sum.
+    `votes` has the shape (rows, READ_OUTS, classes), or (rows, 1, classes) for their sum.
     A classic leaf gives all its votes to its winner.
     """
     apart, stops = votes.shape[1] > 1, np.empty((len(which), 4), np.int32)
@@ -132,17 +130,15 @@ def read_votes(
         _walk(trees, root, rows, which, stops)
         for read_out in range(NARROW, READ_OUTS):
             for out in range(len(which) * (weights[read_out] > 0)):
-                _add_tallies(
-                    trees, stops[out, read_out], weights[read_out], votes, out, read_out * apart
-                )
+                node = stops[out, read_out]
+                _add_tallies(trees, node, weights[read_out], votes, out, read_out * apart)
         for out in range(len(which) * (weights[SHARP] + weights[SOFT] > 0)):
+            leaf, row = stops[out, _AT], which[out]
             if trees.classic:
-                box = winner(trees, stops[out, _AT], rows, which[out])[0]
+                box = winner(trees, leaf, rows, row)[0]
                 votes[out, SHARP, trees.boxes[box, layout.LABEL]] += weights[SHARP]
             else:
-                _add_box_votes(
-                    trees, stops[out, _AT], rows, which[out], weights, candidates, votes, out
-                )
+                _add_box_votes(trees, leaf, rows, row, weights, candidates, votes, out)
 
 
 @kernel

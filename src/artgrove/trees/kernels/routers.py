@@ -1,17 +1,13 @@
-"""Nodes that send each row to the child of its winning box: prune-and-grow."""
+"""Nodes that send each row to the child of its winning box, in both of the paper's strategies."""
 
 import numpy as np
 
-from artgrove.kernels.jit import inline, routine
-from artgrove.trees.kernels import layout
+from artgrove.kernels.arrays import Floats, Ints, Longs
+from artgrove.kernels.jit import inline, kernel, routine
+from artgrove.trees.kernels import layout, networks
 from artgrove.trees.kernels.cuts import Scratch
-from artgrove.trees.kernels.layout import TreeArrays
-from artgrove.trees.kernels.networks import (
-    Candidates,
-    learn_row,
-    weigh_features,
-    winner,
-)
+from artgrove.trees.kernels.layout import TreeArrays, claim
+from artgrove.trees.kernels.networks import Candidates
 from artgrove.trees.kernels.partition import START, STOP, Partition, pick_rows, shuffle
 from artgrove.trees.settings import GIVEN, NO_CAP, Sample, TreeSettings
 
@@ -34,7 +30,7 @@ def _prune(
     for place in range(count):
         single += sample.weights[scratch.picked[place]] / count
         row = np.int64(scratch.picked[place])
-        learn_row(trees, node, sample, row, NO_CAP, np.int64(layout.MAX_BOXES), candidates)
+        networks.learn_row(trees, node, sample, row, NO_CAP, np.int64(layout.MAX_BOXES), candidates)
     trained, kept = trees.used[layout.BOXES] - first, 0
     while kept < min(settings.n_candidates, trained):
         best = at = first + kept
@@ -71,7 +67,7 @@ def _partition_by_box(trees: TreeArrays, node: int, sample: Sample, part: Partit
         trees.boxes[box, layout.NEXT] = box + 1 if box + 1 < last else -1
         trees.mass[box] = 0
     for place in range(start, stop):
-        box = winner(trees, node, sample.rows, part.order[place])[0]
+        box = networks.winner(trees, node, sample.rows, part.order[place])[0]
         part.spare[0, place] = box - first
         trees.mass[box] += 1
     end = start
@@ -112,24 +108,59 @@ def route_rows(
     With the splitter GIVEN, the caller has put the node's boxes, if any, last of all.
     """
     given = trees.nodes[node, layout.BOX] >= 0
-    boxes, metrics = (
-        trees.nodes[node, layout.BOX] if given else trees.used[layout.BOXES],
-        trees.used[layout.METRICS],
-    )
+    boxes = trees.nodes[node, layout.BOX] if given else trees.used[layout.BOXES]
+    metrics = trees.used[layout.METRICS]
     ready = room and given
     if room and settings.splitter != GIVEN:
         start, stop = np.int64(part.spans[node, START]), np.int64(part.spans[node, STOP])
         wanted = _CLASSIC_ROWS if trees.classic else _TUNED_ROWS
         count = np.int64(scratch.runs[pick_rows(sample, part.order, start, stop, wanted, scratch)])
-        weigh_features(trees, node, sample, scratch.picked[:count], scratch.relevance, scratch.sums)
+        networks.weigh_features(
+            trees, node, sample, scratch.picked[:count], scratch.relevance, scratch.sums
+        )
         ready = _prune(trees, node, sample, scratch, count, settings, candidates)
     groups = _partition_by_box(trees, node, sample, part) if ready else 0
     if groups > 1:
         return groups
     trees.used[layout.BOXES], trees.used[layout.METRICS] = boxes, metrics
-    (
-        trees.nodes[node, layout.KIND],
-        trees.nodes[node, layout.TEST],
-        trees.nodes[node, layout.BOX],
-    ) = layout.LEAF, 0, -1
+    trees.nodes[node, layout.KIND] = layout.LEAF
+    trees.nodes[node, layout.TEST], trees.nodes[node, layout.BOX] = 0, -1
     return 0
+
+
+@kernel
+def weigh_node(
+    trees: TreeArrays, node: int, sample: Sample, picked: Ints, relevance: Floats, sums: Floats
+) -> None:
+    networks.weigh_features(trees, node, sample, picked, relevance, sums)
+
+
+@kernel
+def cluster_node(
+    trees: TreeArrays,
+    node: int,
+    unlabelled: Sample,
+    picked: Ints,
+    vigilance: float,
+    most: int,
+    candidates: Candidates,
+) -> Longs:
+    """Fuzzy ART at a node, for tune-and-descend. Gives each picked row's winner.
+
+    It replaces the node's boxes, which are the last of all. Vigilance is relative to the box
+    around all the picked rows.
+    """
+    if trees.nodes[node, layout.BOX] >= 0:
+        trees.used[layout.BOXES], trees.nodes[node, layout.BOX] = trees.nodes[node, layout.BOX], -1
+    whole = claim(trees, layout.BOXES, 1)
+    for place in range(len(picked)):
+        networks.cover(trees, whole, unlabelled.rows, picked[place], place == 0)
+    trees.used[layout.BOXES] = whole
+    size = networks.size_of(trees, whole, trees.nodes[node, layout.TEST])
+    cap = (1 - vigilance) * size / trees.nodes[node, layout.LEVEL]
+    for row in picked:
+        networks.learn_row(trees, node, unlabelled, np.int64(row), cap, most, candidates)
+    winners = np.empty(len(picked), np.int64)
+    for place in range(len(picked)):
+        winners[place] = networks.winner(trees, node, unlabelled.rows, picked[place])[1]
+    return winners
