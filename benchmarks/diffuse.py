@@ -81,9 +81,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=500)
     parser.add_argument("--seeds", type=int, default=20)
-    parser.add_argument(
-        "--flip", type=float, default=0.0, help="share of training bits flipped"
-    )
+    parser.add_argument("--flip", type=float, default=0.0, help="share of training bits flipped")
     parser.add_argument("--only", nargs="*", default=list(TASKS), choices=TASKS)
     options = parser.parse_args()
     measure("I", 100, [0], 0.0)  # compiles

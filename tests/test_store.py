@@ -156,7 +156,7 @@ def test_a_file_without_its_training_section_predicts_and_refuses_to_learn(model
         assert not far_cells(loaded, X).any()
         with pytest.raises(ValueError, match="without its training section"):
             score_model(loaded, [(X, y)])
-    for name in dir(loaded):
+    for name in {*dir(model), *dir(loaded)}:
         if name.endswith("_") and name[0] != "_" and name != "state_":
             if name in ("rules_", "default_rule_") and getattr(model, name) is not None:
                 with pytest.raises(ValueError, match="without its training section"):

@@ -70,7 +70,7 @@ class Estimator(BaseEstimator):
         """The state that `partial_fit` goes on from, or None at the start of a stream."""
         state = getattr(self, "state_", None)
         if state is not None and not state.trainable:
-            raise ValueError(
+            raise NotFittedError(  # a ValueError, and one that `hasattr` and `dir` pass over
                 f"This {type(self).__name__} was saved without its training section, so it can "
                 "only predict. Use the full model file, or call fit."
             )

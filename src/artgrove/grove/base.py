@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from numbers import Real
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -39,6 +39,7 @@ class GroveState(ClassifierState, TreeStructure):
     learner: Learner
     seed: int
     detector: DriftDetector = field(default_factory=DriftDetector)
+    least_block: ClassVar[int] = 2048  # rows predicted at once
 
     @property
     def reference_rows(self) -> ReferenceRows:
@@ -185,5 +186,5 @@ class BaseGroveClassifier(ExplainingClassifier):
         factors = self._class_factors(state.classes, state.class_rows)
         # Each tree is fetched from memory once for a block, so long tables get long blocks.
         cells = len(state.classes) + len(state.reference_rows.relevance)
-        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), 2048)
+        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), state.least_block)
         return by_blocks(partial(state.probabilities, factors=factors), matrix, self.n_jobs, rows)

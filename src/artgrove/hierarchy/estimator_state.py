@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class EstimatorTreeState(ClassifierState, Structure):
     reference_rows: ReferenceRows
     weighs_rows: bool  # class weights went into the rows' weights, and so do not scale the votes
     seed: int
+    least_block: ClassVar[int] = 4096  # rows predicted at once: each block calls every node
 
     @property
     def class_rows(self) -> Longs:

@@ -12,8 +12,7 @@ from artgrove.core import progress
 from artgrove.core.classifier import Batch, Classifier
 from artgrove.core.estimator import Estimator, seeded
 from artgrove.encoding.cells import Cells
-from artgrove.encoding.coding import scaled
-from artgrove.encoding.features import Coding
+from artgrove.encoding.features import Coding, encode
 from artgrove.encoding.labels import extend_labels, read_labels
 from artgrove.encoding.schema import Column, Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs
@@ -64,7 +63,7 @@ def _cells(column: Column, values: Doubles) -> Cells:
 def table_for(reader: Any, coding: Coding, schema: Schema, matrix: Doubles, columns: Flags) -> Any:
     """Raw columns for our own estimators, and numbers in [0, 1] with no gaps for any other."""
     if not isinstance(reader, Estimator):
-        return scaled(coding, matrix).compress(columns[coding.column], axis=1)
+        return encode(coding, matrix)[0].take(np.flatnonzero(columns[coding.column]), axis=1)
     table = matrix.compress(columns, axis=1)
     for place, column in enumerate(compress(schema.columns, columns)):
         if column.levels:
