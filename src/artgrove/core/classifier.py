@@ -76,7 +76,7 @@ class Classifier(ClassifierMixin, Estimator):
     def _batch(self, state: Any, X: Any, y: Any, declared: Any, sample_weight: Any) -> Batch:
         self._check_parameters()
         if state is None:
-            schema, matrix = Schema.learn(X)
+            schema, matrix = self._learn_schema(X)
             classes, labels = read_labels(y, len(matrix))
             warn_of_leak(X, y)
         else:

@@ -14,12 +14,17 @@ from typing import Any, Literal, NamedTuple
 
 import narwhals as nw
 import numpy as np
-from narwhals.dependencies import get_pandas, is_pandas_dataframe, is_polars_dataframe
+from narwhals.dependencies import (
+    get_pandas,
+    is_pandas_dataframe,
+    is_polars_dataframe,
+    is_polars_series,
+)
 from scipy.sparse import issparse
 
 from artgrove.kernels.arrays import Doubles, Longs
 
-Kind = Literal["number", "boolean", "date", "category", "empty"]
+Kind = Literal["number", "boolean", "date", "category", "text", "vector", "empty"]
 _WIDE = 24
 _COLLECTIONS = (list, dict, set, np.ndarray)
 _DOUBLE = np.dtype(np.float64)
@@ -32,6 +37,7 @@ class Cells(NamedTuple):
     kind: Kind
     values: Doubles  # for a category, places in `levels`
     levels: Sequence[str] = ()
+    elements: np.ndarray | None = None  # of vectors, a row for each. Their `values` are 0 or NaN
 
 
 def as_table(X: Any) -> Any:
@@ -42,7 +48,7 @@ def as_table(X: Any) -> Any:
         if issparse(X):
             raise TypeError("X is sparse, and sparse input is not supported: pass X.toarray().")
         if isinstance(frame := nw.from_native(X, pass_through=True), nw.DataFrame):
-            return frame.to_polars()
+            return _to_polars(frame)
         if isinstance(X, np.ma.MaskedArray):
             X = np.where(np.ma.getmaskarray(X), np.array(None), X.data)
         array = np.asarray(X)
@@ -63,6 +69,22 @@ def as_table(X: Any) -> Any:
     return X
 
 
+def _to_polars(frame: nw.DataFrame[Any]) -> Any:
+    """Polars alone would drop the order of an ordered dictionary."""
+    import polars as pl
+
+    table = frame.to_polars()
+    for name, dtype in zip(table.columns, table.dtypes, strict=True):
+        if isinstance(dtype, pl.Categorical) and nw.is_ordered_categorical(frame[name]):
+            table = table.cast({name: pl.Enum(_dictionary(frame[name]))})
+    return table
+
+
+def _dictionary(series: nw.Series[Any]) -> list[Any]:
+    """The levels of an Arrow dictionary, used or not, in its order."""
+    return series.to_arrow().dictionary.drop_null().unique().to_pylist()
+
+
 def names_of(table: Any) -> list[str] | None:
     """A frame's column names, unless none of them is text."""
     if isinstance(table, np.ndarray):
@@ -78,6 +100,42 @@ def names_of(table: Any) -> list[str] | None:
 
 def select(table: Any, places: list[int]) -> Any:
     return getattr(table, "iloc", table)[:, places]
+
+
+def series_at(table: Any, place: int) -> Any:
+    """One column, as the table's library has it."""
+    if is_polars_dataframe(table):
+        return table.to_series(place)
+    return getattr(table, "iloc", table)[:, place]
+
+
+def nested_places(table: Any) -> set[int]:
+    """The columns whose type allows a list in a cell."""
+    if isinstance(table, np.ndarray):
+        return set(range(table.shape[1] * (table.dtype == object)))
+    if is_polars_dataframe(table):
+        return {place for place, dtype in enumerate(table.dtypes) if dtype.is_nested()}
+    names = [dtype.name for dtype in table.dtypes.to_numpy()]
+    return {place for place, name in enumerate(names) if name == "object" or "list<" in name}
+
+
+def declared_order(series: Any) -> tuple[str, ...] | None:
+    """The levels of an ordered categorical, none for an unordered one, and None for other types."""
+    dtype = series.dtype
+    if is_polars_series(series):
+        import polars as pl
+
+        if dtype not in (pl.Categorical, pl.Enum):
+            return None
+        levels = dtype.categories if dtype == pl.Enum else []
+    elif dtype.name == "category":
+        levels = dtype.categories.tolist() if dtype.ordered else []
+    elif dtype.name.startswith("dictionary"):  # in pandas, backed by Arrow
+        ordered = dtype.pyarrow_dtype.ordered
+        levels = _dictionary(nw.from_native(series, series_only=True)) if ordered else []
+    else:
+        return None
+    return tuple(dict.fromkeys(map(level_text, levels)))
 
 
 def take_rows(table: Any, rows: Longs) -> Any:
@@ -250,6 +308,11 @@ def _from_levels(codes: np.ndarray, distinct: list[Any]) -> Cells:
         for item in distinct
     ]
     return Cells("category", np.array([*merged, np.nan])[codes], list(places))
+
+
+def level_places(cells: Cells) -> np.ndarray:
+    """Each cell's place among the levels. A missing cell takes the place after the last."""
+    return np.fmin(cells.values, len(cells.levels)).astype(np.intp)
 
 
 def as_levels(cells: Cells) -> Cells:

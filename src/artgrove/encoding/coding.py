@@ -41,7 +41,7 @@ def learn_coding(schema: Schema, matrix: Doubles, quantiles: bool) -> Coding:
 def add_features(coding: Coding, schema: Schema, matrix: Doubles) -> Coding:
     """Append the features that new levels and missing cells call for, at full weight."""
     ranges, flagged = column_ranges(matrix), coding.column[coding.role == MISSING]
-    ranges[2, flagged] = 1
+    ranges[2, flagged], ranges[2, len(schema.inputs) :] = 1, 0
     if len(coding.column) == schema.feature_count + np.count_nonzero(ranges[2]):
         return coding
     codes = np.where(coding.role == VALUE, 0, coding.argument).astype(np.int64)
@@ -55,14 +55,14 @@ def add_features(coding: Coding, schema: Schema, matrix: Doubles) -> Coding:
 def _features(schema: Schema, gaps: Doubles) -> list[tuple[int, int, int]]:
     """Column, role and code of every feature that the table calls for."""
     features = []
-    for place, (column, missing) in enumerate(zip(schema.columns, gaps.tolist(), strict=True)):
+    for place, (column, missing) in enumerate(zip(schema.columns, gaps.tolist(), strict=False)):
         if column.kind == "category":
             levels = len(column.levels)
             features += [(place, LEVEL, code) for code in range(min(levels, OWN_LEVELS))]
             features += [(place, HASH, bit) for bit in range(HASH_BITS * (levels > OWN_LEVELS))]
-        elif column.kind != "empty":
+        elif column.kind not in ("empty", "vector"):
             features.append((place, VALUE, 0))
-        if missing:
+        if missing and place < len(schema.inputs):  # a derived column has the gaps of its source
             features.append((place, MISSING, 0))
     return features
 

@@ -100,6 +100,6 @@ class Layout:
                 if written and name != written and written in originals:
                     raise ValueError(f"More than one column is named {written!r}.")
                 self.set_aside[name] = "not in the model"
-        for place, column in zip(places, schema.columns, strict=True):
+        for place, column in zip(places, schema.inputs, strict=True):
             as_codes = column.kind == "empty" and place in self.categorical
             self.features[place] = replace(column, kind="category") if as_codes else column

@@ -17,6 +17,7 @@ from artgrove.classifier_system.regressor import PassModel
 from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.system import System
 from artgrove.encoding.binning import Binning
+from artgrove.encoding.derivation import Derivation
 from artgrove.encoding.features import Coding
 from artgrove.encoding.schema import Column, Schema
 from artgrove.grove.base import GroveState
@@ -87,10 +88,19 @@ STATES = {
 
 PARTS = {
     # Columns and features
-    "schema": Part(Schema, {"columns": ("column",), "named": bool}),
+    "schema": Part(
+        Schema, {"columns": ("column",), "named": bool, "derivations": Maybe(("derivation",))}
+    ),
     "column": Part(
         Column,
-        {"name": str, "type": {"number", "boolean", "date", "category", "empty"}, "levels": (str,)},
+        {"name": str, "levels": (str,)}
+        | {"type": {"number", "boolean", "date", "category", "text", "vector", "empty"}},
+    ),
+    "derivation": Part(
+        Derivation,
+        {"source": int, "type": {"date", "categorical", "vector", "words"}, "size": int}
+        | {"order": (str,), "zone": str, "offset": float, "since": (int,)}
+        | _all((float,), "least greatest"),
     ),
     "origin": Part(
         Origin,
@@ -255,4 +265,8 @@ PARTS = {
     ),
 }
 # Fields whose attribute has another name. An entry here lets a rename leave the files alone.
-ATTRIBUTES = {("column", "type"): "kind"}
+ATTRIBUTES = {
+    ("column", "type"): "kind",
+    ("derivation", "type"): "kind",
+    ("schema", "columns"): "inputs",
+}

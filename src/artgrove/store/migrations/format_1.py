@@ -57,7 +57,9 @@ class _Migration:
         if estimator == "HierarchyClassifier":
             is_estimator_tree, old = old
         columns = [self.part("column", one, type=one["kind"]) for one in old["schema"]["columns"]]
-        old = old | {"schema": self.part("schema", old["schema"], columns=columns)}
+        old = old | {
+            "schema": self.part("schema", old["schema"], columns=columns, derivations=None)
+        }
         if origin := old["origin"]:
             units = [self.part("unit", unit) for unit in origin["units"]]
             old["origin"] = self.part("origin", origin, units=units)

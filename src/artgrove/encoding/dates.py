@@ -1,0 +1,70 @@
+"""The parts of a date that come round again, in its column's local time."""
+
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import numpy as np
+from narwhals.dependencies import is_polars_series
+
+from artgrove.kernels.arrays import Doubles
+
+DAY = 86_400
+CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": 365 * DAY, "day of year": 365 * DAY}
+_MOST_OF_A_CYCLE = 0.85  # Monday to Sunday is six days of seven
+_FARTHEST = 8e12  # seconds from 1970 that every calendar here can count
+
+
+def zone_of(series: Any) -> tuple[str, float]:
+    """A date column's named time zone, or else its first cell's offset from UTC in seconds."""
+    if is_polars_series(series):
+        return getattr(series.dtype, "time_zone", None) or "", 0.0
+    if series.dtype.kind == "M" and isinstance(series.dtype, np.dtype):
+        return "", 0.0
+    zoned = (cell for cell in series if isinstance(cell, datetime) and cell.tzinfo)
+    if (first := next(zoned, None)) is None:
+        return "", 0.0
+    zone: Any = first.tzinfo
+    name = zone.key if isinstance(zone, ZoneInfo) else getattr(zone, "zone", None)  # as in pytz
+    if name and is_zone(name):
+        return name, 0.0
+    return "", (first.utcoffset() or timedelta()).total_seconds()
+
+
+def is_zone(name: str) -> bool:
+    import polars as pl
+
+    try:
+        date_parts(np.zeros(1), name, 0)
+    except pl.exceptions.PolarsError:
+        return False
+    return True
+
+
+def date_parts(seconds: Doubles, zone: str, offset: float) -> Doubles:
+    """A column for each of CYCLES. Hours have fractions, Monday is 1, and so is 1 January."""
+    missing = np.isnan(seconds)
+    local = (np.where(missing, 0, seconds) + offset).clip(-_FARTHEST, _FARTHEST).astype(np.int64)
+    if zone:
+        import polars as pl
+
+        moments = pl.Series(local * 1000).cast(pl.Datetime("ms", zone))
+        local = moments.dt.replace_time_zone(None).to_physical().to_numpy() // 1000
+    days = local // DAY
+    day = days.astype("datetime64[D]")
+    parts = np.empty((len(seconds), len(CYCLES)))
+    parts[:, 0] = local % DAY / 3600
+    parts[:, 1] = (days + 3) % 7 + 1
+    parts[:, 2] = day.astype("datetime64[M]").astype(np.int64) % 12 + 1
+    parts[:, 3] = (day - day.astype("datetime64[Y]")).astype(np.int64) + 1
+    parts[missing] = np.nan
+    return parts
+
+
+def repeating(least: tuple[float, ...], greatest: tuple[float, ...]) -> list[bool]:
+    """Which parts have varied, and could come again. The ends are the date's, then each part's."""
+    span, *spreads = np.subtract(greatest, least).tolist()
+    return [
+        spread > 0 and span >= _MOST_OF_A_CYCLE * cycle
+        for spread, cycle in zip(spreads, CYCLES.values(), strict=True)
+    ]

@@ -1,0 +1,85 @@
+"""Columns whose cells are lists of numbers, all of one length."""
+
+from typing import Any
+
+import numpy as np
+from narwhals.dependencies import is_polars_series
+
+from artgrove.encoding.cells import Cells, is_missing
+from artgrove.kernels.arrays import Longs
+
+_SEQUENCES = (list, tuple, np.ndarray)
+_MISSING, _NO_LIST = -1, -2  # in place of a cell's length
+
+
+def as_vectors(series: Any, name: str, size: int = 0) -> Cells | None:
+    """The column as vectors, or None if it holds anything else.
+
+    With the `size` that a model has learned, anything else is an error.
+    """
+    if hasattr(series.dtype, "pyarrow_dtype"):
+        import polars as pl
+
+        series = pl.Series(series)
+    lengths = _lengths(series)
+    present = lengths != _MISSING
+    wanted = size or int(lengths.max(initial=0))
+    wrong = present & (lengths != wanted)
+    if size and wrong.any():
+        row = int(wrong.argmax())
+        found = "a single value" if lengths[row] == _NO_LIST else f"a list of {lengths[row]:,}"
+        raise ValueError(
+            f"Column {name!r} held vectors of {size:,} numbers, but has {found} in row {row + 1}."
+        )
+    if wanted == 0 or wrong.any():
+        return None
+    numbers = _numbers(series, present, wanted) if present.any() else np.empty((0, wanted))
+    if numbers is None:
+        if size:
+            raise ValueError(f"Column {name!r} held vectors, but now has lists of other things.")
+        return None
+    if not present.all():
+        rows, numbers = numbers, np.full((len(present), wanted), np.nan)
+        numbers[present] = rows
+    return Cells("vector", np.where(present, 0.0, np.nan), elements=numbers)
+
+
+def may_hold_vectors(series: Any) -> bool:
+    """A quick look at the first cell that is not missing."""
+    lengths = (length for length in map(_length, series) if length != _MISSING)
+    return is_polars_series(series) or next(lengths, 0) > 0
+
+
+def _length(cell: Any) -> int:
+    if isinstance(cell, _SEQUENCES) and getattr(cell, "ndim", 1):
+        return len(cell)
+    return _MISSING if is_missing(cell) else _NO_LIST
+
+
+def _lengths(series: Any) -> Longs:
+    if is_polars_series(series):
+        import polars as pl
+
+        if series.dtype in (pl.List, pl.Array):
+            lengths = series.list.len() if series.dtype == pl.List else series.arr.len()
+            return lengths.cast(pl.Int64).fill_null(_MISSING).to_numpy()
+    return np.fromiter(map(_length, series), np.int64, len(series))
+
+
+def _numbers(series: Any, present: np.ndarray, size: int) -> np.ndarray | None:
+    """The cells that are present, as the rows of an array."""
+    if is_polars_series(series) and series.dtype.is_nested():
+        import polars as pl
+
+        inner = series.dtype.inner
+        if not (inner.is_numeric() or inner == pl.Null):
+            return None
+        floats = pl.Array(inner if inner.is_float() else pl.Float64, size)
+        return series.drop_nulls().cast(floats).to_numpy()
+    try:
+        numbers = np.array([cell for cell, kept in zip(series, present, strict=True) if kept])
+        if numbers.dtype == object and not any(isinstance(one, str) for one in numbers.flat):
+            numbers = numbers.astype(np.float64)  # None becomes NaN
+    except (TypeError, ValueError):
+        return None
+    return numbers if numbers.ndim == 2 and numbers.dtype.kind in "fiu" else None
