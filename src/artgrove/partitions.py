@@ -7,7 +7,7 @@ Groups grow wherever Dask puts their samples, and merge into one grove.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -17,9 +17,11 @@ import dask
 import numpy as np
 import polars as pl
 from polars.selectors import categorical, enum
+from sklearn.base import clone
 
 from artgrove.core.classifier import Batch
 from artgrove.encoding.labels import merge_classes, places_among, read_labels
+from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
 from artgrove.grove import fitting as fitting
 from artgrove.grove.base import GroveState
@@ -82,12 +84,12 @@ class _Survey(NamedTuple):
     y: np.ndarray
 
 
-def _survey(file: _File) -> _Survey | None:
+def _survey(file: _File, model: GroveClassifier) -> _Survey | None:
     """Check every row of a file, and bring back its levels, its classes and a sample."""
     schema, class_rows, frames, labels = None, Counter[Any](), [], []
     try:
         for X, y, surveyed in file.batches():
-            schema = (schema.extend if schema else Schema.learn)(X)[0]
+            schema = (schema.extend if schema else model._learn_schema)(X)[0]
             classes, codes = read_labels(y, len(X))
             class_rows.update(dict(zip(classes.tolist(), np.bincount(codes).tolist(), strict=True)))
             frames.append(X.filter(surveyed).cast({categorical() | enum(): pl.String}))
@@ -145,15 +147,19 @@ class Partitions:
             for place, path in enumerate(paths)
             if lengths[place]
         ]
-        found = dask.compute(*(dask.delayed(partial(_survey, file))() for file in self._files))
+        unfitted = clone(model)
+        found = dask.compute(
+            *(dask.delayed(partial(_survey, file, unfitted))() for file in self._files)
+        )
         surveys = [survey for survey in found if survey]
         if not surveys:
             raise ValueError("The Parquet files hold no rows.")
         self._schema = surveys[0].schema
         for file, survey in zip(self._files, found, strict=True):
-            self._schema = (
-                _merged(self._schema, survey.schema, file.path) if survey else self._schema
-            )
+            try:
+                self._schema = merged(self._schema, survey.schema) if survey else self._schema
+            except ValueError as error:
+                raise ValueError(f"{file.path}: {error}") from None
         self._class_rows = sum((survey.class_rows for survey in surveys), Counter[Any]())
         self.rows = self._class_rows.total()
         frames = [survey.X.select(self._schema.names) for survey in surveys]
@@ -193,20 +199,3 @@ class Partitions:
         learner = model._fit_learner(batch, self._seed, run_jobs)
         learner.class_rows = class_rows
         model.state_ = GroveState(schema, classes, learner, self._seed)
-
-
-def _merged(schema: Schema, other: Schema, path: Path) -> Schema:
-    """The schema with another file's levels, and with its kinds for columns that were empty."""
-    theirs = {column.name: column for column in other.columns}
-    if odd := theirs.keys() ^ set(schema.names):
-        raise ValueError(f"{path}: Column {min(odd)!r} is not in every file.")
-    columns = []
-    for column in schema.columns:
-        new = theirs[column.name]
-        if len(kinds := {column.kind, new.kind} - {"empty"}) > 1:
-            raise ValueError(
-                f"{path}: Column {new.name!r} is a {new.kind} here, but not elsewhere."
-            )
-        levels = tuple(dict.fromkeys(column.levels + new.levels))
-        columns.append(replace(column, kind=kinds.pop() if kinds else "empty", levels=levels))
-    return Schema(tuple(columns), schema.named)

@@ -277,4 +277,4 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
 
     def _scorer(self) -> Scorer:
         rows = self.state_.reference_rows
-        return rows.scorer if rows else MatchScorer(self.state_.network, self.vigilance)
+        return rows.scorer() if rows else MatchScorer(self.state_.network, self.vigilance)

@@ -54,7 +54,7 @@ class Estimator(BaseEstimator):
 
     @property
     def n_features_in_(self) -> int:
-        return len(self._fitted().schema.columns)
+        return len(self._fitted().schema.inputs)
 
     @property
     def feature_names_in_(self) -> np.ndarray:
@@ -80,6 +80,15 @@ class Estimator(BaseEstimator):
                 "only predict. Use the full model file, or call fit."
             )
         return state
+
+    @property
+    def _derives(self) -> bool:
+        """Whether the model learns from derived columns and words. It then has `text_features`."""
+        return False
+
+    def _learn_schema(self, X: Any) -> tuple[Schema, Doubles]:
+        text = getattr(self, "text_features", None)
+        return Schema.learn(X, self._derives, () if text is None else text)
 
     def _read(self, X: Any) -> Doubles:
         return self._fitted().schema.read(X, type(self).__name__)

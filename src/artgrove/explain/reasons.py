@@ -118,6 +118,10 @@ class Explanation(Evidence):
     def _counted(self, name: str, share: float) -> str:
         return f"  {share:4.0%}  {name} = {cell_text(self.values[name])}"
 
+    def _this_row(self, name: str) -> str:
+        """`values` has no derived columns."""
+        return f"  (this row: {cell_text(self.values[name]) if name in self.values else 'outside'})"
+
     def _box_lines(self, title: str, box: Box) -> list[str]:
         where = f"outside it in {len(box.outside):,} of {len(box.spans):,} columns"
         where = where if box.outside else "inside it"
@@ -130,7 +134,7 @@ class Explanation(Evidence):
             f"{title}: {box.label}, from {_rows_text(box.rows)}; this row is {where}",
             *(
                 f"  {name}: {box.spans[name]}"
-                + f"  (this row: {cell_text(self.values[name])})" * (name in box.outside)
+                + (self._this_row(name) if name in box.outside else "")
                 for name in shown
             ),
         ]

@@ -112,7 +112,7 @@ class PathExplainer:
             used = tuple(wording.counted(self._feature_shares(row, node, taken)))[
                 :_COLUMNS_OF_A_BOX
             ]
-            spans = "".join(f"; {name}: {box.spans[name]}" for name in used)
+            spans = "".join(f"; {name}: {box.spans[name]}" for name in used if name in box.spans)
             text = f"chose box {taken.argmax() + 1} of {len(taken)}{spans}"
             yield Step(text, used, share, rows, box=box)
 

@@ -54,7 +54,7 @@ class TreeStructure(Structure):
 
     def importances(self) -> Importances:
         forest = self.trees()[0]
-        column = forest.quantizer.coding.column
-        sums = np.bincount(column, forest.importance[: len(column)], len(self.schema.columns))
+        column = self.schema.sources[forest.quantizer.coding.column]
+        sums = np.bincount(column, forest.importance[: len(column)], len(self.schema.inputs))
         method = "Each column's share of the work of telling the classes apart."
         return Importances(method, sums / (sums.sum() or 1))

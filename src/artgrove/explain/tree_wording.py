@@ -30,17 +30,19 @@ class TreeWording(Wording):
 
     def cut(self, cut: Cut, above: bool, cells: Doubles | None = None, slack: int = 0) -> CutWords:
         """One side of a cut. Its threshold may move by `slack` steps, but never past the row."""
-        names = [self.schema.names[place] for place in self.coding.column[cut.features]]
+        places = self.coding.column[cut.features]
+        names = [self.schema.names[source] for source in self.schema.sources[places]]
+        titles = [self.schema.columns[place].title for place in places]
         if not cut.oblique:
             condition = self._condition(cut.features[0], cut.level, above, cells, slack)
             column, end = self.schema.columns[self.coding.column[cut.features[0]]], condition.bound
-            numeric = column.kind in ("number", "date") and np.isfinite(end)
+            numeric = column.kind in ("number", "date", "text") and np.isfinite(end)
             return CutWords(str(condition), (names[0],), cell_of(column, end) if numeric else None)
         # It adds up scaled features, so its level has no units.
         terms = " ".join(
             ("− " if sign < 0 else "+ ")
             + (name if self.coding.role[one] == VALUE else f"({self._condition(one, 0, True)})")
-            for one, sign, name in zip(cut.features, cut.coefficients, names, strict=True)
+            for one, sign, name in zip(cut.features, cut.coefficients, titles, strict=True)
         )
         text = f"a weighted sum is {'high' if above else 'low'}: {terms}"
         return CutWords(text, tuple(dict.fromkeys(names)))
@@ -70,7 +72,7 @@ class TreeWording(Wording):
         bound = 0.0 if column.kind == "boolean" else roundest(low, high, column.kind == "date")
         low, high = (bound, np.inf) if above else (-np.inf, bound)
         return Condition(
-            column.name, column.kind, low, high, missing=gaps and low < stand_in <= high
+            column.title, column.kind, low, high, missing=gaps and low < stand_in <= high
         )
 
     def _corner_bounds(self, box: int) -> tuple[Doubles, Doubles]:

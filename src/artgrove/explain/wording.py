@@ -11,6 +11,7 @@ from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Column, Schema
 from artgrove.explain.conditions import moment_of
 from artgrove.explain.reasons import Box, Evidence, Explanation, Span
+from artgrove.io.text import plural
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
 
@@ -32,7 +33,7 @@ class Question(NamedTuple):
         return cls(schema, labels, matrix, best, contenders)
 
     def answered(self, row: int, evidence: Evidence, chances: Doubles) -> Explanation:
-        cells = map(cell_of, self.schema.columns, self.matrix[row].tolist())
+        cells = map(_value_of, self.schema.inputs, self.matrix[row].tolist())
         return Explanation(
             **vars(evidence),
             prediction=self.labels[self.best[row]],
@@ -55,6 +56,13 @@ def cell_of(column: Column, value: float) -> Any:
         with suppress(OverflowError):
             return moment_of(value)
     return value > 0.5 if column.kind == "boolean" else value
+
+
+def _value_of(column: Column, value: float) -> Any:
+    """The matrix keeps no text and no whole vector, so those are described."""
+    if column.kind not in ("text", "vector") or np.isnan(value):
+        return cell_of(column, value)
+    return f"({plural(int(value), 'word')})" if column.kind == "text" else "(a vector)"
 
 
 class Wording:
@@ -83,14 +91,14 @@ class Wording:
             (flags < np.rint(low)) | (flags > np.rint(high)),
         )
         outside = tuple(
-            self.schema.names[place] for place in np.unique(coding.column[:width][apart])
+            self.schema.columns[place].title for place in np.unique(coding.column[:width][apart])
         )
         return Box(label, float(rows), dict(spans), outside)
 
     def counted(self, credits: Doubles) -> dict[str, float]:
         """The columns whose features have a positive credit in all, each with its share."""
-        columns = self.coding.column[: len(credits)]
-        sums = np.bincount(columns, credits[: len(columns)], len(self.schema.columns))
+        columns = self.schema.sources[self.coding.column[: len(credits)]]
+        sums = np.bincount(columns, credits[: len(columns)], len(self.schema.inputs))
         sums = np.where(sums > 1e-9 * np.abs(sums).max(), sums, 0)
         order = np.argsort(-sums, kind="stable")[: np.count_nonzero(sums)]
         shares = (sums[order] / sums.sum()).tolist()
@@ -125,11 +133,13 @@ class Wording:
                 bounds = least[:, number_of[place]], np.nextafter(most[:, number_of[place]], np.inf)
                 pairs, date = np.transpose(bounds).tolist(), column.kind == "date"
                 ends = [cell_of(column, roundest(start, stop, date)) for start, stop in pairs]
-                spans[column.name] = (
+                spans[column.title] = (
                     Span(levels=tuple(dict.fromkeys(ends)), missing=missing)
                     if column.kind == "boolean"
                     else Span(ends[0], ends[1], missing=missing)
                 )
+            elif column.kind == "vector":
+                spans[column.name] = Span(levels=("a vector",), missing=missing)
             else:
-                spans[column.name] = Span(levels=(), missing=missing)
+                spans[column.title] = Span(levels=(), missing=missing)
         return spans

@@ -157,6 +157,8 @@ class BaseGroveClassifier(ExplainingClassifier):
         for learner in filter(None, (state.learner, state.detector.challenger)):
             if batch.classes is not state.classes:
                 learner.relabel(places_among(batch.classes, state.classes), len(batch.classes))
+            if first := learner.first_rows:
+                first.matrix = batch.schema.converted(first.matrix, state.schema)
             learner.ensemble.budget = self._budget
         state.schema, state.classes = batch.schema, batch.classes
         fit = partial(self._fit_first_rows, seed=state.seed)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from artgrove.core.classifier import Batch
-from artgrove.core.parameters import COUNT, NONE
+from artgrove.core.parameters import ARRAY, COUNT, NONE
 from artgrove.grove import fitting
 from artgrove.grove.base import BaseGroveClassifier
 from artgrove.trees.grower import Job
@@ -39,6 +39,8 @@ class GroveClassifier(BaseGroveClassifier):
     network : "tuned" or "classic"
         "classic" puts the textbook ARTMAP at every node, grows by prune-and-grow, and gives each
         hierarchy one whole vote.
+    text_features
+        Names or places of columns that are free text, whatever they look like.
     class_weight : None, "balanced", or a weight for each label
     max_megabytes
         The most that the hierarchies may take, however many rows they learn.
@@ -57,6 +59,7 @@ class GroveClassifier(BaseGroveClassifier):
     _: KW_ONLY
     max_depth: int | None = None
     network: str = "tuned"
+    text_features: Any = None
     class_weight: Any = None
     max_megabytes: float = 180
     drift: bool = False
@@ -66,7 +69,12 @@ class GroveClassifier(BaseGroveClassifier):
     _classic: ClassVar[dict[str, Any]] = {"n_estimators": 5, "max_depth": 1, "network": "classic"}
     _constraints: ClassVar[dict[str, Any]] = BaseGroveClassifier._constraints | {
         "n_estimators": [COUNT, NONE],
+        "text_features": [ARRAY, NONE],
     }
+
+    @property
+    def _derives(self) -> bool:
+        return self.network != "classic"
 
     @property
     def oob_score_(self) -> float:

@@ -115,7 +115,7 @@ class Learner:
         if first := self.first_rows:
             rows = first.labels.size
             require(first.labels.shape == first.weights.shape == (rows,), "first rows")
-            require(first.matrix.shape == (rows, len(schema.columns)), "first rows")
+            require(first.matrix.shape == (rows, schema.width), "first rows")
             require(within(first.labels, 0, classes - 1), "first rows")
             require(within(first.weights, 5e-324, 1e300), "first rows")
             require(within(np.nan_to_num(first.matrix), -1e300, 1e300), "first rows")

@@ -47,7 +47,7 @@ class AbstainMixin(Estimator):
         return answers
 
     def _scorer(self) -> Scorer:
-        return self.state_.reference_rows.scorer
+        return self.state_.reference_rows.scorer(self.state_.schema.date_parts)
 
     def _predict(self, matrix: Doubles) -> np.ndarray:
         raise NotImplementedError

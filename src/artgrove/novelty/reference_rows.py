@@ -62,7 +62,7 @@ class ReferenceRows(Record):
 
     def learn(self, coding: Coding, matrix: Doubles, labels: Longs) -> None:
         """Take in later rows. `coding` is the model's, with any features that they added."""
-        self.__dict__.pop("scorer", None)
+        self.__dict__.pop("_scorers", None)
         self.relevance = coding.weight
         if len(coding.column) > len(self.grid.column):
             self._add_features(coding)
@@ -87,11 +87,21 @@ class ReferenceRows(Record):
         low, high = self.points.min(axis=0), self.points.max(axis=0)
         return (self.points - low) / np.maximum(high - low, 1)
 
+    def scorer(self, ignored: tuple[int, ...] = ()) -> NoveltyScorer:
+        """One that leaves out the features of these columns."""
+        if ignored not in self._scorers:
+            self._scorers[ignored] = self._new_scorer(~np.isin(self.grid.column, ignored))
+        return self._scorers[ignored]
+
     @cached_property
-    def scorer(self) -> NoveltyScorer:
+    def _scorers(self) -> dict[tuple[int, ...], NoveltyScorer]:
+        return {}
+
+    def _new_scorer(self, kept: Flags) -> NoveltyScorer:
         seen = self.grid._replace(knots=self.ends.T.copy(), weight=np.sqrt(self.relevance))
         least, greatest = self.grid.knots.T
         values = (least + self.points / _STEPS * (greatest - least)).clip(*self.ends)
+        seen, values = seen.take(kept), values.compress(kept, axis=1)
         return NoveltyScorer(seen, values, self.labels, self.class_rows, self.shape)
 
     def check(self, schema: Schema, coding: Coding, classes: int) -> None:

@@ -37,7 +37,7 @@ def boxes(
             f"This {type(model).__name__} has no boxes of its own: pass a network, a grove, "
             "or a hierarchy without a taxonomy or an estimator."
         )
-    features = _features(found, schema.names, columns)
+    features = _features(found, [column.name for column in schema.columns], columns)
     places = found.coding.column[features]
     dates = np.array([schema.columns[place].kind == "date" for place in places])
     scale = np.where(dates, _DAY, 1)
@@ -70,7 +70,7 @@ def boxes(
         ax.scatter(across, up, s=4, c=dots[some], linewidths=0)
     ax.autoscale_view()
     for axis, place, date in zip((ax.xaxis, ax.yaxis), places, dates, strict=True):
-        as_typed(axis.label, column_title(model, schema.names[place]), 60)
+        as_typed(axis.label, column_title(model, schema.columns[place].title), 60)
         if date:
             axis.axis_date()
     ax.set_title(f"{len(shown):,} of {len(found.rows):,} boxes", loc="left")

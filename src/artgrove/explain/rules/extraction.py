@@ -42,6 +42,9 @@ def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
     batch = _checked(model, X, y, max_rules)
     sample = batch.take(spread_sample(len(batch.matrix), _SEARCH_ROWS))
     places = _columns(model, sample)
+    if len(places) == 0:
+        commonest = IfThen((), int(np.bincount(batch.labels).argmax()))
+        return RuleList([commonest], batch, model.state_.origin)
     columns, matrix = [batch.schema.columns[place] for place in places], sample.matrix[:, places]
     bins = Binning.learn(columns, matrix, round_cuts, FINE_BINS)
     targets = rule_targets(model, sample, bins_by_column(bins, matrix), max_rules)
@@ -76,11 +79,13 @@ def _checked(model: Any, X: Any, y: Any, max_rules: Any) -> Batch:
 
 
 def _columns(model: Any, batch: Batch) -> Longs:
-    count = len(batch.schema.columns)
-    if count <= _COLUMNS:
-        return np.arange(count)
-    importance = getattr(model, "feature_importances_", np.zeros(count))
+    """The user's own columns, apart from text and vectors, on which no condition can be put."""
+    schema = batch.schema
+    places = np.flatnonzero([column.kind not in ("text", "vector") for column in schema.inputs])
+    if len(places) <= _COLUMNS:
+        return places
+    importance = getattr(model, "feature_importances_", np.zeros(1))
     if not importance.any():
         coding = Quantizer.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
-        importance = column_shares(coding, coding.weight, count)
-    return np.sort(np.argsort(-importance, kind="stable")[:_COLUMNS])
+        importance = column_shares(coding, coding.weight, len(schema.columns))
+    return np.sort(places[np.argsort(-importance[places], kind="stable")[:_COLUMNS]])

@@ -18,7 +18,7 @@ _TRUTHS = {True: "1, 'true', 'True', 'TRUE'", False: "0, 'false', 'False', 'FALS
 
 def case(rules: Sequence[tuple[Sequence[Condition], Any]], schema: Schema) -> str:
     """`rules` are conditions and their answer. The last has no conditions."""
-    columns = dict(zip(schema.names, schema.columns, strict=True))
+    columns = dict(zip(schema.names, schema.inputs, strict=True))
     branches = [
         f"  WHEN {' AND '.join(_clause(one, columns[one.column]) for one in conditions)}"
         f" THEN {literal(answer)}"

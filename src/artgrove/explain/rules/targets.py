@@ -28,7 +28,7 @@ class Targets(NamedTuple):
 
 def rule_targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> Targets:
     real = len(batch.matrix)
-    matrix = np.vstack([batch.matrix, _crossed(batch.matrix, cells)])
+    matrix = np.vstack([batch.matrix, _crossed(batch, cells)])
     counts = np.bincount(batch.labels, minlength=len(batch.classes))
     classes = np.sort(np.argsort(-counts, kind="stable")[: max(_CLASSES, max_rules)])
     known = places_among(batch.classes, model.classes_)
@@ -44,13 +44,14 @@ def rule_targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) 
     return Targets(matrix, classes, payoffs * (real / len(matrix)))
 
 
-def _crossed(matrix: Doubles, cells: Bytes) -> Doubles:
+def _crossed(batch: Batch, cells: Bytes) -> Doubles:
     """Rows that take some of their cells from another row, the nearest of a few."""
+    matrix, schema = batch.matrix, batch.schema
     generator, real = np.random.default_rng(0), len(matrix)
     own = np.arange(np.clip(_ROWS - real, 0, _COPIES * real)) % real
     candidates = generator.integers(real, size=(_CANDIDATES, len(own)))
     ranks = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-9)).astype(np.float32).T.copy()
     distances = [np.abs(ranks[other] - ranks[own]).sum(axis=1) for other in candidates]
     partners = candidates[np.argmin(distances, axis=0), np.arange(len(own))]
-    swapped = generator.random((len(own), matrix.shape[1]), np.float32) < _SWAPPED
-    return np.where(swapped, matrix[partners], matrix[own])
+    swapped = generator.random((len(own), len(schema.inputs)), np.float32) < _SWAPPED
+    return np.where(swapped[:, schema.matrix_sources], matrix[partners], matrix[own])
