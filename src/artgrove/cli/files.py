@@ -17,6 +17,8 @@ Batch = TypeVar("Batch", "Part", "Rows")
 _KINDS = {
     "number": "numbers",
     "category": "categories",
+    "text": "text",
+    "vector": "vectors",
     "boolean": "booleans",
     "date": "dates",
     "empty": "empty",

@@ -20,18 +20,19 @@ from artgrove.kernels.arrays import Flags
 
 WHOLE_CELLS = 24_000_000  # a table of no more goes to `fit` whole
 BATCH_CELLS = 8_000_000
+_SAMPLE_ROWS = 500
 
 
 class Batches:
     """A large table's rows, as batches that are each an even sample of it."""
 
-    def __init__(self, parts: Iterator[Rows], shuffle: Shuffle) -> None:
+    def __init__(self, parts: Iterator[Rows], shuffle: Shuffle, width: int) -> None:
         self._shuffle, self.rows = shuffle, 0
         for X, y in parts:
             self._target = max(X.columns, key=len) + "_"  # no column's name
             shuffle.add(X.hstack([pl.Series(self._target, y.tolist() if y.dtype == object else y)]))
             self.rows += len(X)
-        self.count = min(len(shuffle), -(-self.rows * X.width // BATCH_CELLS))
+        self.count = min(len(shuffle), -(-self.rows * width // BATCH_CELLS))
 
     def __getitem__(self, place: int) -> Rows:
         frame = self._shuffle.batch(place, self.count)
@@ -40,13 +41,16 @@ class Batches:
 
 @contextmanager
 def training_rows(
-    table: TableFile, task: str, seed: int, out: Path
+    table: TableFile, task: str, model: Any, out: Path
 ) -> Iterator[tuple[Rows, Batches | None]]:
     """All rows, or else the first of a large table's batches. Either way, every row is checked."""
     parts, small = counted(labelled(table, task)), []
+    width = table.first.X.width
+    if model._derives:  # a vector or a text is many cells
+        width = model._learn_schema(table.first.X.head(_SAMPLE_ROWS))[0].width
     for part in parts:
         small.append(part)
-        if table.rows * part.X.width > WHOLE_CELLS:
+        if table.rows * width > WHOLE_CELLS:
             break
     else:
         rows, small = joined(small), []
@@ -55,7 +59,7 @@ def training_rows(
     # Beside the model, because the folder for temporary files is often held in memory.
     with TemporaryFile(dir=out.resolve().parent) as file:
         earlier = (small.pop(0) for _ in range(len(small)))
-        batches = Batches(chain(earlier, parts), Shuffle(file, seed))
+        batches = Batches(chain(earlier, parts), Shuffle(file, model.random_state), width)
         del part
         yield batches[0], batches
 

@@ -37,7 +37,8 @@ def _option(kind: Any, metavar: str | None, help: str, **limits: Any) -> Any:
 
 
 _READING = {
-    "categorical": _option(list[str], "COLUMNS", "Columns whose numbers are codes, as a,b,c."),
+    "categorical": _option(list[str], "COLUMNS", "Columns of codes or categories, as a,b,c."),
+    "text": _option(list[str], "COLUMNS", "Columns of free text, whatever they look like."),
     "numeric": _option(list[str], "COLUMNS", "Columns that are numbers, even with leading zeros."),
     "ignore": _option(list[str], "COLUMNS", "Columns to set aside."),
     "keep": _option(list[str], "COLUMNS", "Columns to use although they look like IDs."),

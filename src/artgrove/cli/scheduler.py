@@ -10,7 +10,6 @@ from joblib import parallel_config
 
 import artgrove
 from artgrove.cli.tasks import labelled
-from artgrove.encoding.schema import Schema
 from artgrove.evaluation.holdout import Fit, Rows
 from artgrove.io.options import ReadOptions
 from artgrove.io.reader import Known, TableFile
@@ -52,7 +51,7 @@ def read_partitions(
 
     if not isinstance(model, artgrove.GroveClassifier):
         raise ValueError("A folder of Parquet files can train only --model grove.")
-    target, known = first.target, Known(Schema.learn(first.first.X)[0], first.origin)
+    target, known = first.target, Known(model._learn_schema(first.first.X)[0], first.origin)
 
     def read(path: Path) -> Iterator[Rows]:
         return labelled(TableFile(path, reading, target, known), "classification")

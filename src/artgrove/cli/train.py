@@ -98,18 +98,22 @@ def train(
     if partitions and select:
         raise ValueError("--select needs one file, not a folder.")
     with sole_writer(out), on_scheduler(scheduler), ExitStack() as cleanup:
-        table = TableFile(partitions[0] if partitions else data, reading, target)
+        table = TableFile(partitions[0] if partitions else data, reading, target, derive=not select)
         task, why = (task_name, None) if task_name else task_of_table(table)
         name = choose_model(model, task)
         estimator = new_model(name, task, seed).set_params(**goal)
         estimator = with_options(
             estimator, strategy=strategy, taxonomy=tree, drift=drift, class_weight=weights
         )
+        if estimator._derives:
+            estimator.set_params(text_features=table.text_columns or None)
+        elif not select:
+            table.stop_deriving()
         fit = batches = None
         if partitions:
             rows, fit = read_partitions(estimator, partitions, table, reading)
         else:
-            rows, batches = cleanup.enter_context(training_rows(table, task, seed, out))
+            rows, batches = cleanup.enter_context(training_rows(table, task, estimator, out))
         tell_reading(table)
         rows = narrowed(rows, task, seed) if select else rows
         if batches is not None:

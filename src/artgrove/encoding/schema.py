@@ -120,6 +120,11 @@ class Schema(Record):
         return {one.source: place for one, place in self._places if one.kind == "words"}
 
     @cached_property
+    def vector_sizes(self) -> dict[int, int]:
+        """The elements of each of the user's columns that holds vectors."""
+        return {one.source: one.size for one, _ in self._places if one.kind == "vector"}
+
+    @cached_property
     def width(self) -> int:
         """Of the matrix."""
         return max((place.stop for _, place in self._places), default=len(self.inputs))
@@ -216,7 +221,7 @@ class Schema(Record):
     def _cells(self, table: Any) -> list[Cells]:
         if not (self._places or self._undecided):
             return source.columns_of(table, self.names)
-        sizes = {one.source: one.size for one, _ in self._places if one.kind == "vector"}
+        sizes = dict(self.vector_sizes)
         if self._undecided:
             nested = source.nested_places(table).intersection(self._undecided)
             sizes |= {at: 0 for at in nested if may_hold_vectors(source.series_at(table, at))}

@@ -50,6 +50,11 @@ def may_hold_vectors(series: Any) -> bool:
     return is_polars_series(series) or next(lengths, 0) > 0
 
 
+def list_lengths(series: Any) -> Any:
+    """Of a polars List or Array."""
+    return series.arr.len() if hasattr(series.dtype, "shape") else series.list.len()
+
+
 def _length(cell: Any) -> int:
     if isinstance(cell, _SEQUENCES) and getattr(cell, "ndim", 1):
         return len(cell)
@@ -61,8 +66,7 @@ def _lengths(series: Any) -> Longs:
         import polars as pl
 
         if series.dtype in (pl.List, pl.Array):
-            lengths = series.list.len() if series.dtype == pl.List else series.arr.len()
-            return lengths.cast(pl.Int64).fill_null(_MISSING).to_numpy()
+            return list_lengths(series).cast(pl.Int64).fill_null(_MISSING).to_numpy()
     return np.fromiter(map(_length, series), np.int64, len(series))
 
 

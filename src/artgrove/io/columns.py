@@ -5,12 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from artgrove.encoding.cells import declared_order
 from artgrove.encoding.schema import Column
+from artgrove.encoding.vectors import list_lengths
 from artgrove.io import numbers
 from artgrove.io.conventions import Conventions
 from artgrove.io.dates import date_shaped, read_dates
 from artgrove.io.grid import CellError, CellTypeError, blanked, stripped
 from artgrove.io.levels import BOOLEAN, TRUTHS, Levels
+from artgrove.io.non_data import holds_text
 from artgrove.io.options import Decimal
 
 _CHECKED_LEVELS = 200
@@ -19,23 +22,36 @@ _ZERO_PADDED = r"^\s*0[0-9]+\s*$"
 
 
 class ColumnReader:
-    def __init__(self, column: Column, conventions: Conventions, unit: str = "") -> None:
+    """For a model that can `derive`, it finds free text and vectors, and keeps categoricals."""
+
+    def __init__(
+        self, column: Column, conventions: Conventions, unit: str = "", derive: bool = False
+    ) -> None:
         self.name, self.kind, self.unit = column.name, column.kind, unit
         self._known, self._conventions = column.levels, conventions
         self._levels: Levels | None = None
+        self._derive = derive
+        self.declared = False  # as categories, by a flag or by its type, and so never free text
+        self.size = 0  # of its vectors, once that is known
         self.remarks: list[str] = []
 
     def read(self, cells: pl.Series, learning: bool = True) -> pl.Series:
         if cells.dtype != pl.String and (typed := self._typed(cells)) is not None:
             return typed
         text = self._conventions.text(cells)
-        if self.kind != "category":
+        if self.kind not in ("category", "text"):
             values = without_markers(text)
             if values.count() == 0:
                 return pl.Series(dtype=pl.Null).extend_constant(None, len(text))
             if self.kind == "empty":
                 self._decide(values)
+                if self._derive and self.kind == "category" and holds_text(text):
+                    self.kind, self.remarks = "text", []
         match self.kind:
+            case "text":
+                return text
+            case "vector":
+                raise CellError(values, values.is_not_null(), "is not a list of numbers.")
             case "number":
                 return self._numbers(values)
             case "boolean":
@@ -47,15 +63,21 @@ class ColumnReader:
         if self._levels is None:
             self._levels = Levels(self._known, self._conventions.lookalikes, _CHECKED_LEVELS)
             self._levels.remarks = self.remarks
-        return self._levels.read(text, learning)
+        levels = self._levels.read(text, learning)
+        return levels.cast(pl.Categorical) if self._derive and self.declared else levels
 
     def _typed(self, cells: pl.Series) -> pl.Series | None:
         """A column that the file has typed already, unless the model wants another type."""
         dtype = cells.dtype
         if dtype == pl.Duration:
             cells, dtype = cells.dt.total_microseconds() / 1e6, pl.Float64()
-        if dtype in (pl.Categorical, pl.Enum, pl.Time) and self.kind == "empty":
-            self.kind = "category"
+        if dtype in (pl.Categorical, pl.Enum, pl.Time) and self.kind in ("empty", "category"):
+            self.kind, self.declared = "category", True
+            order = declared_order(cells) if self._derive else None
+            if order and set(self._known) <= set(order):
+                return blanked(cells, self._conventions.text(cells).is_null())
+        elif dtype in (pl.List, pl.Array) and self._derive and self.kind in ("empty", "vector"):
+            return self._vectors(cells)
         elif dtype.is_numeric() and self.kind in ("empty", "number"):
             floats = self._finite(cells, cells.cast(pl.Float64))
             self.kind = "number" if floats.count() else self.kind
@@ -65,8 +87,18 @@ class ColumnReader:
             return cells
         elif dtype in (pl.Date, pl.Datetime) and self.kind in ("empty", "date"):
             self.kind = "date"
-            return cells.cast(pl.Datetime("us"))
+            zone = getattr(dtype, "time_zone", None) if self._derive else None
+            return cells.cast(pl.Datetime("us", zone))
         return None
+
+    def _vectors(self, cells: pl.Series) -> pl.Series:
+        lengths = list_lengths(cells)
+        if lengths.count():
+            self.kind, self.size = "vector", self.size or lengths.drop_nulls()[0]
+        if (wrong := lengths != self.size).any():
+            problem = f"is the length of this list, but the column's vectors have {self.size:,}."
+            raise CellError(lengths.cast(pl.String), wrong, problem)
+        return cells
 
     def _decide(self, values: pl.Series) -> None:
         present = values.drop_nulls()

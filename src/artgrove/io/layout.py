@@ -6,17 +6,18 @@ from dataclasses import replace
 import polars as pl
 
 from artgrove.encoding.schema import Column, Schema, folded
+from artgrove.encoding.vectors import as_vectors
 from artgrove.io.grid import stripped
 from artgrove.io.header import Header, distinct_names
-from artgrove.io.non_data import id_reason
+from artgrove.io.non_data import holds_text, id_reason, is_id_name
 from artgrove.io.options import ReadOptions
 from artgrove.io.text import listed
 
 
 class Layout:
-    def __init__(self, header: Header, width: int, options: ReadOptions) -> None:
+    def __init__(self, header: Header, width: int, options: ReadOptions, derive: bool) -> None:
         self._written = header.names + [""] * (width - len(header.names))
-        self._options = options
+        self._options, self._derive = options, derive
         self.names = distinct_names(self._written)
         self.target: int | None = None
         self.features: dict[int, Column] = {}  # by place in the file, in the model's order
@@ -45,15 +46,28 @@ class Layout:
     def choose(self, frame: pl.DataFrame) -> None:
         """Take as features, for a new model, all columns that may hold information."""
         self.categorical, numeric = self._flagged("categorical"), self._flagged("numeric")
-        ignored, kept = self._flagged("ignore"), self._flagged("keep") | self.categorical | numeric
+        ignored, text = self._flagged("ignore"), self._flagged("text")
+        if text and not self._derive:
+            raise ValueError(
+                "--text needs a model that learns from words: a grove, of all columns."
+            )
+        if both := text & (self.categorical | numeric):
+            raise ValueError(
+                f"Column {self.names[min(both)]!r} is given to --text and as another type."
+            )
+        kept = self._flagged("keep") | self.categorical | numeric
         headed = any(self._written)
         for place, (name, cells) in enumerate(zip(self.names, frame, strict=False)):
             if place == self.target:
                 continue
             if place in ignored:
                 self.set_aside[name] = "--ignore"
+            elif self._derive and cells.dtype.is_nested() and as_vectors(cells, name):
+                self.features[place] = Column(name, "vector")
             elif cells.dtype.is_nested() or cells.dtype == pl.Binary:
                 self.set_aside[name] = "not single values"
+            elif place in text:
+                self.features[place] = Column(name, "text")
             elif place not in kept and (reason := self._reason_to_skip(place, cells, headed)):
                 self.set_aside[name] = f"{reason}; --keep uses it"
             elif place in self.categorical:
@@ -71,9 +85,10 @@ class Layout:
             return "no name, and mostly empty"
         if len(self.names) - (self.target is not None) == 1:
             return None
-        return id_reason(
-            written if written or (headed and place == 0) else self.names[place], cells
-        )
+        name = written if written or (headed and place == 0) else self.names[place]
+        reason = id_reason(name, cells)
+        is_text = reason and self._derive and not is_id_name(name) and holds_text(stripped(cells))
+        return None if is_text else reason
 
     def match(self, schema: Schema) -> None:
         """Find a fitted model's columns: by name, or by position if either side has no names."""

@@ -6,6 +6,8 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
+from artgrove.encoding.cells import columns_of
+from artgrove.encoding.words import is_text
 from artgrove.io.dates import date_shaped
 from artgrove.io.grid import stripped
 from artgrove.io.numbers import split_units
@@ -21,7 +23,7 @@ _FEWEST_ROWS = 10  # below which any column may be all distinct by chance
 
 def id_reason(name: str, cells: pl.Series) -> str | None:
     """Why a column tells rows apart and says nothing else, if that is so."""
-    named = _ID_NAME.fullmatch(name) is not None
+    named = is_id_name(name)
     if len(cells) < (4 if named else _FEWEST_ROWS) or not (named or _starts_like_id(cells)):
         return None
     text = stripped(cells).drop_nulls()
@@ -39,6 +41,14 @@ def id_reason(name: str, cells: pl.Series) -> str | None:
     if 2 * (split_units(sample)[0].is_not_null() | date_shaped(sample)).sum() > len(sample):
         return None
     return "an ID" if named or len(text) >= 2 * _FEWEST_ROWS else None
+
+
+def holds_text(cells: pl.Series) -> bool:
+    return cells.dtype == pl.String and is_text(columns_of(cells.to_frame(), [cells.name])[0])
+
+
+def is_id_name(name: str) -> bool:
+    return _ID_NAME.fullmatch(name) is not None
 
 
 def _starts_like_id(cells: pl.Series) -> bool:

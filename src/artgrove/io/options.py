@@ -14,6 +14,7 @@ class ReadOptions:
     """None leaves a matter to the reader, which stops where the file does not settle it."""
 
     categorical: Sequence[str] = ()
+    text: Sequence[str] = ()
     numeric: Sequence[str] = ()
     ignore: Sequence[str] = ()
     keep: Sequence[str] = ()

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from gzip import BadGzipFile
-from itertools import chain, compress
+from itertools import chain, compress, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -27,6 +27,8 @@ from artgrove.io.non_data import Sums, says_total
 from artgrove.io.options import Origin, ReadOptions, Unit
 from artgrove.io.sources import STANDARD_INPUT, open_source
 
+_Batches = Iterator[tuple[pl.DataFrame, bool]]  # each with whether it is the last
+
 
 class Part(NamedTuple):
     """Some rows of a file."""
@@ -46,7 +48,10 @@ class Known(NamedTuple):
 
 
 class TableFile:
-    """A table, to be read once. With a `target`, rows that lack it are counted and left out."""
+    """A table, to be read once. With a `target`, rows that lack it are counted and left out.
+
+    With `derive` it is read for a new model that learns from free text and vectors.
+    """
 
     def __init__(
         self,
@@ -54,17 +59,15 @@ class TableFile:
         options: ReadOptions,
         target: str | None = None,
         known: Known | None = None,
+        derive: bool = False,
     ) -> None:
         self.name = "standard input" if path == STANDARD_INPUT else str(path)
-        self.rows = 0
         self._options, self._known = options, known
         self._earlier = known.origin if known else Origin()
         self._predicting = known is not None and target is None  # every row then needs an answer
-        self._without_target = 0
-        self._missing: Counter[str] = Counter()
         self._labels: Levels | None = None
         self._markers_are_labels: bool | None = None  # whether NA is a class
-        self._files, self._sums = ExitStack(), Sums()
+        self._files = ExitStack()
         weakref.finalize(self, self._files.close)
         with self._naming_the_file():
             expected = [*(known.schema.names if known else ()), *([target] if target else ())]
@@ -72,12 +75,24 @@ class TableFile:
             self._header = find_header(self._source.head, options, expected)
             frames = self._source.frames(self._header.end, len(self._header.names))
             batches = trimmed(frames, self._header, options.footer_rows or 0, self._keeps_empty)
-            frame, last = next(batches)
-            self._lay_out(frame, target)
-            self._later = self._parts(chain([(frame, last)], batches))
-            self.first = next(self._later)
+            self._start(batches, target, known.schema.derivations is not None if known else derive)
+
+    def _start(self, batches: _Batches, target: str | None, derive: bool) -> None:
+        self.rows = self._without_target = 0
+        self._missing, self._sums = Counter[str](), Sums()
+        batches, self._from_the_start = tee(batches)
+        frame, last = next(batches)
+        self._lay_out(frame, target, derive)
+        self._later = self._parts(chain([(frame, last)], batches))
+        self.first = next(self._later)
+
+    def stop_deriving(self) -> None:
+        """Start again, before any iteration. The model may depend on what the target holds."""
+        with self._naming_the_file():
+            self._start(self._from_the_start, self.target, derive=False)
 
     def __iter__(self) -> Iterator[Part]:
+        self._from_the_start = iter(())  # or it would keep every batch
         yield self.first
         with self._naming_the_file():
             yield from self._later
@@ -122,6 +137,10 @@ class TableFile:
         return reader.kind == "number"
 
     @property
+    def text_columns(self) -> list[str]:
+        return [reader.name for reader in self._readers if reader.kind == "text"]
+
+    @property
     def origin(self) -> Origin:
         conventions, readers = self._conventions, [*self._readers, self._target_reader]
         return Origin(
@@ -162,8 +181,8 @@ class TableFile:
             return "all"
         return "inner" if self._predicting and self._source.separator else "none"
 
-    def _lay_out(self, frame: pl.DataFrame, target: str | None) -> None:
-        layout = self._layout = Layout(self._header, frame.width - 2, self._options)
+    def _lay_out(self, frame: pl.DataFrame, target: str | None, derive: bool) -> None:
+        layout = self._layout = Layout(self._header, frame.width - 2, self._options, derive)
         if target is not None:
             try:
                 layout.target = layout.place(target, "the target")
@@ -177,10 +196,14 @@ class TableFile:
         self._conventions = Conventions(self._options, self._earlier, self._source.separator)
         units = {unit.column: unit.symbol for unit in self._earlier.units}
         columns = [*layout.features.values(), Column(self.target or self._earlier.target or "")]
-        readers = [ColumnReader(one, self._conventions, units.get(one.name, "")) for one in columns]
-        *self._readers, self._target_reader = readers
+        *features, own = [(one, self._conventions, units.get(one.name, "")) for one in columns]
+        self._readers = [ColumnReader(*one, derive) for one in features]
+        self._target_reader = ColumnReader(*own)
+        sizes = self._known.schema.vector_sizes if self._known else {}
+        for at, (reader, place) in enumerate(zip(self._readers, layout.features, strict=True)):
+            reader.declared, reader.size = place in layout.categorical, sizes.get(at, 0)
 
-    def _parts(self, batches: Iterator[tuple[pl.DataFrame, bool]]) -> Iterator[Part]:
+    def _parts(self, batches: _Batches) -> Iterator[Part]:
         for batch, last in batches:
             frame = self._with_target(batch)
             check_totals = last and not self._predicting and self._options.footer_rows is None
@@ -225,7 +248,9 @@ class TableFile:
     def _typed(self, cells: list[pl.Series], rows: pl.Series) -> pl.DataFrame:
         layout, readers = self._layout, self._readers
         columns = [cells[place] for place in layout.features]
-        unsettled = list(compress(columns, (reader.kind != "category" for reader in readers)))
+        unsettled = list(
+            compress(columns, (reader.kind not in ("category", "text") for reader in readers))
+        )
         if layout.target is not None and not self._markers_are_labels:
             unsettled.append(cells[layout.target])
         self._conventions.infer([column for column in unsettled if column.dtype == pl.String])

@@ -6,13 +6,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from artgrove.encoding.cells import as_table
 from artgrove.encoding.schema import folded
+from artgrove.encoding.vectors import list_lengths
 from artgrove.io.delimited import Delimited
 from artgrove.io.grid import HEAD_ROWS, Record, numbered, positions
 from artgrove.io.options import ReadOptions
@@ -53,16 +56,34 @@ def open_source(
     return Delimited(stream, options, expected)
 
 
+def scan_parquet(source: Any) -> pl.LazyFrame:
+    """Polars drops the order of an ordered dictionary, as pandas writes it. Pyarrow can read it."""
+    scan = pl.scan_parquet(source, glob=False)
+    names = [name for name, dtype in scan.collect_schema().items() if dtype == pl.Categorical]
+    if not (names and find_spec("pyarrow")):
+        return scan
+    from pyarrow.parquet import ParquetDataset
+
+    files = ParquetDataset(source, partitioning=None)
+    ordered = [name for name in names if getattr(files.schema.field(name).type, "ordered", False)]
+    return scan.cast(dict(as_table(files.read(ordered)).schema)) if ordered else scan
+
+
 class Parquet:
     format, separator = "Parquet", ""
 
     def __init__(self, source: Any) -> None:
-        self._scan = pl.scan_parquet(source, glob=False)
+        self._scan = scan_parquet(source)
         self.head = [Record(0, self._scan.collect_schema().names())]
 
     def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
         # Slices, because polars' own stream of batches reads ahead of a slow consumer.
-        rows, step = self._scan.select(pl.len()).collect().item(), max(1, BATCH_CELLS // width)
+        lists = (
+            self._scan.select(pl.selectors.list() | pl.selectors.array()).head(HEAD_ROWS).collect()
+        )
+        elements = sum(list_lengths(column).max() or 0 for column in lists)
+        rows = self._scan.select(pl.len()).collect().item()
+        step = max(1, BATCH_CELLS // (width + elements))
         for start in range(0, max(rows, 1), step):
             frame = self._scan.slice(start, step).collect()
             frame.columns = positions(frame.width)

@@ -51,7 +51,7 @@ def _joined(part: Part, added: dict[str, Any], typed: bool, terminal: bool) -> p
     parsed = {
         place: values
         for place, values in zip(part.places, part.X.get_columns(), strict=True)
-        if dtypes[place] == pl.String and values.dtype not in (pl.String, pl.Null)
+        if dtypes[place] == pl.String and values.dtype not in (pl.String, pl.Categorical, pl.Null)
     }
     if typed:
         replaced = parsed
