@@ -26,6 +26,7 @@ from artgrove.encoding.schema import Schema
 from artgrove.grove import fitting as fitting
 from artgrove.grove.base import GroveState
 from artgrove.grove.classifier import GroveClassifier
+from artgrove.io.sources import scan_parquet
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.trees.grower import Grown, Job, class_shares, grow_trees
 from artgrove.trees.quantizer import Quantizer
@@ -48,7 +49,7 @@ def fit_partitions(
 
 
 def _read_parquet(path: Path, target: str) -> Iterator[Rows]:
-    table = pl.scan_parquet(path, glob=False)
+    table = scan_parquet(path)
     if target not in table.collect_schema():
         raise ValueError(f"There is no column {target!r}.")
     for start in range(0, _length(path), _BATCH_ROWS):
