@@ -7,9 +7,8 @@ Groups grow wherever Dask puts their samples, and merge into one grove.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
-from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,13 +17,16 @@ import dask
 import numpy as np
 import polars as pl
 from polars.selectors import categorical, enum
+from sklearn.base import clone
 
 from artgrove.core.classifier import Batch
 from artgrove.encoding.labels import extend_labels, merge_classes, places_among, read_labels
+from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
 from artgrove.grove import fitting
 from artgrove.grove.base import GroveState
 from artgrove.grove.classifier import GroveClassifier
+from artgrove.io.sources import scan_parquet
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.trees.grower import Grown, Job, class_shares, grow_trees
 from artgrove.trees.quantizer import Quantizer
@@ -47,7 +49,7 @@ def fit_partitions(
 
 
 def _read_parquet(path: Path, target: str) -> Iterator[Rows]:
-    table = pl.scan_parquet(path, glob=False)
+    table = scan_parquet(path)
     if target not in table.collect_schema():
         raise ValueError(f"There is no column {target!r}.")
     for start in range(0, _length(path), _BATCH_ROWS):
@@ -83,12 +85,12 @@ class _Survey(NamedTuple):
     y: np.ndarray
 
 
-def _survey(file: _File) -> _Survey | None:
+def _survey(file: _File, model: GroveClassifier) -> _Survey | None:
     """Check every row of a file, and bring back its levels, its classes and a sample."""
     schema, class_rows, frames, labels = None, Counter[Any](), [], []
     try:
         for X, y, surveyed in file.batches():
-            schema = (schema.extend if schema else Schema.learn)(X)[0]
+            schema = (schema.extend if schema else model._learn_schema)(X)[0]
             classes, codes = read_labels(y, len(X))
             class_rows.update(dict(zip(classes.tolist(), np.bincount(codes).tolist(), strict=True)))
             frames.append(X.filter(surveyed).cast({categorical() | enum(): pl.String}))
@@ -139,16 +141,24 @@ class Partitions:
         self._model, self._seed = model, int(model._generator().integers(2**62))
         lengths = dask.compute(*map(dask.delayed(_length), paths))
         share = SURVEY_ROWS / max(sum(lengths), 1)
-        files = [_File(path, read, (self._seed, place), share) for place, path in enumerate(paths)]
-        self._files = list(compress(files, lengths))
-        found = dask.compute(*(dask.delayed(partial(_survey, file))() for file in self._files))
+        self._files = [
+            _File(path, read, (self._seed, place), share)
+            for place, path in enumerate(paths)
+            if lengths[place]
+        ]
+        unfitted = clone(model)
+        found = dask.compute(
+            *(dask.delayed(partial(_survey, file, unfitted))() for file in self._files)
+        )
         surveys = [survey for survey in found if survey]
         if not surveys:
             raise ValueError("The Parquet files hold no rows.")
         self._schema = surveys[0].schema
         for file, survey in zip(self._files, found, strict=True):
-            if survey:
-                self._schema = _merged(self._schema, survey.schema, file.path)
+            try:
+                self._schema = merged(self._schema, survey.schema) if survey else self._schema
+            except ValueError as error:
+                raise ValueError(f"{file.path}: {error}") from None
         self._class_rows = sum((survey.class_rows for survey in surveys), Counter[Any]())
         self.rows = self._class_rows.total()
         frames = [survey.X.select(self._schema.names) for survey in surveys]
@@ -187,20 +197,3 @@ class Partitions:
         learner = model._fit_learner(batch, self._seed, run_jobs)
         learner.class_rows = class_rows
         model.state_ = GroveState(schema, classes, learner, self._seed)
-
-
-def _merged(schema: Schema, other: Schema, path: Path) -> Schema:
-    """The schema with another file's levels, and with its kinds for columns that were empty."""
-    theirs = {column.name: column for column in other.columns}
-    if odd := theirs.keys() ^ set(schema.names):
-        raise ValueError(f"{path}: Column {min(odd)!r} is not in every file.")
-    columns = []
-    for column in schema.columns:
-        new = theirs[column.name]
-        if len(kinds := {column.kind, new.kind} - {"empty"}) > 1:
-            raise ValueError(
-                f"{path}: Column {new.name!r} is a {new.kind} here, but not elsewhere."
-            )
-        levels = tuple(dict.fromkeys(column.levels + new.levels))
-        columns.append(replace(column, kind=kinds.pop() if kinds else "empty", levels=levels))
-    return Schema(tuple(columns), schema.named)

@@ -1,13 +1,13 @@
 """Voting hierarchies: the default model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from math import ceil, sqrt
 from typing import Any, ClassVar
 
 import numpy as np
 
 from artgrove.core.classifier import Batch
-from artgrove.core.parameters import Count
+from artgrove.core.parameters import Array, Count
 from artgrove.grove import fitting
 from artgrove.grove.base import BaseGroveClassifier
 from artgrove.trees.grower import Job
@@ -39,6 +39,8 @@ class GroveClassifier(BaseGroveClassifier):
     network : "tuned" or "classic"
         "classic" puts the textbook ARTMAP at every node, grows by prune-and-grow, and gives each
         hierarchy one whole vote.
+    text_features
+        Names or places of columns that are free text, whatever they look like.
     class_weight : None, "balanced", or a weight for each label
     max_megabytes
         The most that the hierarchies may take, however many rows they learn.
@@ -54,8 +56,13 @@ class GroveClassifier(BaseGroveClassifier):
     """
 
     n_estimators: Count | None = None
+    text_features: Array | None = field(default=None, kw_only=True)
 
     _classic: ClassVar[dict[str, Any]] = {"n_estimators": 5, "max_depth": 1, "network": "classic"}
+
+    @property
+    def _derives(self) -> bool:
+        return self.network != "classic"
 
     @property
     def oob_score_(self) -> float:

@@ -48,6 +48,9 @@ def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
     batch = _checked(model, X, y, max_rules)
     sample = batch.take(spread_sample(len(batch.matrix), _SEARCH_ROWS))
     places = _columns(model, sample)
+    if len(places) == 0:
+        commonest = IfThen((), int(np.bincount(batch.labels).argmax()))
+        return RuleList([commonest], batch, model.state_.origin)
     columns, matrix = [batch.schema.columns[place] for place in places], sample.matrix[:, places]
     bins = Binning.learn(columns, matrix, round_cuts, FINE_BINS)
     targets = _targets(model, sample, bins_by_column(bins, matrix), max_rules)
@@ -82,14 +85,16 @@ def _checked(model: Any, X: Any, y: Any, max_rules: Any) -> Batch:
 
 
 def _columns(model: Any, batch: Batch) -> Longs:
-    count = len(batch.schema.columns)
-    if count <= _COLUMNS:
-        return np.arange(count)
-    importance = getattr(model, "feature_importances_", np.zeros(count))
+    """The user's own columns, apart from text and vectors, on which no condition can be put."""
+    schema = batch.schema
+    places = np.flatnonzero([column.kind not in ("text", "vector") for column in schema.inputs])
+    if len(places) <= _COLUMNS:
+        return places
+    importance = getattr(model, "feature_importances_", np.zeros(1))
     if not importance.any():
         coding = Quantizer.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
-        importance = column_shares(coding, count)
-    return np.sort(np.argsort(-importance, kind="stable")[:_COLUMNS])
+        importance = column_shares(coding, len(schema.columns))
+    return np.sort(places[np.argsort(-importance[places], kind="stable")[:_COLUMNS]])
 
 
 class Targets(NamedTuple):
@@ -104,7 +109,7 @@ def _targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> T
     A short list fitted to a few hundred rows follows their noise. The model has smoothed that away.
     """
     real = len(batch.matrix)
-    matrix = np.vstack([batch.matrix, _crossed(batch.matrix, cells)])
+    matrix = np.vstack([batch.matrix, _crossed(batch.matrix, cells, batch.schema.matrix_sources)])
     counts = np.bincount(batch.labels, minlength=len(batch.classes))
     classes = np.sort(np.argsort(-counts, kind="stable")[: max(_CLASSES, max_rules)])
     known = places_among(batch.classes, model.classes_)
@@ -120,7 +125,7 @@ def _targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> T
     return Targets(matrix, classes, payoffs * (real / len(matrix)))
 
 
-def _crossed(matrix: Doubles, cells: Bytes) -> Doubles:
+def _crossed(matrix: Doubles, cells: Bytes, sources: Longs) -> Doubles:
     """Rows that take some of their cells from another row, the nearest of a few."""
     generator, real = np.random.default_rng(0), len(matrix)
     own = np.arange(np.clip(_ROWS - real, 0, _COPIES * real)) % real
@@ -128,5 +133,5 @@ def _crossed(matrix: Doubles, cells: Bytes) -> Doubles:
     ranks = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-9)).astype(np.float32).T.copy()
     distances = [np.abs(ranks[other] - ranks[own]).sum(axis=1) for other in candidates]
     partners = candidates[np.argmin(distances, axis=0), np.arange(len(own))]
-    swapped = generator.random((len(own), matrix.shape[1]), np.float32) < _SWAPPED
-    return np.where(swapped, matrix[partners], matrix[own])
+    swapped = generator.random((len(own), sources.max() + 1), np.float32) < _SWAPPED
+    return np.where(swapped[:, sources], matrix[partners], matrix[own])
