@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from artgrove.classifier_system.regressor import PASSRegressor as PASSRegressor
     from artgrove.explain.rules.extraction import extract_rules as extract_rules
     from artgrove.grove.classifier import GroveClassifier as GroveClassifier
+    from artgrove.grove.regressor import GroveRegressor as GroveRegressor
     from artgrove.hierarchy.classifier import HierarchyClassifier as HierarchyClassifier
     from artgrove.hierarchy.clusterer import HierarchyClusterer as HierarchyClusterer
     from artgrove.selection.selector import StepwiseSelector as StepwiseSelector
@@ -22,6 +23,7 @@ _MODULES = {
     "FuzzyARTMAPClassifier": "art.classifier",
     "FuzzyARTMAPRegressor": "art.regressor",
     "GroveClassifier": "grove.classifier",
+    "GroveRegressor": "grove.regressor",
     "HierarchyClassifier": "hierarchy.classifier",
     "HierarchyClusterer": "hierarchy.clusterer",
     "PASSRegressor": "classifier_system.regressor",

@@ -24,8 +24,8 @@ from artgrove.encoding.labels import extend_labels, merge_classes, places_among,
 from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
 from artgrove.grove import fitting
-from artgrove.grove.base import GroveState
 from artgrove.grove.classifier import GroveClassifier
+from artgrove.grove.kept_rows import KeptRows
 from artgrove.io.sources import scan_parquet
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.trees.grower import Grown, Job, class_shares, grow_trees
@@ -194,6 +194,8 @@ class Partitions:
             return list(dask.compute(*groups))
 
         model._check_class_weight(classes)
-        learner = model._fit_learner(batch, self._seed, run_jobs)
-        learner.class_rows = class_rows
-        model.state_ = GroveState(schema, classes, learner, self._seed)
+        state = model._fit_state(batch, self._seed, False, run_jobs)
+        state.learner.class_rows, state.class_weights = class_rows, 1.0 * class_rows
+        if state.kept and self.rows > len(self.y):  # they are not all the rows
+            state.kept = KeptRows(state.kept.table[:0], 0, streaming=False)
+        model.state_ = state

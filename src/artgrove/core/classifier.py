@@ -27,10 +27,17 @@ class Batch(NamedTuple):
     classes: np.ndarray
     labels: Longs  # places in `classes`
     weights: Doubles
+    targets: Doubles | None = None  # numbers, of which the labels are then only the bins
 
     def take(self, rows: np.ndarray | slice) -> "Batch":
-        return self._replace(
-            matrix=self.matrix[rows], labels=self.labels[rows], weights=self.weights[rows]
+        targets = None if self.targets is None else self.targets[rows]
+        return Batch(
+            self.schema,
+            self.matrix[rows],
+            self.classes,
+            self.labels[rows],
+            self.weights[rows],
+            targets,
         )
 
 

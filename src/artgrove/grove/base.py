@@ -1,84 +1,33 @@
-"""What a grove and a single hierarchy share: fitting, streaming, drift and class weights."""
+"""What groves and self-built hierarchies share: their voters, drift and class weights."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 
 from artgrove.core import progress
-from artgrove.core.classifier import Batch, ClassifierState
+from artgrove.core.classifier import Batch
+from artgrove.core.estimator import Estimator
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Jobs, Seed, in_range
-from artgrove.encoding.labels import places_among
 from artgrove.explain.explainer import ExplainingClassifier
-from artgrove.explain.reasons import Evidence
-from artgrove.explain.tree_paths import PathExplainer
-from artgrove.explain.tree_structure import TreeStructure
-from artgrove.explain.wording import Question
-from artgrove.grove import fitting
 from artgrove.grove.drift import DriftDetector, follow_drift
+from artgrove.grove.fitting import Runner, VoterTraining
 from artgrove.grove.learner import Learner, start_stream
+from artgrove.grove.state import GroveState
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.checks import require
-from artgrove.novelty.reference_rows import ReferenceRows
-from artgrove.trees.forest import Forest
 from artgrove.trees.grower import Job, Strategy, TreeGrower
 from artgrove.trees.quantizer import Quantizer
-from artgrove.trees.settings import BEST_CUT
 
 _DEEPEST = 200
 _BLOCK_CELLS = 2**20
-REFERENCE_SHARE = 8  # the reference rows may take an eighth as much as the trees
-
-
-@dataclass
-class GroveState(ClassifierState, TreeStructure):
-    learner: Learner
-    seed: int
-    detector: DriftDetector = field(default_factory=DriftDetector)
-    least_block: ClassVar[int] = 2048  # rows predicted at once
-
-    @property
-    def reference_rows(self) -> ReferenceRows:
-        return self.learner.reference_rows
-
-    @property
-    def class_rows(self) -> Longs:
-        return self.learner.class_rows
-
-    def probabilities(self, matrix: Doubles, factors: Doubles | None) -> Doubles:
-        ensemble = self.learner.ensemble
-        return ensemble.probabilities(ensemble.forest.quantizer.transform(matrix), factors)
-
-    def trees(self) -> tuple[Forest, Longs, int]:
-        ensemble = self.learner.ensemble
-        plainest = max(ensemble.groups, key=lambda group: group.settings.splitter == BEST_CUT)
-        return ensemble.forest, ensemble.roots, int(plainest.roots[0])
-
-    def evidence(self, question: Question) -> Iterator[Evidence]:
-        ensemble = self.learner.ensemble
-        rows = ensemble.forest.quantizer.transform(question.matrix)
-        return PathExplainer(ensemble.forest, question, rows).evidence(ensemble.tree_votes(rows))
-
-    def check(self) -> None:
-        self.learner.check(self.schema, len(self.classes))
-
-    def check_training(self) -> None:
-        require(self.seed >= 0 and self.detector.rows >= 0, "drift")
-        self.learner.check_training(self.schema, len(self.classes))
-        if challenger := self.detector.challenger:
-            challenger.check(self.schema, len(self.classes))
-            challenger.check_training(self.schema, len(self.classes))
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class BaseGroveClassifier(ExplainingClassifier):
+class BaseGrove(Estimator):
     max_depth: Count | None = None
-    network: Literal["tuned", "classic"] = "tuned"
-    class_weight: dict[Any, float] | Literal["balanced"] | None = None
     max_megabytes: Annotated[float, in_range(Real, 0, 16_000, "(]")] = 180
     drift: bool = False
     n_jobs: Jobs = None
@@ -113,58 +62,84 @@ class BaseGroveClassifier(ExplainingClassifier):
         """How one tree is grown. The grower's rows are those of the batch in this `order`."""
         return TreeGrower.grow
 
-    def _fit(self, batch: Batch) -> Any:
-        self._check_class_weight(batch.classes)
-        seed = int(self._generator().integers(2**62))
-        return GroveState(batch.schema, batch.classes, self._fit_learner(batch, seed), seed)
+    def _fit_state(
+        self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
+    ) -> Any:
+        fit = partial(self._fit_first_rows, seed=seed)
+        learner = (
+            start_stream(batch, fit) if streaming else self._fit_voters(batch, seed, False, run)
+        )
+        weights = np.bincount(batch.labels, batch.weights, len(batch.classes))
+        return GroveState(batch.schema, batch.classes, learner, seed, weights)
 
-    def _begin(self, batch: Batch) -> Any:
-        seed = int(self._generator().integers(2**62))
-        learner = start_stream(batch, partial(self._fit_first_rows, seed=seed))
-        return GroveState(batch.schema, batch.classes, learner, seed)
+    def _seed(self) -> int:
+        return int(self._generator().integers(2**62))
 
     def _fit_first_rows(self, batch: Batch, seed: int) -> Learner:
         with progress.listening(None):
-            return self._fit_learner(batch, seed, streaming=True)
+            return self._fit_voters(batch, seed, streaming=True)
 
-    def _fit_learner(
-        self, batch: Batch, seed: int, run: fitting.Runner | None = None, streaming: bool = False
+    def _fit_voters(
+        self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> Learner:
-        rng, classes, labels = np.random.default_rng(seed), len(batch.classes), batch.labels
-        quantizer, unit = self._quantizer(batch), float(batch.weights.mean())
-        rows = quantizer.transform(batch.matrix, self.n_jobs)
-        sample, order = fitting.by_label(fitting.sample_of(batch, rows, unit))
-        validation = fitting.validation_rows(len(order), classes)
+        rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
+        training = VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
-        strategy = self._strategy(batch, order, quantizer, rng)
-        run = run or partial(fitting.run_jobs, n_jobs=self.n_jobs, strategy=strategy)
-        grown, held_out = run(sample, validation, quantizer, jobs), sample.take(validation)
-        ensemble, score = fitting.assemble(grown, jobs, quantizer, held_out, self._budget)
-        counts, room = np.bincount(labels, minlength=classes), self._budget // REFERENCE_SHARE
-        reference = ReferenceRows.gather(quantizer.coding, batch.matrix, labels, classes, room)
-        return Learner(ensemble, reference, unit, counts, counts / len(order), score)
+        training.grow(jobs, self._strategy(batch, training.order, quantizer, rng), run)
+        return Learner.of(training, training.stack(self._rows_for_floor(batch)), self._budget)
+
+    def _rows_for_floor(self, batch: Batch) -> int:
+        """One tree's votes are too coarse for the floor on its probabilities to fall with the rows."""
+        return 0
 
     def _update(self, batch: Batch) -> None:
-        state = self.state_
-        for learner in filter(None, (state.learner, state.detector.challenger)):
-            if batch.classes is not state.classes:
-                learner.relabel(places_among(batch.classes, state.classes), len(batch.classes))
-            if first := learner.first_rows:
-                first.matrix = batch.schema.converted(first.matrix, state.schema)
-            learner.ensemble.budget = self._budget
-        state.schema, state.classes = batch.schema, batch.classes
-        fit = partial(self._fit_first_rows, seed=state.seed)
-        if self.drift:
-            state.learner, state.detector = follow_drift(state.learner, state.detector, batch, fit)
-        else:
-            state.learner, state.detector = state.learner.learn(batch, fit), DriftDetector()
+        self.state_.extend(batch)
+        self._update_voters(batch, self._budget)
 
-    def _class_factors(self, classes: np.ndarray, class_rows: np.ndarray) -> Doubles | None:
-        """Each class's weight. "balanced" goes by all rows so far."""
+    def _update_voters(self, batch: Batch, budget: int) -> bool:
+        """True if a challenger has taken over."""
+        state, before = self.state_, self.state_.learner
+        for learner in filter(None, (before, state.detector.challenger)):
+            learner.ensemble.budget = budget
+        fit, rows = partial(self._fit_first_rows, seed=state.seed), before.class_rows.sum()
+        if self.drift:
+            state.learner, state.detector = follow_drift(before, state.detector, batch, fit)
+        else:
+            state.learner, state.detector = before.learn(batch, fit), DriftDetector()
+        if replaced := state.learner.class_rows.sum() < rows + len(batch.labels):
+            state.class_weights = state.learner.class_rows * state.learner.unit
+        return bool(replaced)
+
+    def _by_blocks(self, answer: Any, matrix: Doubles) -> np.ndarray:
+        # Each tree is fetched from memory once for a block, so long tables get long blocks.
+        state = self.state_
+        cells = len(state.classes) + len(state.reference_rows.relevance)
+        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), state.least_block)
+        return by_blocks(answer, matrix, self.n_jobs, rows)
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class BaseGroveClassifier(BaseGrove, ExplainingClassifier):
+    network: Literal["tuned", "classic"] = "tuned"
+    class_weight: dict[Any, float] | Literal["balanced"] | None = None
+
+    def _fit(self, batch: Batch) -> Any:
+        self._check_class_weight(batch.classes)
+        return self._fit_state(batch, self._seed(), streaming=False)
+
+    def _begin(self, batch: Batch) -> Any:
+        return self._fit_state(batch, self._seed(), streaming=True)
+
+    def _class_factors(self, classes: np.ndarray, weights: np.ndarray) -> Doubles | None:
+        """Each class's weight. "balanced" goes by the `weights` of all rows so far."""
         if self.class_weight is None:
             return None
         if isinstance(self.class_weight, str):
-            return class_rows.sum() / np.count_nonzero(class_rows) / np.maximum(class_rows, 1)
+            return (
+                weights.sum()
+                / np.count_nonzero(weights)
+                / np.where(weights, weights, weights[weights > 0].min())
+            )
         factors = np.array([self.class_weight.get(label, 1) for label in classes.tolist()], float)
         if not (np.isfinite(factors).all() and factors.min() >= 0):
             raise ValueError("class_weight must hold finite numbers that are not negative.")
@@ -184,9 +159,5 @@ class BaseGroveClassifier(ExplainingClassifier):
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
         # Class weights scale the votes. As row weights they would be lost in every pure leaf.
-        state = self.state_
-        factors = self._class_factors(state.classes, state.class_rows)
-        # Each tree is fetched from memory once for a block, so long tables get long blocks.
-        cells = len(state.classes) + len(state.reference_rows.relevance)
-        rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), state.least_block)
-        return by_blocks(partial(state.probabilities, factors=factors), matrix, self.n_jobs, rows)
+        factors = self._class_factors(self.state_.classes, self.state_.class_weights)
+        return self._by_blocks(partial(self.state_.probabilities, factors=factors), matrix)

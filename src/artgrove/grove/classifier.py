@@ -1,39 +1,40 @@
-"""Voting hierarchies: the default model."""
+"""The default model for classes."""
 
-from dataclasses import dataclass, field
-from math import ceil, sqrt
+from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
 
+from artgrove.boosting.stage import vote_margins
+from artgrove.boosting.training import MOST_CLASSES
 from artgrove.core.classifier import Batch
-from artgrove.core.parameters import Array, Count
-from artgrove.grove import fitting
-from artgrove.grove.base import BaseGroveClassifier
-from artgrove.trees.grower import Job
-from artgrove.trees.quantizer import FEATURE_STEP, WIDEST, Quantizer
-from artgrove.trees.settings import BEST_CUT, NO_CAP, OBLIQUE_CUT, PRUNE, RANDOM_CUT, TreeSettings
+from artgrove.grove.base import BaseGrove, BaseGroveClassifier
+from artgrove.grove.estimator import FEWEST_ROWS, Grove
+from artgrove.grove.fitting import Runner
+from artgrove.grove.state import GroveState
+from artgrove.kernels.losses import LOGISTIC, SOFTMAX
+from artgrove.trees.quantizer import WIDEST, Quantizer
+from artgrove.trees.settings import NO_CAP, PRUNE, TreeSettings
 
-_VOTERS, _STREAM_VOTERS = 60, 9  # in a stream, 60 gain under a point and cost most of the speed
-_BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
 _CLASSIC_BRANCHES = 32
-_FEWEST_FEATURES, _ROWS_PER_LEAF, _BYTES_PER_FEATURE = 16, 2, 6
-# The kinds take turns in this order, a few hierarchies at a time.
-_TURNS = np.array([OBLIQUE_CUT, RANDOM_CUT, BEST_CUT])[[0, 1, 2, 0, 1, 0, 2, 1, 0]]
+_MOST_TEXT_CLASSES = 512  # that the linear model takes on for the sake of words
 
 
 @dataclass(eq=False, repr=False)
-class GroveClassifier(BaseGroveClassifier):
-    """Many hierarchies that vote. It needs no tuning.
+class GroveClassifier(Grove, BaseGroveClassifier):
+    """Trees of cuts with ARTMAP networks at their leaves, and a boosted stage. It needs no tuning.
 
-    Each hierarchy cuts the rows into small groups, and gives every group that is still mixed an
-    ARTMAP with its own feature weights. There are three kinds, with the best cuts, random cuts and
-    oblique cuts. Rows that a hierarchy had not yet learned decide how much each kind is trusted.
+    Each voting tree cuts the rows into small groups, and gives every group that is still mixed an
+    ARTMAP with its own feature weights. Boosted trees and a linear model sum the weak effects that
+    the voters miss. Rows that each part had not yet learned decide how much it counts.
 
     Parameters
     ----------
     n_estimators
-        Hierarchies. None is 60 for `fit`, and 9 for a stream begun with `partial_fit`.
+        Voting trees. None is 24, or 60 where they count most; and 9 in a stream from empty.
+    boosting
+        False leaves out the slow stage, and the rows that are kept for it.
     max_depth
         Levels. With 1, each voter is a single network that sees the rows in an order of its own.
     network : "tuned" or "classic"
@@ -55,10 +56,12 @@ class GroveClassifier(BaseGroveClassifier):
     [False, True]
     """
 
-    n_estimators: Count | None = None
-    text_features: Array | None = field(default=None, kw_only=True)
-
-    _classic: ClassVar[dict[str, Any]] = {"n_estimators": 5, "max_depth": 1, "network": "classic"}
+    _classic: ClassVar[dict[str, Any]] = {
+        "n_estimators": 5,
+        "max_depth": 1,
+        "network": "classic",
+        "boosting": False,
+    }
 
     @property
     def _derives(self) -> bool:
@@ -66,7 +69,7 @@ class GroveClassifier(BaseGroveClassifier):
 
     @property
     def oob_score_(self) -> float:
-        """Accuracy on up to 4,096 rows, each predicted by trees that had not yet learned it."""
+        """Accuracy on up to 16,384 rows, each predicted by parts that had not yet learned it."""
         score = self._fitted().learner.held_out_score
         if score is None:
             raise AttributeError(
@@ -77,32 +80,46 @@ class GroveClassifier(BaseGroveClassifier):
     def _quantizer(self, batch: Batch) -> Quantizer:
         if self.network == "classic":
             return Quantizer.learn(batch.schema, batch.matrix, None, WIDEST)
-        # Where the budget binds, deep hierarchies with narrow boxes beat shallow ones with wide.
-        voters = self.n_estimators or _VOTERS
-        leaves = voters * min(len(batch.labels), fitting.VOTER_ROWS) / _ROWS_PER_LEAF
-        affordable = int(self._budget / leaves / _BYTES_PER_FEATURE) // FEATURE_STEP * FEATURE_STEP
-        widest = min(max(affordable, _FEWEST_FEATURES), _BOX_FEATURES)
-        return Quantizer.learn(batch.schema, batch.matrix, batch.labels, widest)
+        return super()._quantizer(batch)
 
-    def _jobs(
-        self, batch: Batch, features: int, streaming: bool, rng: np.random.Generator
-    ) -> list[Job]:
-        groups, rows = self._groups(features, streaming), len(batch.labels)
-        return fitting.jobs_for(groups, self._budget, rows, len(batch.classes), streaming, rng)
-
-    def _groups(self, features: int, streaming: bool) -> list[tuple[TreeSettings, int]]:
-        count = int(self.n_estimators or (_STREAM_VOTERS if streaming else _VOTERS))
-        depth = self._depth
-        if self.network == "classic":
-            settings = TreeSettings(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, depth, NO_CAP, classic=True)
-            return [(settings, count)]
-        root = sqrt(features)
-        # For each kind: the cuts tried at a node, and the rows that a leaf may have.
-        shapes = {OBLIQUE_CUT: (2, 24), RANDOM_CUT: (ceil(root), 24), BEST_CUT: (ceil(2 * root), 1)}
-        run = fitting.FOLDS if count >= 3 * fitting.FOLDS else 1  # so that each kind has a voter
-        kinds = np.resize(np.repeat(_TURNS, run), count)
+    def _groups(self, features: int, count: int) -> list[tuple[TreeSettings, int]]:
+        if self.network != "classic":
+            return super()._groups(features, count)
         return [
-            (TreeSettings(kind, *shape, 1.0, depth, fitting.LEAF_CAP, classic=False), share)
-            for kind, shape in shapes.items()
-            if (share := int((kinds == kind).sum()))
+            (
+                TreeSettings(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, self._depth, NO_CAP, classic=True),
+                count,
+            )
         ]
+
+    def _fit_state(
+        self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
+    ) -> GroveState:
+        classes, most = (
+            len(batch.classes),
+            _MOST_TEXT_CLASSES if batch.schema.words else MOST_CLASSES,
+        )
+        if self.network == "classic":
+            return BaseGrove._fit_state(self, batch, seed, streaming, run)
+        if not self.boosting or classes > most:
+            state = BaseGrove._fit_state(self, batch, seed, streaming, run)
+            return self._complete(state, batch, streaming, keeps_rows=False)
+        weights = np.bincount(batch.labels, batch.weights, classes)
+        if np.count_nonzero(weights) < 2 or len(batch.labels) < FEWEST_ROWS:
+            learner = self._fit_voters(batch, seed, streaming, run)
+            state = GroveState(batch.schema, batch.classes, learner, seed, weights)
+            return self._complete(state, batch, streaming, keeps_rows=True)
+        loss = LOGISTIC if classes == 2 else SOFTMAX
+        parts = self._fit_parts(
+            batch, seed, streaming, run, 1.0 * batch.labels, loss, partial(vote_margins, loss)
+        )
+        if parts.margins is not None:
+            best = parts.margins[:, 0] > 0 if loss == LOGISTIC else parts.margins.argmax(axis=1)
+            right = best == batch.labels[parts.rows]
+            parts.learner.held_out_score = float(
+                np.average(right, weights=batch.weights[parts.rows])
+            )
+        state = GroveState(
+            batch.schema, batch.classes, parts.learner, seed, weights, slow=parts.slow
+        )
+        return self._complete(state, batch, streaming, keeps_rows=True)

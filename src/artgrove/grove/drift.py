@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from artgrove.core.classifier import Batch
-from artgrove.grove.learner import Fitter, Learner, start_stream
+from artgrove.grove.learner import Fitter, Learner, is_right, start_stream
 from artgrove.kernels.arrays import Longs, Shorts
 
 _STEP = 64  # rows between looks at the error
@@ -74,5 +74,4 @@ def follow_drift(
 def _errors(learner: Learner, batch: Batch) -> tuple[Longs, Shorts]:
     """1 for each row that the learner gets wrong, and the rows as its trees take them."""
     rows = learner.ensemble.forest.quantizer.transform(batch.matrix)
-    predicted = learner.ensemble.probabilities(rows).argmax(axis=1)
-    return (predicted != batch.labels).astype(np.int64), rows
+    return 1 - is_right(learner.ensemble.probabilities(rows), batch).astype(np.int64), rows

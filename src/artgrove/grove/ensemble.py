@@ -53,17 +53,23 @@ class Ensemble:
     def roots(self) -> Longs:
         return np.concatenate([group.roots for group in self.groups])
 
+    def shares(self, rows: Shorts, trace: bool = False) -> Doubles:
+        """Of the vote. With a `trace` of the label counts, no class that is near gets zero."""
+        votes = np.zeros((len(rows), 1, self.classes), np.float32)
+        for group, weights in zip(self.groups, self.stacking.weights + _TRACE * trace, strict=True):
+            self.forest.add_votes(group.roots, rows, weights, votes)
+        return votes[:, 0].astype(np.float64)
+
     def probabilities(self, rows: Shorts, factors: Doubles | None = None) -> Doubles:
         """`factors` multiply the odds of each class."""
-        votes, stacking = np.zeros((len(rows), 1, self.classes), np.float32), self.stacking
         # Whole votes leave other classes at zero, which no factor could lift.
-        trace = _TRACE * (self.forest.classic and factors is not None)
-        for group, weights in zip(self.groups, stacking.weights + trace, strict=True):
-            self.forest.add_votes(group.roots, rows, weights, votes)
-        shares = votes[:, 0].astype(np.float64)
+        shares, power = (
+            self.shares(rows, self.forest.classic and factors is not None),
+            self.stacking.power,
+        )
         if factors is not None:
-            shares *= factors ** (1 / stacking.power)
-        return stacking.probabilities(shares / shares.sum(axis=1, keepdims=True), stacking.power)
+            shares *= factors ** (1 / power)
+        return self.stacking.probabilities(shares / shares.sum(axis=1, keepdims=True), power)
 
     def tree_votes(self, rows: Shorts) -> TreeVotes:
         roots, sizes = self.roots, [len(group.roots) for group in self.groups]

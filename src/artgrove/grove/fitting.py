@@ -1,6 +1,10 @@
 """Fit an ensemble: hand out the jobs, then join the trees and stack their read-outs."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from itertools import islice
+from operator import call
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed
@@ -11,11 +15,11 @@ from artgrove.core.parallel import on_cluster, on_threads
 from artgrove.encoding.coding import spread_sample
 from artgrove.grove.ensemble import Ensemble, Voters, stream_settings
 from artgrove.grove.stacking import Stacking
-from artgrove.kernels.arrays import Longs, Shorts
+from artgrove.kernels.arrays import Doubles, Floats, Longs, Shorts
 from artgrove.trees.forest import Forest
-from artgrove.trees.grower import Grown, Job, Strategy, grow_trees
+from artgrove.trees.grower import Grown, Job, Strategy, TreeGrower, grow_trees
 from artgrove.trees.quantizer import Quantizer
-from artgrove.trees.settings import READ_OUTS, Sample, TreeSettings
+from artgrove.trees.settings import Sample, TreeSettings
 
 FOLDS = 4
 _FEWEST_TO_HOLD_OUT = 16
@@ -27,6 +31,12 @@ _BATCH_SHARE = 0.8  # of the budget; the rest is for what comes later
 
 # Sorted rows, the validation rows among them, the quantizer and the jobs, to each job's result.
 Runner = Callable[[Sample, Longs, Quantizer, list[Job]], Iterable[Grown]]
+
+
+class OutOfFold(NamedTuple):
+    stacking: Stacking
+    rows: Longs  # of the batch
+    shares: Doubles  # of the vote of the trees that held them out
 
 
 def sample_of(batch: Batch, rows: Shorts, unit: float) -> Sample:
@@ -41,9 +51,9 @@ def by_label(sample: Sample) -> tuple[Sample, Longs]:
     return sample.take(order), order
 
 
-def validation_rows(rows: int, classes: int) -> Longs:
+def validation_rows(eligible: Longs, classes: int, most: int = _VALIDATION_ROWS) -> Longs:
     """The rows on which out-of-fold votes are recorded."""
-    return np.arange(rows)[spread_sample(rows, min(_VALIDATION_ROWS, _VALIDATION_CELLS // classes))]
+    return eligible[spread_sample(len(eligible), min(most, _VALIDATION_CELLS // classes))]
 
 
 def jobs_for(
@@ -69,42 +79,64 @@ def jobs_for(
     return jobs
 
 
-def run_jobs(
-    sample: Sample,
-    validation: Longs,
-    quantizer: Quantizer,
-    jobs: list[Job],
-    n_jobs: int | None,
-    strategy: Strategy,
-) -> Iterable[Grown]:
-    shared = (*sample, validation, quantizer)
-    if on_cluster() and len(jobs) > 1:
-        return Parallel(n_jobs or -1)(delayed(grow_trees)(*shared, job) for job in jobs)
-    return on_threads(lambda job: grow_trees(*shared, job, strategy), jobs, n_jobs)
+class VoterTraining:
+    """Grows the trees of some jobs, and then perhaps of more."""
 
+    def __init__(self, batch: Batch, quantizer: Quantizer, n_jobs: int | None) -> None:
+        self.batch, self.quantizer, self._n_jobs = batch, quantizer, n_jobs
+        self.unit, self.rows = (
+            float(batch.weights.mean()),
+            quantizer.transform(batch.matrix, n_jobs),
+        )
+        self._sample, self.order = by_label(sample_of(batch, self.rows, self.unit))
+        # Places in the sorted sample. The caller may choose others before any tree is grown.
+        self.validation = validation_rows(np.arange(len(self.order)), len(batch.classes))
+        self._jobs: list[Job] = []
+        self._grown: list[Grown] = []
+        self._votes: dict[TreeSettings, tuple[Floats, Floats]] = {}  # and their counts
 
-def assemble(
-    results: Iterable[Grown], jobs: list[Job], quantizer: Quantizer, validation: Sample, budget: int
-) -> tuple[Ensemble, float | None]:
-    """Join the trees. Also gives their accuracy on the validation rows that they held out."""
-    (_, labels, weights), classes = validation, jobs[0].classes
-    kinds, grown = list(dict.fromkeys(job.settings for job in jobs)), []
-    group_of = [kinds.index(job.settings) for job in jobs]
-    votes = np.zeros((len(kinds), len(labels), READ_OUTS, classes), np.float32)
-    counts = np.zeros((len(kinds), len(labels)), np.float32)
-    with progress.track("Growing hierarchies", len(jobs)) as advance:
-        for group, result in zip(group_of, results, strict=True):
-            votes[group] += result.votes
-            counts[group] += result.held_out
-            grown.append(result._replace(votes=result.votes[:0].copy()))
-            advance(1)
-    forest, roots = Forest.join(quantizer, grown, jobs[0].seed)
-    stacking, score = Stacking.prior(len(kinds), forest.classic), None
-    if len(rows := np.flatnonzero(counts.all(axis=0))):
-        means = np.concatenate(votes[:, rows] / counts[:, rows, None, None], axis=1)
-        stacking = stacking.updated(means, labels[rows], weights[rows])
-        right = stacking.combine(means).argmax(axis=1) == labels[rows]
-        score = float(np.average(right, weights=weights[rows]))
-    tree_groups = np.repeat(group_of, [job.n_trees for job in jobs])
-    groups = [Voters(kind, roots[tree_groups == group]) for group, kind in enumerate(kinds)]
-    return Ensemble(forest, groups, stacking, classes, budget), score
+    def grow(
+        self,
+        jobs: list[Job],
+        strategy: Strategy = TreeGrower.grow,
+        run: Runner | None = None,
+        beside: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`beside` is other work, which shares the threads."""
+        shared = (*self._sample, self.validation, self.quantizer)
+        results: Iterable[Any]
+        if run:
+            results = [beside(), *run(self._sample, self.validation, self.quantizer, jobs)]
+        elif on_cluster() and len(jobs) > 1:
+            results = [
+                beside(),
+                *Parallel(self._n_jobs or -1)(delayed(grow_trees)(*shared, job) for job in jobs),
+            ]
+        else:
+            tasks = [beside, *(partial(grow_trees, *shared, job, strategy) for job in jobs)]
+            results = on_threads(call, tasks, self._n_jobs if len(jobs) > 1 else 1)
+        with progress.track("Growing hierarchies", len(jobs)) as advance:
+            for job, result in zip(jobs, islice(results, 1, None), strict=True):
+                votes, counts = self._votes.get(job.settings, (0, np.float32(0)))
+                self._votes[job.settings] = votes + result.votes, counts + result.held_out
+                self._grown.append(result._replace(votes=result.votes[:0].copy()))
+                advance(1)
+        self._jobs += jobs
+
+    def stack(self, rows_for_floor: int = 0) -> OutOfFold:
+        votes, counts = map(np.array, zip(*self._votes.values(), strict=True))
+        stacking = Stacking.prior(len(votes), self._jobs[0].settings.classic, rows_for_floor)
+        tried = np.flatnonzero(counts.all(axis=0))
+        means = np.concatenate(votes[:, tried] / counts[:, tried, None, None], axis=1)
+        if len(places := self.validation[tried]):
+            stacking = stacking.updated(
+                means, self._sample.labels[places], self._sample.weights[places]
+            )
+        return OutOfFold(stacking, self.order[places], stacking.combine(means).astype(np.float64))
+
+    def ensemble(self, stacking: Stacking, budget: int) -> Ensemble:
+        forest, roots = Forest.join(self.quantizer, self._grown, self._jobs[0].seed)
+        kinds, sizes = list(self._votes), [job.n_trees for job in self._jobs]
+        group_of = np.repeat([kinds.index(job.settings) for job in self._jobs], sizes)
+        groups = [Voters(kind, roots[group_of == group]) for group, kind in enumerate(kinds)]
+        return Ensemble(forest, groups, stacking, len(self.batch.classes), budget)

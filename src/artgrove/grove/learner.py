@@ -8,13 +8,15 @@ import numpy as np
 from artgrove.core.classifier import Batch
 from artgrove.encoding.schema import Schema
 from artgrove.grove.ensemble import Ensemble
-from artgrove.grove.fitting import VOTER_ROWS, sample_of
-from artgrove.kernels.arrays import Doubles, Longs, Shorts
+from artgrove.grove.fitting import VOTER_ROWS, OutOfFold, VoterTraining, sample_of
+from artgrove.kernels.arrays import Doubles, Flags, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.settings import Sample
 
 FIRST_ROWS = 400  # a stream keeps its rows until it has been fitted on this many
+REFERENCE_SHARE = 8  # the reference rows may take an eighth as much as the trees
+_NEAR_BINS = 2  # a number counts as right if the vote is no farther from its bin
 _CHUNK = 1024
 # One run of rows in so many updates the stacking weights. Runs share the fixed cost of that.
 _STACKING_RUN, _STACKING_EVERY = 100, 8
@@ -46,6 +48,33 @@ class Learner:
     first_rows: FirstRows | None = None
     reweigh_at: int = 0  # the row count at which to weigh the features again, or 0
 
+    @classmethod
+    def of(cls, training: VoterTraining, held_out: OutOfFold, budget: int) -> "Learner":
+        batch, score, classes = training.batch, None, len(training.batch.classes)
+        if len(held_out.rows):
+            weights = batch.weights[held_out.rows]
+            score = float(
+                np.average(is_right(held_out.shares, batch, held_out.rows), weights=weights)
+            )
+        coding, room = training.quantizer.coding, budget // REFERENCE_SHARE
+        reference = ReferenceRows.gather(coding, batch.matrix, batch.labels, classes, room)
+        counts, ensemble = (
+            np.bincount(batch.labels, minlength=classes),
+            training.ensemble(held_out.stacking, budget),
+        )
+        return cls(ensemble, reference, training.unit, counts, counts / counts.sum(), score)
+
+    def stacked_rows(self, count: int) -> Longs:
+        """Which of the next rows update the stacking weights."""
+        seen = int(self.class_rows.sum())
+        turns = np.arange(seen, seen + count) // _STACKING_RUN
+        return np.flatnonzero(turns % (_STACKING_EVERY * self._stride) == 0)
+
+    @property
+    def _stride(self) -> int:
+        """As in `fit`, no tree needs all the rows of a very long stream."""
+        return min(1 + int(self.class_rows.sum()) // VOTER_ROWS, _WIDEST_STRIDE)
+
     def relabel(self, places: Longs, classes: int) -> None:
         self.ensemble.forest.relabel(places, classes, self.ensemble.budget)
         self.ensemble.classes = classes
@@ -67,6 +96,7 @@ class Learner:
                 matrix=np.vstack([first.matrix, batch.matrix]),
                 labels=np.hstack([first.labels, batch.labels]),
                 weights=np.hstack([first.weights, batch.weights]),
+                targets=None,  # a fit that only the bins are needed for
             )
             if len(both.labels) >= 3 * first.fitted_on:
                 return start_stream(both, fit)
@@ -85,23 +115,24 @@ class Learner:
         return self
 
     def _learn(self, sample: Sample) -> None:
-        ensemble, labels, seen = self.ensemble, sample.labels, int(self.class_rows.sum())
-        # As in `fit`, no tree needs all the rows of a very long stream.
-        stride = min(1 + seen // VOTER_ROWS, _WIDEST_STRIDE)
-        turns = np.arange(seen, seen + len(labels)) // _STACKING_RUN
-        stacked = np.flatnonzero(turns % (_STACKING_EVERY * stride) == 0)
+        ensemble, labels, stacked = (
+            self.ensemble,
+            sample.labels,
+            self.stacked_rows(len(sample.labels)),
+        )
         counts = np.bincount(labels, minlength=len(self.class_rows))
         self.recent_rows = self.recent_rows * np.exp(-len(labels) / _RECENT_ROWS) + counts
-        usual = self._is_usual()
+        usual = self.is_usual()
         if len(stacked) and usual and not ensemble.forest.classic:
             ensemble.restack(sample.take(stacked))
-        strides = np.where(self.class_rows[labels] < _YOUNG_ROWS, 1, stride)
+        strides = np.where(self.class_rows[labels] < _YOUNG_ROWS, 1, self._stride)
         ensemble.learn(sample, strides, in_runs=not usual)
         self.class_rows = self.class_rows + counts
 
-    def _is_usual(self) -> bool:
+    def is_usual(self, recent: Doubles | None = None) -> bool:
         """Whether classes have lately come in their usual shares. Runs would bias the stacking."""
-        recent, usual = (rows / rows.sum() for rows in (self.recent_rows, self.class_rows))
+        recent = self.recent_rows if recent is None else recent
+        recent, usual = (rows / rows.sum() for rows in (recent, self.class_rows))
         return bool(usual.max() < 1 and np.abs(recent - usual).sum() < _UNUSUAL)
 
     def check(self, schema: Schema, classes: int) -> None:
@@ -119,6 +150,12 @@ class Learner:
             require(within(first.labels, 0, classes - 1), "first rows")
             require(within(first.weights, 5e-324, 1e300), "first rows")
             require(within(np.nan_to_num(first.matrix), -1e300, 1e300), "first rows")
+
+
+def is_right(shares: Doubles, batch: Batch, rows: Longs | slice = slice(None)) -> Flags:
+    if batch.targets is None:
+        return shares.argmax(axis=1) == batch.labels[rows]
+    return abs((shares * np.arange(shares.shape[1])).sum(axis=1) - batch.labels[rows]) <= _NEAR_BINS
 
 
 Fitter = Callable[[Batch], Learner]

@@ -27,13 +27,15 @@ class Stacking:
     doubt: float = 0.001  # probability spread over all classes, so that none is ever ruled out
 
     @classmethod
-    def prior(cls, groups: int, classic: bool) -> "Stacking":
-        """A classic tree gives its whole vote to its winner."""
+    def prior(cls, groups: int, classic: bool, rows: int) -> "Stacking":
+        """A classic tree gives its whole vote to its winner. More rows can show rarer events."""
         errors = np.zeros((groups * READ_OUTS,) * 2)
         losses = 2 * np.log(_POWERS / cls.power, dtype=float) ** 2
         if classic:
             return cls(np.eye(READ_OUTS)[[SHARP]], errors, losses, 1.0, 0.0, 0.0)
-        return cls(_prior_weights(groups).copy(), errors, losses)
+        share = min(1000 / max(rows, 1), 1.0)
+        weights = _prior_weights(groups).copy()
+        return cls(weights, errors, losses, floor=cls.floor * share, doubt=cls.doubt * share)
 
     def updated(self, votes: Floats, labels: Ints, weights: Floats) -> "Stacking":
         """After more rows. `votes` has the shape (rows, groups · READ_OUTS, classes)."""

@@ -25,7 +25,9 @@ from artgrove.encoding.cells import level_text
 from artgrove.encoding.coding import add_features, learn_coding
 from artgrove.encoding.labels import places_among, read_labels
 from artgrove.grove import fitting
-from artgrove.grove.base import REFERENCE_SHARE, BaseGroveClassifier, GroveState
+from artgrove.grove.base import BaseGroveClassifier
+from artgrove.grove.learner import REFERENCE_SHARE
+from artgrove.grove.state import GroveState
 from artgrove.hierarchy.criteria import ENTROPIES, purity
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree
@@ -199,8 +201,11 @@ class HierarchyClassifier(BaseGroveClassifier):
         reference = ReferenceRows.gather(coding, batch.matrix, batch.labels, classes, room)
         # An estimator that gives no probabilities has no odds for a class weight to multiply.
         weighs_rows = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
-        state = EstimatorTreeState(batch.schema, batch.classes, tree, reference, weighs_rows, seed)
-        batch = self._weighted(state, batch, state.class_rows)
+        weights = np.bincount(batch.labels, batch.weights, classes)
+        state = EstimatorTreeState(
+            batch.schema, batch.classes, tree, reference, weighs_rows, seed, weights
+        )
+        batch = self._weighted(state, batch, weights)
         clone = partial(self._clone, state, batch)
         if tree.is_taxonomy:
             tree.learn_taxonomy(batch, clone, streaming)
@@ -208,8 +213,8 @@ class HierarchyClassifier(BaseGroveClassifier):
             tree.prune_and_grow(batch, clone, self.homogeneity, self._depth)
         return state
 
-    def _weighted(self, state: EstimatorTreeState, batch: Batch, class_rows: Longs) -> Batch:
-        factors = self._class_factors(batch.classes, class_rows)
+    def _weighted(self, state: EstimatorTreeState, batch: Batch, weights: Doubles) -> Batch:
+        factors = self._class_factors(batch.classes, weights)
         if factors is None or not state.weighs_rows:
             return batch
         return batch._replace(weights=batch.weights * factors[batch.labels])
@@ -238,14 +243,14 @@ class HierarchyClassifier(BaseGroveClassifier):
         if not state.tree.is_taxonomy:
             raise ValueError("A hierarchy grown around an estimator cannot go on learning.")
         places, reference = places_among(batch.classes, state.classes), state.reference_rows
-        class_rows = np.bincount(batch.labels, minlength=len(batch.classes))
-        class_rows[places] += state.class_rows
-        batch = self._weighted(state, batch, class_rows)
+        weights = np.bincount(batch.labels, batch.weights, len(batch.classes))
+        weights[places] += state.class_weights
+        batch = self._weighted(state, batch, weights)
         # A user's estimator may fail at any node, so the nodes learn in a copy.
         own = self.estimator is None and self.selector is None
         tree = state.tree if own else deepcopy(state.tree)
         tree.learn_taxonomy(batch, partial(self._clone, state, batch), streaming=True)
-        state.tree = tree
+        state.tree, state.class_weights = tree, weights
         if batch.classes is not state.classes:
             reference.relabel(places, len(batch.classes))
         coding = add_features(reference.grid, batch.schema, batch.matrix)

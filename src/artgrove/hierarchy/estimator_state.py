@@ -15,7 +15,7 @@ from artgrove.explain.wording import Question
 from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
 from artgrove.hierarchy.inputs import matrix_for
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.kernels.checks import require
+from artgrove.kernels.checks import require, within
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.topology import Topology
 
@@ -28,6 +28,7 @@ class EstimatorTreeState(ClassifierState, Structure):
     reference_rows: ReferenceRows
     weighs_rows: bool  # class weights went into the rows' weights, and so do not scale the votes
     seed: int
+    class_weights: Doubles  # of all rows so far
     least_block: ClassVar[int] = 4096  # rows predicted at once: each block calls every node
 
     @property
@@ -64,6 +65,8 @@ class EstimatorTreeState(ClassifierState, Structure):
 
     def check(self) -> None:
         self.tree.check(self.schema)
+        weights = self.class_weights
+        require(weights.shape == self.classes.shape and within(weights, 0, 1e308), "counts")
         self.reference_rows.check(self.schema, self.reference_rows.grid, len(self.classes))
 
     def check_training(self) -> None:

@@ -26,6 +26,8 @@ _CALIBRATION_ROWS = 2000  # at a coverage of 0.9; more are kept as it nears 1
 _REVIEW_GROWTH = 0.1  # new rows, as a share of those seen, that call for a review
 _BACKGROUND = 1e-4  # of the overall distribution in every row's, so that nothing is ruled out
 _USUAL_WIDTH = 0.3  # the paper's bound, as a share of the target's range
+Width = Annotated[float, in_range(Real, 0, np.inf, "()")] | None
+Coverage = Annotated[float, in_range(Real, 0, 1, "()")] | None
 
 
 class Rows(NamedTuple):
@@ -108,15 +110,15 @@ def completed(
 
 @dataclass(eq=False, repr=False)
 class IntervalRegressor(RegressorMixin, Estimator):
-    width: Annotated[float, in_range(Real, 0, np.inf, "()")] | None = None
-    coverage: Annotated[float, in_range(Real, 0, 1, "()")] | None = None
+    width: Width = None
+    coverage: Coverage = None
     _: KW_ONLY
     max_samples: Count = 20_000
     random_state: Seed = None
 
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, then learn from these rows."""
-        width, coverage = self._goal()
+        width, coverage = read_goal(self)
         schema, matrix = Schema.learn(X)
         rows, rng = Rows(matrix, read_targets(y, len(matrix))), self._generator()
         warn_of_leak(X, y)
@@ -131,7 +133,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         """Go on learning. Each batch calibrates the intervals before it is learned."""
         if self._trainable() is None:
             return self.fit(X, y)
-        state, (width, coverage) = self.state_, self._goal()
+        state, (width, coverage) = self.state_, read_goal(self)
         schema, matrix = state.schema.extend(X, type(self).__name__)
         rows, rng = Rows(matrix, read_targets(y, len(matrix))), np.random.default_rng(state.seed)
         misses = state.misses if coverage == state.coverage else state.misses[:0]
@@ -171,17 +173,6 @@ class IntervalRegressor(RegressorMixin, Estimator):
     def _each(self, X: Any, read_out: Callable[[Doubles], np.ndarray]) -> np.ndarray:
         matrix, model = self._read(X), self.state_.model
         return by_blocks(lambda block: read_out(model.cdf(block)), matrix, None)
-
-    def _goal(self) -> tuple[float | None, float | None]:
-        self._check_parameters()
-        if self.width is None:
-            return None, float(self.coverage or DEFAULT_COVERAGE)
-        if self.coverage is not None:
-            raise ValueError(
-                f"Give width or coverage, not both (width={self.width}, coverage={self.coverage}): "
-                "each decides the other."
-            )
-        return float(self.width), None
 
     def _rule_width(self, y: Doubles) -> float:
         """The bound on the interval of one rule or category, whatever the intervals are asked."""
@@ -232,6 +223,19 @@ class IntervalRegressor(RegressorMixin, Estimator):
         The state's schema and sample include the rows. A `review` is the time for costly work.
         """
         raise NotImplementedError
+
+
+def read_goal(model: Any) -> tuple[float | None, float | None]:
+    """The width or the coverage that a regressor's parameters ask for, and None for the other."""
+    model._check_parameters()
+    if model.width is None:
+        return None, float(model.coverage or DEFAULT_COVERAGE)
+    if model.coverage is not None:
+        raise ValueError(
+            f"Give width or coverage, not both (width={model.width}, coverage={model.coverage}): "
+            "each decides the other."
+        )
+    return float(model.width), None
 
 
 def next_seed(rng: np.random.Generator) -> int:

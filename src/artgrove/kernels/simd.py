@@ -48,12 +48,15 @@ def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vect
     return builder.bitcast(builder.gep(array.data, [args[1]]), pointer)
 
 
-def _emit(builder: Any, name: str, a: Any, b: Any) -> Any:
+def _compare(builder: Any, comparison: str, a: Any, b: Any) -> Any:
     integers = isinstance(a.type.element, ir.IntType)
+    return (builder.icmp_signed if integers else builder.fcmp_ordered)(comparison, a, b)
+
+
+def _emit(builder: Any, name: str, a: Any, b: Any) -> Any:
     if name in ("<", ">"):
-        compare = builder.icmp_signed if integers else builder.fcmp_ordered
-        return builder.select(compare(name, a, b), a, b)
-    return getattr(builder, name if integers else "f" + name)(a, b)
+        return builder.select(_compare(builder, name, a, b), a, b)
+    return getattr(builder, name if isinstance(a.type.element, ir.IntType) else "f" + name)(a, b)
 
 
 def _lanewise(name: str) -> Any:
@@ -139,14 +142,16 @@ def convert(_: Any, vector: Vector, dtype: Any) -> Any:
     return result(vector, dtype), code
 
 
-@_operation
-def where_at_most(_: Any, a: Vector, b: Vector, then: Vector, otherwise: Vector) -> Any:
-    """Lanes of `then` where the floats a <= b, and of `otherwise` elsewhere."""
+def _selection(comparison: str) -> Any:
+    """Lanes of `then` where a and b compare so, and of `otherwise` elsewhere."""
 
     def code(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.select(builder.fcmp_ordered("<=", *args[:2]), *args[2:])
+        return builder.select(_compare(builder, comparison, *args[:2]), *args[2:])
 
-    return then(a, a, then, then), code
+    return _operation(lambda _, a, b, then, otherwise: (then(a, a, then, then), code))
+
+
+where_at_most, where_equal = _selection("<="), _selection("==")
 
 
 @_operation

@@ -12,6 +12,10 @@ from artgrove.art.classifier import ArtmapState
 from artgrove.art.clusterer import ClustererState
 from artgrove.art.network import Network
 from artgrove.art.regressor_voters import Voter, VoterEnsemble
+from artgrove.boosting.levels import LevelStatistics
+from artgrove.boosting.linear import LinearModel
+from artgrove.boosting.stage import SlowStage
+from artgrove.boosting.stage_weights import StageWeights
 from artgrove.classifier_system.kernels.population import Constants, Population
 from artgrove.classifier_system.regressor import PassModel
 from artgrove.classifier_system.rule_set import RuleSet
@@ -20,11 +24,15 @@ from artgrove.encoding.binning import Binning
 from artgrove.encoding.derivation import Derivation
 from artgrove.encoding.features import Coding
 from artgrove.encoding.schema import Column, Schema
-from artgrove.grove.base import GroveState
+from artgrove.grove.background import Background
+from artgrove.grove.calibration import Calibration
 from artgrove.grove.drift import DriftDetector
 from artgrove.grove.ensemble import Ensemble, Voters
+from artgrove.grove.kept_rows import KeptRows
 from artgrove.grove.learner import FirstRows, Learner
+from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.grove.stacking import Stacking
+from artgrove.grove.state import GroveState
 from artgrove.hierarchy.clusterer import ClustersState
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
@@ -35,6 +43,7 @@ from artgrove.kernels.learning import Rule
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.novelty.scorer import Shape
 from artgrove.selection.selector import SelectorState
+from artgrove.trees.boosted import BoostedTrees
 from artgrove.trees.forest import Forest
 from artgrove.trees.quantizer import Quantizer
 from artgrove.trees.settings import TreeSettings
@@ -71,6 +80,9 @@ _CLASSIFIER = _STATE | {"classes": LABELS}
 _REGRESSOR = _STATE | _all(Maybe(float), "width coverage")
 _REGRESSOR |= {"misses": float64, "background": float}
 _REGRESSOR_TRAINING = {"sample": "rows"} | _all(int, "seen unreviewed seed")
+_GROVE = _CLASSIFIER | {"learner": "learner", "class_weights": float64}
+_GROVE |= {"slow": Maybe("slow_stage"), "background": Maybe("background")}
+_GROVE_TRAINING = {"detector": "drift_detector", "seed": int, "kept": Maybe("kept_rows")}
 
 # The kinds of state that each estimator may have.
 STATES = {
@@ -78,6 +90,7 @@ STATES = {
     "FuzzyARTMAPClassifier": ["artmap"],
     "FuzzyARTMAPRegressor": ["artmap_regressor"],
     "GroveClassifier": ["grove"],
+    "GroveRegressor": ["grove_regressor"],
     "HierarchyClassifier": ["grove", "estimator_hierarchy"],
     "HierarchyClusterer": ["clusters"],
     "PASSRegressor": ["pass_regressor"],
@@ -138,11 +151,25 @@ PARTS = {
         | {"budget": int},
     ),
     # Trees
-    "grove": Part(
-        GroveState,
-        _CLASSIFIER | {"learner": "learner"},
-        {"detector": "drift_detector", "seed": int},
+    "grove": Part(GroveState, _GROVE, _GROVE_TRAINING),
+    "grove_regressor": Part(
+        GroveRegressorState,
+        _GROVE | {"bins": "target_bins", "calibration": "calibration"},
+        _GROVE_TRAINING,
     ),
+    "target_bins": Part(
+        TargetBins, _all(float, "origin spread least") | _all(float64, "edges means")
+    ),
+    "calibration": Part(
+        Calibration,
+        {"trees": Maybe("boosted_trees"), "scale": float}
+        | _all(float64, "predictions errors")
+        | _all(Maybe(float), "width coverage"),
+    ),
+    "background": Part(
+        Background, _all(float64, "values weights") | {"missing": int64, "closed": bool_}
+    ),
+    "kept_rows": Part(KeptRows, {"table": float64, "fitted_on": int, "streaming": bool}),
     "learner": Part(
         Learner,
         {"ensemble": "ensemble", "reference_rows": "reference_rows"}
@@ -190,7 +217,8 @@ PARTS = {
     "estimator_hierarchy": Part(
         EstimatorTreeState,
         _CLASSIFIER
-        | {"tree": "estimator_tree", "reference_rows": "reference_rows", "weighs_rows": bool},
+        | {"tree": "estimator_tree", "reference_rows": "reference_rows", "weighs_rows": bool}
+        | {"class_weights": float64},
         {"seed": int},
     ),
     "estimator_tree": Part(
@@ -200,6 +228,36 @@ PARTS = {
     ),
     "member": Part(
         Member, {"node": int, "columns": bool_, "estimator": Maybe(ESTIMATOR), "only": int}
+    ),
+    # The slow stage
+    "slow_stage": Part(
+        SlowStage,
+        {
+            "loss": int,
+            "classes": int64,
+            "weights": "stage_weights",
+            "start": float64,
+            "floor": float,
+        }
+        | {"trees": ["boosted_trees"], "statistics": "level_statistics", "linear": Maybe("linear")},
+    ),
+    "stage_weights": Part(
+        StageWeights,
+        _all(float64, "weights centre bias"),
+        {"curvature": float64, "precision": float},
+    ),
+    "boosted_trees": Part(
+        BoostedTrees,
+        {"importance": float64, "values": float32}
+        | _all(int64, "features starts")
+        | _all(int32, "node_kind node_test node_level first_child terms"),
+    ),
+    "level_statistics": Part(LevelStatistics, _all(int64, "terms keys") | {"values": int16}),
+    "linear": Part(
+        LinearModel,
+        _all(int64, "features terms texts keys")
+        | _all(float32, "scaling scales coefficients")
+        | {"offset": float64},
     ),
     # Regressors
     "artmap_regressor": Part(

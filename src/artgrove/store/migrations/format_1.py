@@ -85,7 +85,12 @@ class _Migration:
                 return self.part("clusters", old, "assigned", forest=forest)
         challenger = old["watch"]["challenger"] and self.learner(old["watch"]["challenger"])
         detector = self.part("drift_detector", old["watch"], challenger=challenger)
-        return self.part("grove", old, learner=self.learner(old["learner"]), detector=detector)
+        new = self.part("grove", old, learner=self.learner(old["learner"]), detector=detector)
+        return (
+            new
+            | {"class_weights": 1.0 * old["learner"]["class_rows"]}
+            | dict.fromkeys(["slow", "background", "kept"])
+        )
 
     def coding(self, old: Data) -> Data:
         return self.part("coding", old, "column role argument knots heights weight")
@@ -160,7 +165,7 @@ class _Migration:
         tree = self.part("estimator_tree", committee, "parents", members=members, coding=coding)
         return self.part(
             "estimator_hierarchy", old, tree=tree, reference_rows=reference, weighs_rows=weighs_rows
-        )
+        ) | {"class_weights": 1.0 * reference["class_rows"]}
 
     def regressor(self, kind: str, old: Data, model: Data) -> Data:
         sample = self.part("rows", old["sample"], "matrix y")

@@ -1,0 +1,89 @@
+"""Train a slow stage, and drop each member that earns no share beside the voters."""
+
+import numpy as np
+
+from artgrove.boosting.folds import FoldModels, in_steps
+from artgrove.boosting.levels import LevelEncoder, LevelStatistics
+from artgrove.boosting.linear import LinearModel
+from artgrove.boosting.stage import SlowStage, as_member
+from artgrove.boosting.stage_weights import LINEAR, TREES, VOTERS, StageWeights
+from artgrove.boosting.training_set import TrainingSet
+from artgrove.core import progress
+from artgrove.encoding.features import Coding
+from artgrove.kernels.arrays import Doubles, Longs, Shorts
+from artgrove.trees.boosted import BoostedTrees
+
+MOST_CLASSES = 32  # for boosted trees, whose every leaf has a value for each class
+TREE_SHARE = 10  # the trees may take a tenth of a grove's budget
+_TABLE_SHARE = 40  # and the linear model and the statistics of levels a fortieth each
+_TRIAL_ROUNDS = 40
+_TRIAL_CELLS = 1500  # held-out rows × outputs that it takes to turn the trees down so early
+
+
+class SlowTraining:
+    def __init__(self, data: TrainingSet, coding: Coding, budget: int, seed: int) -> None:
+        self._data, self._coding, self._budget, self._seed = data, coding, budget, seed
+        self._models: FoldModels | None = None
+        self._linear: LinearModel | None = None
+        self._linear_margins = np.zeros((len(data.rows), data.outputs))
+        self._statistics = LevelStatistics(
+            np.empty((0, 2), np.int64), np.empty(0, np.int64), np.empty((0, 1), np.int16)
+        )
+        self._trees: list[BoostedTrees] = []
+
+    def begin(self) -> None:
+        """The linear model, and the first rounds of one fold's trees. It needs no voters."""
+        data, budget = self._data, self._budget
+        self._encoder = LevelEncoder(data.schema, data.matrix, data.averaged(), data.weights)
+        fitted = LinearModel.fit(
+            data, self._coding, self._encoder.pairs, budget // _TABLE_SHARE, self._seed
+        )
+        self._linear, self._linear_margins = fitted
+        if data.outputs <= MOST_CLASSES:
+            self._models = FoldModels(
+                data, self._coding, self._extra, data.constant(), budget // TREE_SHARE, self._seed
+            )
+            self._models.run(0, _TRIAL_ROUNDS)
+
+    def _extra(self, order: Longs, trained: int, seed: int) -> Shorts:
+        """Trees can learn from words only through the linear model."""
+        words = in_steps(
+            self._linear_margins[order][:, : self._data.outputs * bool(self._data.schema.words)]
+        )
+        return np.hstack([self._encoder.out_of_fold(order, trained, seed), words])
+
+    def boost(self, rows: Longs, voters: Doubles, n_jobs: int | None) -> None:
+        """Finish the trees, unless their first rounds add nothing to these held-out `voters`."""
+        if self._models is None:
+            return
+        tried = self._data.folds[rows] == 0
+        if (
+            tried.sum() * self._data.outputs >= _TRIAL_CELLS
+            and not self._stack(rows[tried], voters[tried])[0].weights[TREES]
+        ):
+            self._models = None
+            return
+        with progress.track("Boosting", None):
+            self._trees = [self._models.finish(n_jobs)]
+        wanted = ~self._trees[0].features[self._trees[0].features < 0]
+        self._statistics = self._encoder.statistics().only(wanted, self._budget // _TABLE_SHARE)
+
+    def stage(self, rows: Longs, voters: Doubles, classes: int) -> tuple[SlowStage, Doubles]:
+        """The stage, and the grove's margins for these rows from members that held them out."""
+        (weights, margins), data = self._stack(rows, voters), self._data
+        trees = self._trees if weights.weights[TREES] else []
+        linear = self._linear if weights.weights[LINEAR] or (trees and data.schema.words) else None
+        statistics = self._statistics if trees else self._statistics.only(rows[:0], 0)
+        stage = SlowStage(
+            data.loss, np.arange(classes), weights, data.constant(), trees, statistics, linear
+        )
+        return stage, weights.combine(margins)
+
+    def _stack(self, rows: Longs, voters: Doubles) -> tuple[StageWeights, Doubles]:
+        data, margins = self._data, np.array([voters, voters, self._linear_margins[rows]])
+        if self._models:
+            margins[TREES] = as_member(data.loss, self._models.held_out[rows])
+        members = [VOTERS] + [TREES] * bool(self._models) + [LINEAR] * bool(self._linear)
+        return StageWeights.fit(
+            data.loss, margins, data.targets[rows], data.weights[rows], members
+        ), margins

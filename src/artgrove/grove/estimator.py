@@ -1,0 +1,227 @@
+"""What a grove does for classes and for numbers alike: voters, and a slow stage beside them."""
+
+from contextlib import nullcontext
+from dataclasses import KW_ONLY, dataclass
+from math import ceil, sqrt
+from typing import Any
+
+import numpy as np
+
+from artgrove.boosting.stage import SlowStage
+from artgrove.boosting.stage_weights import VOTERS
+from artgrove.boosting.training import TREE_SHARE, SlowTraining
+from artgrove.boosting.training_set import TrainingSet
+from artgrove.core import progress
+from artgrove.core.classifier import Batch
+from artgrove.core.parameters import Array, Count
+from artgrove.grove import fitting
+from artgrove.grove.background import Background
+from artgrove.grove.base import BaseGrove
+from artgrove.grove.kept_rows import KeptRows, capacity
+from artgrove.grove.learner import Learner
+from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.trees.grower import Job
+from artgrove.trees.quantizer import FEATURE_STEP, Quantizer
+from artgrove.trees.settings import BEST_CUT, OBLIQUE_CUT, RANDOM_CUT, TreeSettings
+
+_VOTERS, _STREAM_VOTERS = 60, 9  # in a stream, 60 gain under a point and cost most of the speed
+_FIRST_JOBS = 2  # of each kind, which make 24 voters. The rest are grown only if they would count
+_LEADING = 0.5  # the voters' share of the stage weights at which they would
+_MANY_ROWS = 100_000  # past which they cost too much
+_VOTER_SHARE = 0.75  # of the budget, beside a slow stage and the rows that it keeps
+FEWEST_ROWS = 64  # for a slow stage
+_STACKED_ROWS, _STACKED_CELLS = 16_384, 2**16
+_BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
+_FEWEST_FEATURES, _ROWS_PER_LEAF, _BYTES_PER_FEATURE = 16, 2, 6
+# The kinds take turns in this order, a few hierarchies at a time.
+_TURNS = np.array([OBLIQUE_CUT, RANDOM_CUT, BEST_CUT])[[0, 1, 2, 0, 1, 0, 2, 1, 0]]
+
+
+@dataclass
+class Fitted:
+    """The parts of a new grove."""
+
+    learner: Learner
+    slow: SlowStage | None = None
+    data: TrainingSet | None = None
+    rows: Longs | None = None  # those that were held out
+    margins: Doubles | None = None  # the grove's, for those rows
+
+
+@dataclass(eq=False, repr=False)
+class Grove(BaseGrove):
+    n_estimators: Count | None = None
+    _: KW_ONLY
+    boosting: bool = True
+    text_features: Array | None = None
+
+    @property
+    def _derives(self) -> bool:
+        return True
+
+    @property
+    def _voter_budget(self) -> int:
+        return int(self._budget * (_VOTER_SHARE if self.boosting else 1))
+
+    def _rows_for_floor(self, batch: Batch) -> int:
+        return len(batch.labels)
+
+    def _voters(self, rows: int, streaming: bool) -> int:
+        few = 3 * _FIRST_JOBS * fitting.FOLDS
+        usual = few if self.boosting and rows > _MANY_ROWS else _VOTERS
+        return int(self.n_estimators or (_STREAM_VOTERS if streaming else usual))
+
+    def _quantizer(self, batch: Batch) -> Quantizer:
+        # Where the budget binds, deep hierarchies with narrow boxes beat shallow ones with wide.
+        rows = len(batch.labels)
+        leaves = self._voters(rows, False) * min(rows, fitting.VOTER_ROWS) / _ROWS_PER_LEAF
+        affordable = (
+            int(self._voter_budget / leaves / _BYTES_PER_FEATURE) // FEATURE_STEP * FEATURE_STEP
+        )
+        widest = min(max(affordable, _FEWEST_FEATURES), _BOX_FEATURES)
+        return Quantizer.learn(batch.schema, batch.matrix, batch.labels, widest)
+
+    def _jobs(
+        self, batch: Batch, features: int, streaming: bool, rng: np.random.Generator
+    ) -> list[Job]:
+        rows, classes = len(batch.labels), len(batch.classes)
+        groups = self._groups(features, self._voters(rows, streaming))
+        return fitting.jobs_for(groups, self._voter_budget, rows, classes, streaming, rng)
+
+    def _groups(self, features: int, count: int) -> list[tuple[TreeSettings, int]]:
+        root = sqrt(features)
+        # For each kind: the cuts tried at a node, and the rows that a leaf may have.
+        shapes = {OBLIQUE_CUT: (2, 24), RANDOM_CUT: (ceil(root), 24), BEST_CUT: (ceil(2 * root), 1)}
+        run = fitting.FOLDS if count >= 3 * fitting.FOLDS else 1  # so that each kind has a voter
+        kinds = np.resize(np.repeat(_TURNS, run), count)
+        return [
+            (TreeSettings(kind, *shape, 1.0, self._depth, fitting.LEAF_CAP, classic=False), share)
+            for kind, shape in shapes.items()
+            if (share := int((kinds == kind).sum()))
+        ]
+
+    def _fit_parts(
+        self,
+        batch: Batch,
+        seed: int,
+        streaming: bool,
+        run: fitting.Runner | None,
+        targets: Doubles,
+        loss: int,
+        vote_margins: Any,
+    ) -> Fitted:
+        """`vote_margins` turns the voters' shares into margins under this loss."""
+        count, classes = len(batch.labels), len(batch.classes)
+        rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
+        voters = fitting.VoterTraining(batch, quantizer, self.n_jobs)
+        jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
+        data = TrainingSet.of(
+            batch.schema, batch.matrix, voters.rows, targets, batch.weights, loss, classes, rng
+        )
+        slow = SlowTraining(data, quantizer.coding, self._budget, seed)
+        eligible = np.flatnonzero(data.folds[voters.order] < data.models)
+        most = int(np.clip(_STACKED_CELLS // data.outputs, len(voters.validation), _STACKED_ROWS))
+        voters.validation = fitting.validation_rows(eligible, classes, most)
+        boosts = self.boosting and count >= FEWEST_ROWS
+        kinds = [job.settings for job in jobs]
+        may_wait = boosts and self.n_estimators is None and run is None and count <= _MANY_ROWS
+        later = [
+            job
+            for at, job in enumerate(jobs)
+            if may_wait and at - kinds.index(job.settings) >= _FIRST_JOBS
+        ]
+        voters.grow(
+            [job for job in jobs if job not in later],
+            run=run,
+            beside=slow.begin if boosts else lambda: None,
+        )
+        held_out = voters.stack(count)
+        if len(held_out.rows) == 0:
+            return Fitted(Learner.of(voters, held_out, self._voter_budget))
+        slow.boost(held_out.rows, vote_margins(held_out.shares), self.n_jobs)
+        stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+        if later and stage.weights.weights[VOTERS] >= _LEADING * stage.weights.weights.sum():
+            voters.grow(later)
+            held_out = voters.stack(count)
+            stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+        return Fitted(
+            Learner.of(voters, held_out, self._voter_budget), stage, data, held_out.rows, margins
+        )
+
+    def _complete(self, state: Any, batch: Batch, streaming: bool, keeps_rows: bool) -> Any:
+        state.background = Background.learn(batch, np.random.default_rng(state.seed))
+        state.kept = KeptRows.after_fit(batch, self._budget, streaming) if keeps_rows else None
+        return state
+
+    def _update(self, batch: Batch) -> None:
+        state, kept = self.state_, self.state_.kept
+        state.extend(batch)
+        if kept:
+            kept.add(batch)
+        due = kept and kept.is_due(len(batch.labels), capacity(batch.schema, self._budget))
+        if state.background:
+            state.background.count(batch.matrix)
+        # Under drift the voters learn first, since they may find that the earlier rows are stale.
+        if self.drift or not (due and kept.fitted_on):
+            self._before_learning(batch)
+            if self._update_voters(batch, self._voter_budget if kept else self._budget):
+                self._forget(batch)
+                return
+        if due and kept.fitted_on:
+            with progress.listening(None) if kept.streaming else nullcontext():
+                self.state_ = self._fit_state(kept.batch(batch), state.seed, kept.streaming)
+            self.state_.origin, self.state_.detector = (
+                state.origin,
+                self._detector_after_refit(state),
+            )
+        elif due:
+            self._boost_further(kept.batch(batch))
+            state.kept = KeptRows(kept.table[:0].copy(), 0, kept.streaming)
+
+    def _detector_after_refit(self, earlier: Any) -> Any:
+        return earlier.detector
+
+    def _before_learning(self, batch: Batch) -> None:
+        """Update the stage weights on some of the rows that are about to be learned."""
+        state = self.state_
+        places = state.learner.stacked_rows(len(batch.labels))[-_STACKED_ROWS // 8 :]
+        if not (state.slow and len(places) and state.learner.is_usual()):
+            return
+        some, targets = state.slow_rows(batch.take(places))
+        if len(targets):
+            slow, rows = state.slow, state.quantized(some.matrix)
+            margins = slow.margins(
+                state.schema,
+                some.matrix,
+                rows,
+                state.vote_margins(state.learner.ensemble.shares(rows)),
+            )
+            weights = (some.weights / state.learner.unit).clip(1e-6, 1e6)
+            slow.weights = slow.weights.updated(slow.loss, margins, targets, weights, slow.members)
+
+    def _forget(self, batch: Batch) -> None:
+        """Drop what was learned before the rows from which the present voters began."""
+        state, rows = self.state_, int(self.state_.learner.class_rows.sum())
+        state.slow = None
+        if kept := state.kept:
+            state.kept = KeptRows(kept.table[-rows:].copy(), rows, streaming=True)
+
+    def _boost_further(self, batch: Batch) -> None:
+        state = self.state_
+        if not (state.slow and self.boosting):
+            return
+        batch, targets = state.slow_rows(batch)
+        # Rows that came class by class would teach the trees to answer with the latest class.
+        shares = np.bincount(batch.labels, minlength=len(batch.classes)) / max(len(targets), 1)
+        if len(targets) >= FEWEST_ROWS and state.learner.is_usual(shares):
+            seed, slow = state.seed + int(state.learner.class_rows.sum()), state.slow
+            given = (
+                batch.schema,
+                batch.matrix,
+                state.quantized(batch.matrix),
+                targets,
+                batch.weights,
+            )
+            data = TrainingSet.of(*given, slow.loss, len(slow.classes), np.random.default_rng(seed))
+            coding = state.learner.ensemble.forest.quantizer.coding
+            slow.boost_further(data, coding, self._budget // TREE_SHARE, seed, self.n_jobs)

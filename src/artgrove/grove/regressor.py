@@ -1,0 +1,157 @@
+"""The default model for a number."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from artgrove.core.classifier import Batch
+from artgrove.encoding.labels import read_weights
+from artgrove.encoding.targets import read_targets, warn_of_leak
+from artgrove.grove.calibration import Calibration
+from artgrove.grove.estimator import Grove
+from artgrove.grove.fitting import Runner
+from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
+from artgrove.intervals.regressor import Coverage, Width, read_goal
+from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.losses import POISSON, SQUARED
+from artgrove.novelty.abstention import AbstainMixin
+
+_SKEWED = 0.9  # past which a target that is never negative is boosted on a log scale
+_SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
+_CALIBRATED_ROWS = 2000  # of a later batch
+_STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
+
+
+@dataclass(eq=False, repr=False)
+class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
+    """The grove for a number, with intervals that are narrow where rows are easy.
+
+    Parameters
+    ----------
+    coverage
+        The share of new rows that intervals should hold. It is 0.9 if `width` is not given.
+    width
+        The length of every interval, in the target's units.
+    n_estimators, boosting, text_features, max_depth, max_megabytes, drift, n_jobs
+        As in `GroveClassifier`.
+
+    >>> X = np.arange(300.0)[:, None]
+    >>> model = GroveRegressor(random_state=0).fit(X, 2 * X[:, 0] + X[:, 0] % 7)
+    >>> ((low, high),) = model.predict_interval([[150]])
+    >>> bool(280 < low < model.predict([[150]])[0] < high < 330)
+    True
+    """
+
+    _: KW_ONLY
+    coverage: Coverage = None
+    width: Width = None
+
+    _classic: ClassVar[dict[str, Any]] = {"n_estimators": 12, "max_depth": 1, "boosting": False}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Forget everything, then learn from these rows."""
+        self.state_ = self._fit_state(self._batch(None, X, y, sample_weight), self._seed(), False)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Go on learning. Each batch calibrates the intervals before it is learned."""
+        batch = self._batch(state := self._trainable(), X, y, sample_weight)
+        if state is None:
+            self.state_ = self._fit_state(batch, self._seed(), streaming=True)
+        else:
+            self._update(state.bins.labelled(batch))
+            self.state_.calibration.ask(*read_goal(self))
+        return self
+
+    def predict(self, X: Any) -> Doubles:
+        """The expected number of each row."""
+        return self._predict(self._read(X))
+
+    def predict_interval(self, X: Any) -> Doubles:
+        """Each row's low and high end, as (rows, 2)."""
+        return self._by_blocks(self._intervals, self._read(X))
+
+    def _predict(self, matrix: Doubles) -> Doubles:
+        return self._by_blocks(self.state_.predict, matrix)
+
+    def _intervals(self, matrix: Doubles) -> Doubles:
+        state, calibration = self.state_, self.state_.calibration
+        means, scales = state.means_and_scales(matrix)
+        if (width := calibration.width) is not None:
+            low = (
+                state.bins.in_units(calibration.intervals(means, scales)[:, 0]) - width / 2
+            ).clip(state.bins.least)
+            return np.column_stack([low, low + width])
+        # A strange row's scale moves toward that of the target itself, and a far one's past it.
+        scorer = self._scorer()
+        usual = min(scorer.threshold(_STRANGE), 0.99)
+        strangeness = ((scorer.novelty(matrix) - usual) / (1 - usual)).clip(0, 2)
+        return state.bins.in_units(
+            calibration.intervals(means, scales + strangeness * np.maximum(1 - scales, scales))
+        )
+
+    def _batch(self, state: Any, X: Any, y: Any, sample_weight: Any) -> Batch:
+        read_goal(self)
+        schema, matrix = (
+            state.schema.extend(X, type(self).__name__) if state else self._learn_schema(X)
+        )
+        targets, weights = read_targets(y, len(matrix)), read_weights(sample_weight, len(matrix))
+        if state is None:
+            warn_of_leak(X, y)
+        classes = state.classes if state else np.arange(1)
+        batch = Batch(schema, matrix, classes, np.zeros(len(matrix), np.int64), weights, targets)
+        return batch if weights.all() else batch.take(weights > 0)
+
+    def _fit_state(
+        self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
+    ) -> GroveRegressorState:
+        assert batch.targets is not None
+        y, weights = batch.targets, batch.weights / batch.weights.max()
+        skewed = y.min() >= 0 and np.mean(((y - y.mean()) / (y.std() or 1)) ** 3) > _SKEWED
+        bins = TargetBins.learn(y, weights.clip(1e-12), from_zero=bool(skewed))
+        batch = bins.labelled(batch)._replace(classes=np.arange(len(bins.means)))
+        scaled, loss = bins.scaled(y), POISSON if skewed else SQUARED
+        parts = self._fit_parts(batch, seed, streaming, run, scaled, loss, bins.vote_margins)
+        if parts.data and parts.rows is not None and parts.margins is not None:
+            coding, room = (
+                parts.learner.ensemble.forest.quantizer.coding,
+                self._budget // _SCALE_SHARE,
+            )
+            calibration = Calibration.fit(
+                parts.data, parts.rows, parts.margins[:, 0], coding, room, seed, self.n_jobs
+            )
+        else:  # too few rows to hold any out: any of their targets may come again
+            apart = (scaled[:, None] - scaled).ravel()
+            calibration = Calibration(None, 1.0, np.zeros_like(apart), apart, None, None)
+        calibration.ask(*read_goal(self))
+        counts = np.bincount(batch.labels, batch.weights)
+        state = GroveRegressorState(
+            batch.schema,
+            batch.classes,
+            parts.learner,
+            seed,
+            counts,
+            slow=parts.slow,
+            bins=bins,
+            calibration=calibration,
+        )
+        return self._complete(state, batch, streaming, keeps_rows=True)
+
+    def _detector_after_refit(self, earlier: Any) -> Any:
+        """A challenger's bins are no longer the grove's."""
+        return replace(earlier.detector, challenger=None, alarmed=False)
+
+    def _before_learning(self, batch: Batch) -> None:
+        state, latest = self.state_, batch.take(slice(-_CALIBRATED_ROWS, None))
+        assert batch.targets is not None and latest.targets is not None
+        means, scales = state.means_and_scales(latest.matrix)
+        state.calibration.add(means, (state.bins.scaled(latest.targets) - means) / scales)
+        super()._before_learning(batch)
+        # The end bins take any new range of the target, so their means must follow it.
+        bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
+        moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))
+        bins.means = bins.means + moves / np.maximum(state.class_weights, 1e-300)
+        if batch.targets.min() < 0:
+            bins.least = -1e300

@@ -1,0 +1,100 @@
+"""A fitted grove for a number. Its voters' classes are bins of the target."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from artgrove.boosting.stage_weights import VOTERS
+from artgrove.core.classifier import Batch
+from artgrove.grove.calibration import Calibration
+from artgrove.grove.state import GroveState
+from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.checks import require, within
+
+_BINS = 15  # a node counts 16 labels, with one to spare
+
+
+@dataclass
+class TargetBins:
+    """The target in units of its spread, and cut at its quantiles."""
+
+    origin: float
+    spread: float
+    least: float  # 0 if no target has been negative, else −1e300
+    edges: Doubles  # between the bins, in the target's own units
+    means: Doubles  # of each bin
+
+    @classmethod
+    def learn(cls, y: Doubles, weights: Doubles, from_zero: bool) -> "TargetBins":
+        edges = np.unique(np.quantile(y, np.arange(1, _BINS) / _BINS, method="lower"))
+        edges, origin = edges[edges < y.max()], 0.0 if from_zero else float(y.mean())
+        if len(edges) == 0 and y.min() < y.max():
+            edges = y[y < y.max()].max(keepdims=True)
+        spread, labels = float(y.std()) or 1.0, edges.searchsorted(y)
+        means = np.bincount(labels, weights * ((y - origin) / spread)) / np.bincount(
+            labels, weights
+        )
+        return cls(origin, spread, 0.0 if y.min() >= 0 else -1e300, edges, means)
+
+    def scaled(self, y: Doubles) -> Doubles:
+        return ((y - self.origin) / self.spread).clip(-1e12, 1e12)
+
+    def in_units(self, scaled: Doubles) -> Doubles:
+        return (self.origin + scaled * self.spread).clip(self.least)
+
+    def labelled(self, batch: Batch) -> Batch:
+        assert batch.targets is not None
+        return batch._replace(labels=self.edges.searchsorted(batch.targets))
+
+    def vote_margins(self, shares: Doubles) -> Doubles:
+        return (shares * self.means).sum(axis=1, keepdims=True)
+
+
+@dataclass(kw_only=True)
+class GroveRegressorState(GroveState):
+    bins: TargetBins
+    calibration: Calibration
+
+    def vote_margins(self, shares: Doubles) -> Doubles:
+        return self.bins.vote_margins(shares)
+
+    def slow_rows(self, batch: Batch) -> tuple[Batch, Doubles]:
+        assert batch.targets is not None
+        return self.bins.labelled(batch), self.bins.scaled(batch.targets)
+
+    def scaled_means(self, matrix: Doubles) -> Doubles:
+        """(rows, 1), with no regard to cells of a kind that training never showed."""
+        slow, rows = self.slow, self.quantized(matrix)
+        voting = slow is None or slow.weights.weights[VOTERS]
+        voters = self.vote_margins(self.learner.ensemble.shares(rows)) if voting else np.zeros(1)
+        return (
+            slow.weights.combine(slow.margins(self.schema, matrix, rows, voters))
+            if slow
+            else voters
+        )
+
+    def predict(self, matrix: Doubles) -> Doubles:
+        return self.bins.in_units(self.averaged(self.scaled_means, matrix)[:, 0])
+
+    def means_and_scales(self, matrix: Doubles) -> tuple[Doubles, Doubles]:
+        """In units of the spread. A row's scale takes in what a cell that is unknown might change."""
+
+        def moments(part: Doubles) -> Doubles:
+            means = self.scaled_means(part)[:, 0]
+            return np.column_stack(
+                [means, means**2, self.calibration.scales(self.quantized(part), means) ** 2]
+            )
+
+        means, squares, scales = self.averaged(moments, matrix).T
+        # A scale is a mean absolute error, whose square is 2/π of a normal variance.
+        return means, np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
+
+    def check(self) -> None:
+        super().check()
+        bins, count = self.bins, len(self.classes)
+        require(bins.edges.shape == (count - 1,) and bins.means.shape == (count,), "bins")
+        require(
+            within(np.r_[bins.edges, bins.means, bins.origin], -1e200, 1e200) and bins.spread > 0,
+            "bins",
+        )
+        self.calibration.check(len(self.learner.ensemble.forest.quantizer.coding.column))
