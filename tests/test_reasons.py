@@ -1,5 +1,6 @@
 """Explanations are true of the row, of the training rows and of the model."""
 
+import re
 from datetime import datetime
 
 import numpy as np
@@ -70,8 +71,11 @@ def test_a_classic_network_shows_its_winner_and_the_next_class_in_the_users_unit
 
 def holds(step, frame):
     """Which rows meet a step, going by its printed text alone."""
-    name, verb, rest = step.text.removeprefix("(").removesuffix(" or missing)").split(" ", 2)
-    cells = frame[name]
+    text = step.text.removeprefix("(").removesuffix(" or missing)")
+    name, verb, rest = re.split(" (>|<=|is|=|!=) ", text, maxsplit=1)
+    at = frame["joined"].dt
+    parts = {"weekday": at.day_of_week + 1, "month": at.month, "day of year": at.day_of_year}
+    cells = parts[name.removeprefix("joined: ")] if ": " in name else frame[name]
     if verb in (">", "<="):
         return (cells > (pd.Timestamp(rest) if name == "joined" else float(rest))) == (verb == ">")
     if verb == "is":

@@ -73,12 +73,14 @@ def _choices(
         own = estimator.state_.schema
         # The estimator was shown dates and booleans as numbers, and perhaps no names.
         columns = tuple(
-            replace(inner, name=outer.name) if inner.levels else replace(outer, levels=())
-            for inner, outer in zip(own.columns, (schema.columns[p] for p in places), strict=True)
+            replace(inner, name=outer.name)
+            if outer.levels and inner.kind != "empty"
+            else replace(outer, levels=())
+            for inner, outer in zip(own.inputs, (schema.columns[p] for p in places), strict=True)
         )
         rows = own.read(tree.inputs.table(estimator, schema, matrix, member.columns))
         labels = [tree.names[answer] for answer in answers]
-        asked = Question.of(Schema(columns, True), labels, rows, shares, best)
+        asked = Question.of(Schema(columns, True, own.derivations), labels, rows, shares, best)
         evidence = list(estimator.state_.evidence(asked))
     for row, one in enumerate(evidence):
         over = f" over {one.runner_up}" if one.runner_up is not None else ""

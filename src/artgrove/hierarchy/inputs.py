@@ -61,5 +61,4 @@ def _series(schema: Schema, matrix: Doubles, place: int) -> pl.Series:
     column, cells = schema.columns[place], pl.Series(matrix[:, place], nan_to_null=True)
     if column.levels:
         cells = pl.Series([_UNSEEN_LEVEL, *column.levels]).gather(cells.cast(pl.Int64) + 1)
-        cells = cells.cast(pl.Categorical)  # so that a grove does not take it for free text
     return cells.alias(column.name)
