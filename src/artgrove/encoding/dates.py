@@ -1,18 +1,19 @@
 """The parts of a date that come round again, in its column's local time."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
 from narwhals.dependencies import is_polars_series
 
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Longs
 
 DAY = 86_400
 CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": 365 * DAY, "day of year": 365 * DAY}
 _MOST_OF_A_CYCLE = 0.85  # Monday to Sunday is six days of seven
-_FARTHEST = 8e12  # seconds from 1970 that every calendar here can count
+_YEARS = (-6.2e10, 2.5e11)  # about 5 to 9900, in seconds: `datetime` can hold them
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def zone_of(series: Any) -> tuple[str, float]:
@@ -32,24 +33,34 @@ def zone_of(series: Any) -> tuple[str, float]:
 
 
 def is_zone(name: str) -> bool:
-    import polars as pl
-
     try:
-        date_parts(np.zeros(1), name, 0)
-    except pl.exceptions.PolarsError:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
         return False
     return True
+
+
+def _offsets(seconds: Longs, zone: ZoneInfo) -> Longs:
+    """From UTC. Polars could tell, but its threads hang in a process that was forked."""
+
+    def at(moments: Longs) -> Longs:
+        utc = (_EPOCH + timedelta(seconds=moment) for moment in moments.tolist())
+        found = [moment.astimezone(zone).utcoffset() for moment in utc]
+        return np.array(found, "timedelta64[s]").astype(np.int64)
+
+    days, day_of = np.unique(seconds // DAY * DAY, return_inverse=True)
+    offsets = at(days)[day_of]
+    changing = offsets != at(days + DAY)[day_of]
+    offsets[changing] = at(seconds[changing])
+    return offsets
 
 
 def date_parts(seconds: Doubles, zone: str, offset: float) -> Doubles:
     """A column for each of CYCLES. Hours have fractions, Monday is 1, and so is 1 January."""
     missing = np.isnan(seconds)
-    local = (np.where(missing, 0, seconds) + offset).clip(-_FARTHEST, _FARTHEST).astype(np.int64)
+    local = (np.where(missing, 0, seconds) + offset).clip(*_YEARS).astype(np.int64)
     if zone:
-        import polars as pl
-
-        moments = pl.Series(local * 1000).cast(pl.Datetime("ms", zone))
-        local = moments.dt.replace_time_zone(None).to_physical().to_numpy() // 1000
+        local += _offsets(local, ZoneInfo(zone))
     days = local // DAY
     day = days.astype("datetime64[D]")
     parts = np.empty((len(seconds), len(CYCLES)))

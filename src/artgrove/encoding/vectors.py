@@ -56,7 +56,7 @@ def list_lengths(series: Any) -> Any:
 
 
 def _length(cell: Any) -> int:
-    if isinstance(cell, _SEQUENCES) and getattr(cell, "ndim", 1):
+    if isinstance(cell, _SEQUENCES) and getattr(cell, "ndim", 1) > 0:
         return len(cell)
     return _MISSING if is_missing(cell) else _NO_LIST
 
@@ -75,7 +75,7 @@ def _numbers(series: Any, present: np.ndarray, size: int) -> np.ndarray | None:
     if is_polars_series(series) and series.dtype.is_nested():
         import polars as pl
 
-        inner = series.dtype.inner
+        inner = getattr(series.dtype, "inner", pl.Object)
         if not (inner.is_numeric() or inner == pl.Null):
             return None
         floats = pl.Array(inner if inner.is_float() else pl.Float64, size)
