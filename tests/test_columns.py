@@ -15,7 +15,8 @@ from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
 import artgrove
-from artgrove import GroveClassifier, HierarchyClassifier, extract_rules
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier, extract_rules
+from artgrove.encoding.coding import learn_coding, scaled, widen
 from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import UNSEEN, Schema
 from artgrove.encoding.words import MOST_SLOTS, tokenise
@@ -337,7 +338,26 @@ def test_novelty_ignores_the_parts_of_a_date():
     assert model.novelty(pl.DataFrame({"t": noon[5:9] + np.timedelta64(9, "h")})).max() < 0.5
 
 
-def test_a_grove_at_a_hierarchys_node_gets_levels():
+def test_a_grove_at_a_hierarchys_node_gives_reasons():
     X, y = orders(100)
     model = HierarchyClassifier(estimator=GroveClassifier(3), random_state=0).fit(X, y)
     assert list(model.explain(X[:1])[0].values) == X.columns
+
+
+@pytest.mark.parametrize(
+    "model", [GroveClassifier(9), HierarchyClassifier(), FuzzyARTMAPClassifier()]
+)
+@pytest.mark.parametrize(("rows", "share"), [(3000, 0.03), (60_000, 0.001), (3000, 1)])
+@pytest.mark.parametrize("outlier", [1e6, -1e12])
+def test_an_outlier_does_not_hide_the_other_values(model, rows, share, outlier):
+    rng = np.random.default_rng(0)
+    fee = np.where(rng.random(rows) < share, rng.uniform(1, 50, rows), 0)
+    fee[7], limit = outlier, 20 if share < 1 else 49
+    model.set_params(random_state=0).fit(fee[:, None], fee > limit)
+    assert model.predict([[0], [5], [15], [49.7]]).tolist() == [False, False, False, True]
+
+
+def test_an_outlier_in_a_stream_leaves_the_scale_steep():
+    schema, matrix = Schema.learn(np.arange(100.0)[:, None])
+    coding = widen(learn_coding(schema, matrix, quantiles=True), np.array([[1e9]]))
+    assert np.ptp(scaled(coding, matrix[:96])) > 0.7

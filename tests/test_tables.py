@@ -143,7 +143,12 @@ def test_blended_scaling_is_the_mean_of_range_and_rank_and_can_be_undone():
     matrix = np.random.default_rng(0).lognormal(size=(2000, 3))
     coding = learn_coding(*Schema.learn(matrix), quantiles=True)
     rows = encode(coding, matrix)[0][:, :3]
-    linear = (matrix - matrix.min(axis=0)) / np.ptp(matrix, axis=0)
+    # The last segment counts for no more than the inner ones together.
+    second, last, greatest = coding.knots[:, [1, -2, -1]].T
+    shrink = np.minimum((last - second) / (greatest - last), 1)
+    assert shrink.min() < 1
+    linear = np.minimum(matrix, last) + np.maximum(matrix - last, 0) * shrink
+    linear = (linear - linear.min(axis=0)) / np.ptp(linear, axis=0)
     assert_allclose(rows, (linear + rankdata(matrix, axis=0) / 2000) / 2, atol=0.02)
     assert_allclose(unscale(coding, rows), matrix)
 

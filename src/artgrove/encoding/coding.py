@@ -22,12 +22,14 @@ from artgrove.encoding.features import (
     curves,
     encode,
     interpolate_rows,
+    linear_halves,
 )
 from artgrove.encoding.schema import Schema
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
 
 _SAMPLE = 4096  # rows that quantiles are read from
+_FEWEST_OTHERS = 64  # cells of that sample, beside those of its commonest value
 _MEDIAN_SAMPLE = 255  # enough for the value that stands in for a missing cell
 
 
@@ -74,13 +76,28 @@ def _fit_scales(
     sample = matrix[spread_sample(len(matrix), _SAMPLE if count > 2 else _MEDIAN_SAMPLE)]
     values = role == VALUE
     numbers = column[values]
-    argument, knots, heights = _curves(sample.T[numbers], ranges.take(numbers, axis=1), count)
+    by_feature = sample.T[numbers]
+    if count > 2 and len(sample) < len(matrix):
+        _add_rare_values(by_feature, matrix, numbers)
+    argument, knots, heights = _curves(by_feature, ranges.take(numbers, axis=1), count)
     if len(numbers) < len(column):
         medians, argument = argument, code.astype(np.float64)
         lines = np.tile(np.linspace(0, 1, count), (2, len(column), 1))
         argument[values], lines[:, values] = medians, (knots, heights)
         knots, heights = lines
     return Coding(column, role, argument, knots, heights, np.ones(len(column)))
+
+
+def _add_rare_values(by_feature: Doubles, matrix: Doubles, columns: Longs) -> None:
+    """Where the sample is nearly all one value, or missing, put in more of the column's others."""
+    usual = np.sort(by_feature[:, :: len(by_feature.T) // 15], axis=1)[:, 7:8]
+    others = np.count_nonzero((by_feature != usual) & ~np.isnan(by_feature), axis=1)
+    for feature in np.flatnonzero(others < _FEWEST_OTHERS):
+        cells = matrix[:, columns[feature]].copy()
+        rare = cells[(cells != usual[feature]) & ~np.isnan(cells)]
+        rare = rare[spread_sample(len(rare), 4 * _FEWEST_OTHERS)]
+        by_feature[feature] = usual[feature]
+        by_feature[feature, : len(rare)] = rare
 
 
 def _curves(by_feature: Doubles, ranges: Doubles, count: int) -> tuple[Doubles, Doubles, Doubles]:
@@ -97,12 +114,6 @@ def spread_sample(rows: int, size: int = _SAMPLE) -> np.ndarray | slice:
     return np.sort(np.random.default_rng(0).choice(rows, size, replace=False))
 
 
-def _stretched(rising: Doubles) -> Doubles:
-    """Each row mapped linearly onto [0, 1], or to 0 if it is constant."""
-    span = rising[:, -1:] - rising[:, :1]
-    return (rising - rising[:, :1]) / np.where(span > 0, span, 1)
-
-
 def widen(coding: Coding, matrix: Doubles) -> Coding:
     """Grow the ranges to hold the matrix. The rank half of each scale stays as it is."""
     values = coding.role == VALUE
@@ -110,9 +121,11 @@ def widen(coding: Coding, matrix: Doubles) -> Coding:
     knots = coding.knots.copy()
     knots[values, 0] = np.fmin(knots[values, 0], least)
     knots[values, -1] = np.fmax(knots[values, -1], greatest)
-    linear = _stretched(knots)
+    linear = linear_halves(knots)
     constant = coding.knots[:, :1] == coding.knots[:, -1:]
-    heights = np.where(constant, linear, coding.heights + (linear - _stretched(coding.knots)) / 2)
+    heights = np.where(
+        constant, linear, coding.heights + (linear - linear_halves(coding.knots)) / 2
+    )
     heights[:, 0], heights[:, -1] = linear[:, 0], linear[:, -1]
     heights = np.maximum.accumulate(heights.clip(0, 1), axis=1)
     # A weight learned while a feature was constant says nothing of it.

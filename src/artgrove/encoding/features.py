@@ -14,6 +14,9 @@ OWN_LEVELS = 48  # levels of a column that get a feature each
 HASH_BITS = 16  # features shared by all of its other levels
 _SEGMENTS = 32
 KNOTS = _SEGMENTS + 1  # of a scale that is not linear, which has 2
+_BY_VALUE = 0.5  # how much of a rank goes by distinct values, and not by rows
+_FENCE = 3.0  # widths of the usual values' range, beyond which a value is an outlier
+_END_SEGMENT = 1.0  # of the inner segments' width
 
 
 class Coding(NamedTuple):
@@ -126,34 +129,103 @@ def interpolate_rows(xs: Doubles, ys: Doubles, values: Doubles) -> Doubles:
     return result
 
 
+@inline
+def _distinct(ordered: Doubles, values: Doubles, ranks: Doubles) -> int:
+    """Write the distinct values of a sorted sample, and count them.
+
+    Value i takes up `ranks[i]` to `ranks[i + 1]`: a mix of its share of the rows and its share of
+    the distinct values, so that one very common value leaves room for the others.
+    """
+    count, ranks[0] = 0, 0.0
+    for row in range(len(ordered)):
+        if row == 0 or ordered[row] > ordered[row - 1]:
+            values[count] = ordered[row]
+            count += 1
+        ranks[count] = row + 1
+    for place in range(1, count + 1):
+        ranks[place] = (1 - _BY_VALUE) * ranks[place] / len(ordered) + _BY_VALUE * place / count
+    return count
+
+
+@inline
+def _place_knots(
+    values: Doubles, ranks: Doubles, least: float, greatest: float, knots: Doubles
+) -> None:
+    """Evenly by rank, but the outliers at either end get a segment to themselves."""
+    low, high, first, last = 0, len(values) - 1, 0, len(knots) - 1
+    trim = len(values) // _SEGMENTS + 1
+    if len(values) > 2 * trim + 1:
+        reach = _FENCE * (values[high - trim] - values[trim])
+        floor, ceiling = values[trim] - reach, values[high - trim] + reach
+        first, last = first + (least < floor), last - (greatest > ceiling)
+        while values[low] < floor:
+            low += 1
+        while values[high] > ceiling:
+            high -= 1
+    start, stop = ranks[low], ranks[high + 1]
+    for knot in range(first, last + 1):
+        rank = start + (stop - start) * (knot - first) / max(last - first, 1)
+        while low < high and ranks[low + 1] < rank:
+            low += 1
+        knots[knot] = values[low]
+    knots[0], knots[-1] = least, greatest
+
+
+@inline
+def _linear_half(knots: Doubles, places: Doubles) -> None:
+    """Each knot's place from 0 to 1. An end segment counts for no more than all inner ones."""
+    inner = knots[-2] - knots[1]
+    widest = _END_SEGMENT * inner if inner > 0 else np.inf
+    places[0] = 0.0
+    for knot in range(1, len(knots)):
+        width = knots[knot] - knots[knot - 1]
+        places[knot] = places[knot - 1] + min(width, widest)
+    total = places[-1] if places[-1] > 0 else 1.0
+    for knot in range(len(knots)):
+        places[knot] /= total
+
+
+@kernel
+def linear_halves(knots: Doubles) -> Doubles:
+    """The part of each feature's heights that goes by distance and not by rank."""
+    places = np.empty_like(knots)
+    for feature in range(len(knots)):
+        _linear_half(knots[feature], places[feature])
+    return places
+
+
 @kernel
 def curves(ordered: Doubles, ends: Doubles, count: int) -> tuple[Doubles, Doubles, Doubles]:
     """Each feature's median, knots and heights, from its sorted sample (NaN last) and its range.
 
     A height is the mean of the knot's place in the range and its rank. Ties share their middle.
     """
-    median = np.empty(len(ordered))
+    median, places = np.empty(len(ordered)), np.empty(count)
     knots, heights = np.empty((len(ordered), count)), np.zeros((len(ordered), count))
+    values, ranks = np.empty(ordered.shape[1]), np.empty(ordered.shape[1] + 1)
     for feature in range(len(ordered)):
         least, greatest, present = ends[0, feature], ends[1, feature], ordered.shape[1]
         while present > 0 and np.isnan(ordered[feature, present - 1]):
             present -= 1
         median[feature] = ordered[feature, (present - 1) // 2] if present else least
+        own, height = knots[feature], heights[feature]
+        distinct = _distinct(ordered[feature, : present * (count > 2)], values, ranks)
+        for knot in range(count):
+            own[knot] = least if knot < count - 1 else greatest
+        if distinct:
+            _place_knots(values[:distinct], ranks, least, greatest, own)
         below = up_to = 0
         for knot in range(count):
-            value = ordered[feature, knot * (present - 1) // (count - 1)] if present else least
-            value = least if knot == 0 else greatest if knot == count - 1 else value
-            while below < present and ordered[feature, below] < value:
+            while below < distinct and values[below] < own[knot]:
                 below += 1
-            while up_to < present and ordered[feature, up_to] <= value:
+            while up_to < distinct and values[up_to] <= own[knot]:
                 up_to += 1
-            knots[feature, knot] = value
-            heights[feature, knot] = below + up_to + (value == greatest)
-        first, last = heights[feature, 0], heights[feature, -1]
+            height[knot] = ranks[below] + ranks[up_to] + (own[knot] == greatest) / max(present, 1)
+        _linear_half(own, places)
+        first, last = height[0], height[-1]
         for knot in range(count):
-            rank = (heights[feature, knot] - first) / (last - first)
-            place = (knots[feature, knot] - least) / (greatest - least)
-            heights[feature, knot] = (place + rank) / 2 if greatest > least else 0.0
+            rank = (height[knot] - first) / (last - first)
+            height[knot] = (places[knot] + rank) / 2 if greatest > least else 0.0
     return median, knots, heights
 
 
