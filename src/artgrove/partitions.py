@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,10 +21,10 @@ from polars.selectors import categorical, enum
 from sklearn.base import clone
 
 from artgrove.core.classifier import Batch
-from artgrove.encoding.labels import merge_classes, places_among, read_labels
+from artgrove.encoding.labels import extend_labels, merge_classes, places_among, read_labels
 from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
-from artgrove.grove import fitting as fitting
+from artgrove.grove import fitting
 from artgrove.grove.base import GroveState
 from artgrove.grove.classifier import GroveClassifier
 from artgrove.io.sources import scan_parquet
@@ -115,8 +116,7 @@ def _draw_samples(
     generator = np.random.default_rng([*file.seed, 1])
     drawn_rows: list[list[Sample]] = [[] for _ in range(groups)]
     for X, y, surveyed in file.batches():
-        present, codes = read_labels(y, len(y))
-        labels = places_among(classes, present)[codes]
+        labels = extend_labels(classes, y, len(y))[1]
         batch = Batch(schema, schema.read(X), classes, labels, shares.min() / shares[labels])
         rows = fitting.sample_of(batch, quantizer.transform(batch.matrix), unit=1.0)
         for sample in drawn_rows:
@@ -130,9 +130,8 @@ def _grow_group(
 ) -> Grown:
     parts = [surveyed, *(part for sample in samples for part in sample)]
     sample, order = fitting.by_label(Sample._make(map(np.concatenate, zip(*parts, strict=True))))
-    return grow_trees(
-        *sample, order.argsort()[validation], quantizer, job._replace(most_rows=len(order))
-    )
+    job = job._replace(most_rows=len(order))
+    return grow_trees(*sample, order.argsort()[validation], quantizer, job)
 
 
 class Partitions:
@@ -143,15 +142,10 @@ class Partitions:
         self._model, self._seed = model, int(model._generator().integers(2**62))
         lengths = dask.compute(*map(dask.delayed(_length), paths))
         share = SURVEY_ROWS / max(sum(lengths), 1)
-        self._files = [
-            _File(path, read, (self._seed, place), share)
-            for place, path in enumerate(paths)
-            if lengths[place]
-        ]
-        unfitted = clone(model)
-        found = dask.compute(
-            *(dask.delayed(partial(_survey, file, unfitted))() for file in self._files)
-        )
+        files = [_File(path, read, (self._seed, place), share) for place, path in enumerate(paths)]
+        self._files = list(compress(files, lengths))
+        tasks = (partial(_survey, file, clone(model)) for file in self._files)
+        found = dask.compute(*(dask.delayed(task)() for task in tasks))
         surveys = [survey for survey in found if survey]
         if not surveys:
             raise ValueError("The Parquet files hold no rows.")
@@ -177,9 +171,8 @@ class Partitions:
         class_rows = np.array([self._class_rows[label] for label in classes.tolist()])
         shares = class_shares(class_rows, fitting.VOTER_ROWS)
         labels = places_among(classes, present)[codes]
-        batch = Batch(
-            schema, schema.read(self.X.filter(kept)), classes, labels, np.ones(len(labels))
-        )
+        matrix = schema.read(self.X.filter(kept))
+        batch = Batch(schema, matrix, classes, labels, np.ones(len(labels)))
 
         def run_jobs(
             sample: Sample, validation: Longs, quantizer: Quantizer, jobs: list[Job]
