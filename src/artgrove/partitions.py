@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -141,15 +142,10 @@ class Partitions:
         self._model, self._seed = model, int(model._generator().integers(2**62))
         lengths = dask.compute(*map(dask.delayed(_length), paths))
         share = SURVEY_ROWS / max(sum(lengths), 1)
-        self._files = [
-            _File(path, read, (self._seed, place), share)
-            for place, path in enumerate(paths)
-            if lengths[place]
-        ]
-        unfitted = clone(model)
-        found = dask.compute(
-            *(dask.delayed(partial(_survey, file, unfitted))() for file in self._files)
-        )
+        files = [_File(path, read, (self._seed, place), share) for place, path in enumerate(paths)]
+        self._files = list(compress(files, lengths))
+        tasks = (partial(_survey, file, clone(model)) for file in self._files)
+        found = dask.compute(*(dask.delayed(task)() for task in tasks))
         surveys = [survey for survey in found if survey]
         if not surveys:
             raise ValueError("The Parquet files hold no rows.")

@@ -91,9 +91,8 @@ class Wording:
             (numbers[:width] < low) | (numbers[:width] > high),
             (flags < np.rint(low)) | (flags > np.rint(high)),
         )
-        outside = tuple(
-            self.schema.columns[place].title for place in np.unique(coding.column[:width][apart])
-        )
+        places = np.unique(coding.column[:width][apart])
+        outside = tuple(self.schema.columns[place].title for place in places)
         return Box(label, float(rows), dict(spans), outside)
 
     def counted(self, credits: Doubles) -> dict[str, float]:
@@ -133,11 +132,10 @@ class Wording:
                 bounds = least[:, number_of[place]], np.nextafter(most[:, number_of[place]], np.inf)
                 pairs, date = np.transpose(bounds).tolist(), column.kind == "date"
                 ends = [cell_of(column, roundest(start, stop, date)) for start, stop in pairs]
-                spans[column.title] = (
-                    Span(levels=tuple(dict.fromkeys(ends)), missing=missing)
-                    if column.kind == "boolean"
-                    else Span(ends[0], ends[1], missing=missing)
-                )
+                if column.kind == "boolean":
+                    spans[column.name] = Span(levels=tuple(dict.fromkeys(ends)), missing=missing)
+                else:
+                    spans[column.title] = Span(ends[0], ends[1], missing=missing)
             elif column.kind == "vector":
                 spans[column.name] = Span(levels=("a vector",), missing=missing)
             else:

@@ -109,7 +109,7 @@ def _targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> T
     A short list fitted to a few hundred rows follows their noise. The model has smoothed that away.
     """
     real = len(batch.matrix)
-    matrix = np.vstack([batch.matrix, _crossed(batch.matrix, cells, batch.schema.matrix_sources)])
+    matrix = np.vstack([batch.matrix, _crossed(batch, cells)])
     counts = np.bincount(batch.labels, minlength=len(batch.classes))
     classes = np.sort(np.argsort(-counts, kind="stable")[: max(_CLASSES, max_rules)])
     known = places_among(batch.classes, model.classes_)
@@ -125,13 +125,14 @@ def _targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> T
     return Targets(matrix, classes, payoffs * (real / len(matrix)))
 
 
-def _crossed(matrix: Doubles, cells: Bytes, sources: Longs) -> Doubles:
+def _crossed(batch: Batch, cells: Bytes) -> Doubles:
     """Rows that take some of their cells from another row, the nearest of a few."""
+    matrix, schema = batch.matrix, batch.schema
     generator, real = np.random.default_rng(0), len(matrix)
     own = np.arange(np.clip(_ROWS - real, 0, _COPIES * real)) % real
     candidates = generator.integers(real, size=(_CANDIDATES, len(own)))
     ranks = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-9)).astype(np.float32).T.copy()
     distances = [np.abs(ranks[other] - ranks[own]).sum(axis=1) for other in candidates]
     partners = candidates[np.argmin(distances, axis=0), np.arange(len(own))]
-    swapped = generator.random((len(own), sources.max() + 1), np.float32) < _SWAPPED
-    return np.where(swapped[:, sources], matrix[partners], matrix[own])
+    swapped = generator.random((len(own), len(schema.inputs)), np.float32) < _SWAPPED
+    return np.where(swapped[:, schema.matrix_sources], matrix[partners], matrix[own])
