@@ -185,7 +185,7 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
         return self._start(batch, 1, shuffle=False)
 
     def _start(self, batch: Batch, epochs: int, shuffle: bool) -> ArtmapState:
-        schema, matrix, classes, labels, _ = batch
+        schema, matrix, classes, labels = batch[:4]
         network = self._new_network(schema, matrix, len(classes))
         state = ArtmapState(schema, classes, network, int(self.n_winners))
         self._review(state, batch)

@@ -176,7 +176,7 @@ def ascend(
                 (place * outputs + output) * MODELS,
             )
             mean = simd.divide(mean, total) if loss >= LOGISTIC else mean
-            target = float(targets[row] == output) if loss == SOFTMAX else targets[row]
+            target = 1.0 * (targets[row] == output) if loss == SOFTMAX else targets[row]
             dual = simd.load(duals, at, MODELS)
             change = simd.subtract(simd.subtract(_splat(target), mean), dual)
             change = simd.multiply(change, simd.load(steps, place * MODELS, MODELS))

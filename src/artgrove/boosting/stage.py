@@ -1,6 +1,7 @@
 """The slow stage of a fitted grove: its members, and how much each counts beside the voters."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,7 @@ class SlowStage:
 
     @property
     def nbytes(self) -> int:
-        parts = [
+        parts: list[Any] = [
             *self.trees,
             *filter(None, [self.linear]),
             self.statistics.keys,

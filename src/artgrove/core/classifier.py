@@ -29,6 +29,10 @@ class Batch(NamedTuple):
     weights: Doubles
     targets: Doubles | None = None  # numbers, of which the labels are then only the bins
 
+    @property
+    def class_weights(self) -> Doubles:
+        return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
+
     def take(self, rows: np.ndarray | slice) -> "Batch":
         targets = None if self.targets is None else self.targets[rows]
         return Batch(

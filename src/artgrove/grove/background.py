@@ -55,7 +55,7 @@ class Background:
                 closed[place] = (
                     np.count_nonzero(np.bincount(cells[cells >= 0].astype(np.int64)) == 1) < _FEW
                 )
-        shares = np.bincount(batch.labels, batch.weights)
+        shares = batch.class_weights
         # Rare classes get more than their share of the draws, and less weight in each.
         ends = np.sqrt(shares).cumsum()
         labels, draws = np.unique(

@@ -69,7 +69,7 @@ class BaseGrove(Estimator):
         learner = (
             start_stream(batch, fit) if streaming else self._fit_voters(batch, seed, False, run)
         )
-        weights = np.bincount(batch.labels, batch.weights, len(batch.classes))
+        weights = batch.class_weights
         return GroveState(batch.schema, batch.classes, learner, seed, weights)
 
     def _seed(self) -> int:

@@ -104,14 +104,20 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         if not self.boosting or classes > most:
             state = BaseGrove._fit_state(self, batch, seed, streaming, run)
             return self._complete(state, batch, streaming, keeps_rows=False)
-        weights = np.bincount(batch.labels, batch.weights, classes)
+        weights = batch.class_weights
         if np.count_nonzero(weights) < 2 or len(batch.labels) < FEWEST_ROWS:
             learner = self._fit_voters(batch, seed, streaming, run)
             state = GroveState(batch.schema, batch.classes, learner, seed, weights)
             return self._complete(state, batch, streaming, keeps_rows=True)
         loss = LOGISTIC if classes == 2 else SOFTMAX
         parts = self._fit_parts(
-            batch, seed, streaming, run, 1.0 * batch.labels, loss, partial(vote_margins, loss)
+            batch,
+            seed,
+            streaming,
+            run,
+            batch.labels.astype(np.float64),
+            loss,
+            partial(vote_margins, loss),
         )
         if parts.margins is not None:
             best = parts.margins[:, 0] > 0 if loss == LOGISTIC else parts.margins.argmax(axis=1)

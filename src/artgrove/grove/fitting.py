@@ -100,7 +100,7 @@ class VoterTraining:
         jobs: list[Job],
         strategy: Strategy = TreeGrower.grow,
         run: Runner | None = None,
-        beside: Callable[[], None] = lambda: None,
+        beside: Callable[[], Any] = lambda: None,
     ) -> None:
         """`beside` is other work, which shares the threads."""
         shared = (*self._sample, self.validation, self.quantizer)
@@ -113,7 +113,10 @@ class VoterTraining:
                 *Parallel(self._n_jobs or -1)(delayed(grow_trees)(*shared, job) for job in jobs),
             ]
         else:
-            tasks = [beside, *(partial(grow_trees, *shared, job, strategy) for job in jobs)]
+            tasks: list[Any] = [
+                beside,
+                *(partial(grow_trees, *shared, job, strategy) for job in jobs),
+            ]
             results = on_threads(call, tasks, self._n_jobs if len(jobs) > 1 else 1)
         with progress.track("Growing hierarchies", len(jobs)) as advance:
             for job, result in zip(jobs, islice(results, 1, None), strict=True):

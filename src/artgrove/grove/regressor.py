@@ -126,7 +126,7 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
             apart = (scaled[:, None] - scaled).ravel()
             calibration = Calibration(None, 1.0, np.zeros_like(apart), apart, None, None)
         calibration.ask(*read_goal(self))
-        counts = np.bincount(batch.labels, batch.weights)
+        counts = batch.class_weights
         state = GroveRegressorState(
             batch.schema,
             batch.classes,

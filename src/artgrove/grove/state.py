@@ -92,7 +92,7 @@ class GroveState(ClassifierState, TreeStructure):
         places, count = None, len(batch.classes)
         if batch.classes is not self.classes:
             places = places_among(batch.classes, self.classes)
-            self.class_weights = np.bincount(places, self.class_weights, count)
+            self.class_weights = np.bincount(places, self.class_weights, count).astype(np.float64)
             if self.slow:
                 self.slow.classes = places[self.slow.classes]
         for learner in filter(None, (self.learner, self.detector.challenger)):
@@ -103,7 +103,7 @@ class GroveState(ClassifierState, TreeStructure):
         if self.kept:
             self.kept.convert(partial(batch.schema.converted, earlier=self.schema), places)
         self.schema, self.classes = batch.schema, batch.classes
-        self.class_weights = self.class_weights + np.bincount(batch.labels, batch.weights, count)
+        self.class_weights = self.class_weights + batch.class_weights
 
     def trees(self) -> tuple[Forest, Longs, int]:
         ensemble = self.learner.ensemble

@@ -201,7 +201,7 @@ class HierarchyClassifier(BaseGroveClassifier):
         reference = ReferenceRows.gather(coding, batch.matrix, batch.labels, classes, room)
         # An estimator that gives no probabilities has no odds for a class weight to multiply.
         weighs_rows = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
-        weights = np.bincount(batch.labels, batch.weights, classes)
+        weights = batch.class_weights
         state = EstimatorTreeState(
             batch.schema, batch.classes, tree, reference, weighs_rows, seed, weights
         )
@@ -243,7 +243,7 @@ class HierarchyClassifier(BaseGroveClassifier):
         if not state.tree.is_taxonomy:
             raise ValueError("A hierarchy grown around an estimator cannot go on learning.")
         places, reference = places_among(batch.classes, state.classes), state.reference_rows
-        weights = np.bincount(batch.labels, batch.weights, len(batch.classes))
+        weights = batch.class_weights
         weights[places] += state.class_weights
         batch = self._weighted(state, batch, weights)
         # A user's estimator may fail at any node, so the nodes learn in a copy.

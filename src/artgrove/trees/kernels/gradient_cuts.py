@@ -16,6 +16,7 @@ from artgrove.kernels.random import below, uniform
 from artgrove.trees.kernels.layout import LANES
 
 MIX_UNIT = 64  # the coefficient of an oblique cut's first feature
+_TRIED = 2 * LANES  # cuts at once
 _BLOCKS = 8  # of LANES features that a node of a wide table tries, about
 # Columns of `cuts`. A node's own sums are followed by those of the rows that its cut sends left.
 GRADIENT, HESSIAN, GAIN, FEATURE, THRESHOLD, LEFT_GRADIENT, LEFT_HESSIAN, SECOND, MIX = range(9)
@@ -97,8 +98,8 @@ def _take(search: CutSearch, node: int, lane: int) -> None:
 
 @inline
 def _lanes_above(search: CutSearch, gain: float) -> int:
-    gains = simd.load(search.lanes, 0, 2 * LANES)
-    return ~simd.bits_at_most(gains, simd.splat(gain, np.float32, 2 * LANES)) & 0xFFFFFFFF
+    gains = simd.load(search.lanes, 0, _TRIED)
+    return ~simd.bits_at_most(gains, simd.splat(gain, np.float32, _TRIED)) & 0xFFFFFFFF
 
 
 @routine
