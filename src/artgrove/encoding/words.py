@@ -60,7 +60,7 @@ def has_words(levels: Sequence[str]) -> bool:
 
 
 def _mean_words(texts: Sequence[str]) -> float:
-    return len(_WORD_START.findall(" ".join(texts))) / len(texts)
+    return len(_WORD_START.findall(" ".join(texts))) / max(len(texts), 1)
 
 
 def slots_for(texts: Sequence[str], rows: int) -> int:
