@@ -147,9 +147,17 @@ def check_terms(terms: Longs, schema: Schema) -> None:
 class LevelEncoder:
     """The statistics of a table's own rows, none of which sees its own target."""
 
-    def __init__(self, schema: Schema, matrix: Doubles, targets: Doubles, weights: Doubles) -> None:
+    def __init__(
+        self,
+        schema: Schema,
+        matrix: Doubles,
+        targets: Doubles,
+        weights: Doubles,
+        groups: Longs | None = None,
+    ) -> None:
         """`targets` has a column for each number or class that is to be averaged."""
         targets = targets - np.average(targets, axis=0, weights=weights)
+        self._groups = np.arange(len(matrix)) if groups is None else groups
         self._targets, self._weights = targets / (targets.std(axis=0) + 1e-12), weights
         levels = np.array([len(column.levels) for column in schema.inputs])
         by_levels = np.argsort(-levels, kind="stable")[: np.count_nonzero(levels)].tolist()
@@ -171,7 +179,9 @@ class LevelEncoder:
         """For the rows in this order, of which only the first `trained` give their targets."""
         width = self._targets.shape[1] + 1
         out = np.empty((len(order), len(self._terms) * width), np.int16)
-        inner = np.random.default_rng(seed).integers(_INNER_FOLDS, size=len(order))
+        inner = np.random.default_rng(seed).integers(_INNER_FOLDS, size=len(order))[
+            self._groups[order]
+        ]
         inner[trained:] = -1
         targets, weights = self._targets[order], self._weights[order]
         for term, (keys, codes) in enumerate(self._levels):

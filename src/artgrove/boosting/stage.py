@@ -75,7 +75,7 @@ class SlowStage:
         extra = self._extra(data.matrix, linear)
         start = self._tree_margins(data.rows, extra)
         models = FoldModels(data, coding, lambda order, *_: extra[order], start, room // 4, seed)
-        if (trees := models.finish(n_jobs)).nbytes:
+        if (trees := models.train(n_jobs)).nbytes:
             self.trees = [*self.trees, trees]
 
     def check(self, schema: Schema, features: int, classes: int) -> None:
@@ -103,6 +103,10 @@ class SlowStage:
 def as_member(loss: int, margins: Doubles) -> Doubles:
     """The trees' margins as they are weighed: for counts and prices, the numbers themselves."""
     return inverse_link(loss, margins) if loss == POISSON else margins
+
+
+def class_probabilities(loss: int, margins: Doubles) -> Doubles:
+    return inverse_link(SOFTMAX, np.hstack([0 * margins, margins]) if loss == LOGISTIC else margins)
 
 
 def vote_margins(loss: int, shares: Doubles, floor: float = SlowStage.floor) -> Doubles:

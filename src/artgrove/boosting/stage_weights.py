@@ -14,7 +14,7 @@ from artgrove.kernels.losses import LOGISTIC, SOFTMAX, inverse_link
 VOTERS, TREES, LINEAR = range(3)
 _EVEN = np.array([0.35, 0.45, 0.2])  # the proportions that weights are drawn toward, for classes
 _EVEN_FOR_NUMBERS = np.array([0.15, 0.8, 0.05])
-_PULL, _PULL_FOR_NUMBERS = 5.0, 200.0  # how strongly, in nats
+_PULL, _PULL_FOR_NUMBERS = 5.0, 30.0  # how strongly, in nats
 _SUM_PULL, _BIAS_PULL = 0.5, 4.0
 _NEGLIGIBLE = 0.03  # of the sum: such a member would only cost time
 _MEMORY = 4096  # rows of a stream after which evidence counts 1/e as much
@@ -78,6 +78,10 @@ class StageWeights:
         if len(kept) < count:
             return cls.fit(loss, margins, targets, weights / precision, kept)
         return cls(shares, centre, point[count:], all_curvature, float(precision))
+
+    @property
+    def voter_share(self) -> float:
+        return float(self.weights[VOTERS] / (self.weights.sum() or 1))
 
     def combine(self, margins: Doubles) -> Doubles:
         weighted = zip(self.weights.tolist(), margins, strict=True)

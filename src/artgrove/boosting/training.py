@@ -16,7 +16,6 @@ from artgrove.trees.boosted import BoostedTrees
 MOST_CLASSES = 32  # for boosted trees, whose every leaf has a value for each class
 TREE_SHARE = 10  # the trees may take a tenth of a grove's budget
 _TABLE_SHARE = 40  # and the linear model and the statistics of levels a fortieth each
-_TRIAL_ROUNDS = 40
 _TRIAL_CELLS = 1500  # held-out rows × outputs that it takes to turn the trees down so early
 
 
@@ -32,18 +31,27 @@ class SlowTraining:
         self._trees: list[BoostedTrees] = []
 
     def begin(self) -> None:
-        """The linear model, and the first rounds of one fold's trees. It needs no voters."""
+        """The linear model, and a rough trial of the trees. It needs no voters."""
         data, budget = self._data, self._budget
-        self._encoder = LevelEncoder(data.schema, data.matrix, data.averaged(), data.weights)
+        self._encoder = LevelEncoder(
+            data.schema, data.matrix, data.averaged(), data.weights, data.groups
+        )
         fitted = LinearModel.fit(
             data, self._coding, self._encoder.pairs, budget // _TABLE_SHARE, self._seed
         )
         self._linear, self._linear_margins = fitted
-        if data.outputs <= MOST_CLASSES:
-            self._models = FoldModels(
-                data, self._coding, self._extra, data.constant(), budget // TREE_SHARE, self._seed
-            )
-            self._models.run(0, _TRIAL_ROUNDS)
+        trial = data._replace(folds=data.folds // 2, models=1)
+        self._tried = trial.folds == 0
+        enough = self._tried.sum() * data.outputs >= _TRIAL_CELLS
+        if enough and data.outputs <= MOST_CLASSES and data.models > 2:
+            self._boost(trial, quick=True, n_jobs=1)
+
+    def _boost(self, data: TrainingSet, quick: bool, n_jobs: int | None) -> BoostedTrees:
+        room = self._budget // TREE_SHARE
+        self._models = FoldModels(
+            data, self._coding, self._extra, data.constant(), room, self._seed, quick
+        )
+        return self._models.train(n_jobs)
 
     def _extra(self, order: Longs, trained: int, seed: int) -> Shorts:
         """Trees can learn from words only through the linear model."""
@@ -53,18 +61,14 @@ class SlowTraining:
         return np.hstack([self._encoder.out_of_fold(order, trained, seed), words])
 
     def boost(self, rows: Longs, voters: Doubles, n_jobs: int | None) -> None:
-        """Finish the trees, unless their first rounds add nothing to these held-out `voters`."""
-        if self._models is None:
-            return
-        tried = self._data.folds[rows] == 0
-        if (
-            tried.sum() * self._data.outputs >= _TRIAL_CELLS
-            and not self._stack(rows[tried], voters[tried])[0].weights[TREES]
-        ):
+        """Train the trees, unless their trial adds nothing to these held-out `voters`."""
+        tried = self._tried[rows]
+        useless = self._models and not self._stack(rows[tried], voters[tried])[0].weights[TREES]
+        if useless or self._data.outputs > MOST_CLASSES:
             self._models = None
             return
         with progress.track("Boosting", None):
-            self._trees = [self._models.finish(n_jobs)]
+            self._trees = [self._boost(self._data, quick=False, n_jobs=n_jobs)]
         wanted = ~self._trees[0].features[self._trees[0].features < 0]
         self._statistics = self._encoder.statistics().only(wanted, self._budget // _TABLE_SHARE)
 

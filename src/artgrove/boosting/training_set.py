@@ -9,6 +9,9 @@ from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.kernels.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, best_constant, inverse_link
 
+# Up to so many rows: the models and the folds. With many rows a mean of models gains little, and a
+# small share is enough to stop by.
+_MODELS = [(6000, (8, 8)), (60_000, (4, 8)), (300_000, (2, 8)), (np.inf, (1, 16))]
 _AVERAGED_CLASSES = 4  # the commonest, in the statistics of levels
 
 
@@ -22,6 +25,7 @@ class TrainingSet(NamedTuple):
     outputs: int
     folds: Longs
     models: int  # one for each of the first folds, which holds that fold out
+    groups: Longs | None  # of rows that share their fold
 
     @classmethod
     def of(
@@ -34,21 +38,23 @@ class TrainingSet(NamedTuple):
         loss: int,
         classes: int,
         rng: np.random.Generator,
+        groups: Longs | None = None,
     ) -> "TrainingSet":
-        # With many rows a mean of models gains little, and a small share is enough to stop by.
-        models, count = (
-            (4, 4) if len(rows) <= 60_000 else (2, 8) if len(rows) <= 300_000 else (1, 16)
-        )
+        models, count = next(shape for most, shape in _MODELS if len(rows) <= most)
         folds, order = np.empty(len(rows), np.int64), rng.permutation(len(rows))
         order = order[
             targets[order]
             .astype(np.int16 if loss >= LOGISTIC else np.float32)
             .argsort(kind="stable")
         ]
-        folds[order] = fold_numbers(len(rows), count, rng)
+        if groups is not None and groups.max() < count:  # each fold has a group, and a model
+            models = count = int(groups.max()) + 1
+        folds[order] = fold_numbers(
+            len(rows), count, rng, None if groups is None else groups[order]
+        )
         weights = (weights / weights.mean()).clip(1e-6, 1e6)
         outputs = classes if loss == SOFTMAX else 1
-        return cls(schema, matrix, rows, targets, weights, loss, outputs, folds, models)
+        return cls(schema, matrix, rows, targets, weights, loss, outputs, folds, models, groups)
 
     def constant(self, squared: bool = False) -> Doubles:
         """The best margin for all rows alike. With `squared`, a count is taken as any number."""

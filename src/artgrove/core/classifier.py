@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from artgrove.core.copies import copies, joined
 from artgrove.core.estimator import Estimator, State
 from artgrove.encoding.labels import (
     extend_labels,
@@ -28,21 +29,24 @@ class Batch(NamedTuple):
     labels: Longs  # places in `classes`
     weights: Doubles
     targets: Doubles | None = None  # numbers, of which the labels are then only the bins
+    groups: Longs | None = None  # of rows that stay on one side of every split
 
     @property
     def class_weights(self) -> Doubles:
         return np.bincount(self.labels, self.weights, len(self.classes)).astype(np.float64)
 
     def take(self, rows: np.ndarray | slice) -> "Batch":
-        targets = None if self.targets is None else self.targets[rows]
-        return Batch(
-            self.schema,
-            self.matrix[rows],
-            self.classes,
-            self.labels[rows],
-            self.weights[rows],
-            targets,
-        )
+        parts = self.labels, self.weights, self.targets, self.groups
+        taken: list[Any] = [None if part is None else part[rows] for part in parts]
+        return Batch(self.schema, self.matrix[rows], self.classes, *taken)
+
+    def with_copies_grouped(self) -> "Batch":
+        """Its groups are numbered from 0, and there are at least two."""
+        found = copies(self.matrix, self.labels if self.targets is None else self.targets)
+        for groups in (joined(self.groups, found), self.groups):
+            if groups is not None and np.ptp(groups):
+                return self._replace(groups=np.unique(groups, return_inverse=True)[1])
+        return self._replace(groups=None)
 
 
 @dataclass

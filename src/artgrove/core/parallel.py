@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 import numpy as np
 from joblib import effective_n_jobs
@@ -20,16 +21,23 @@ def on_cluster() -> bool:
     return type(get_active_backend()[0]) not in local
 
 
+@contextmanager
+def thread_map(n_jobs: int | None, most: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` on no more than `most` threads. joblib polls every 10 ms, longer than most jobs."""
+    threads = min(effective_n_jobs(n_jobs), most) if most > 1 else 1
+    if threads == 1:
+        yield map
+        return
+    with ThreadPoolExecutor(threads) as pool:
+        yield pool.map
+
+
 def on_threads(
     work: Callable[[Item], Result], items: Sequence[Item], n_jobs: int | None
 ) -> Iterator[Result]:
-    """Results in order. joblib polls for results every 10 ms, which is longer than most jobs."""
-    threads = min(effective_n_jobs(n_jobs), len(items)) if len(items) > 1 else 1
-    if threads == 1:
-        yield from map(work, items)
-        return
-    with ThreadPoolExecutor(threads) as pool:
-        yield from pool.map(work, items)
+    """Results in order."""
+    with thread_map(n_jobs, len(items)) as each:
+        yield from each(work, items)
 
 
 def by_blocks(

@@ -51,6 +51,10 @@ class Calibration(Record):
             (abs(errors) / scale).clip(0.01, _LARGEST_ERROR),
             in_steps(predictions[:, None]),
         )
+        groups = (
+            None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+        )
+        groups = groups if groups is not None and groups.any() else None
         own = TrainingSet.of(
             data.schema,
             data.matrix[:0],
@@ -60,11 +64,13 @@ class Calibration(Record):
             POISSON,
             1,
             rng,
+            groups,
         )
+        own = own._replace(folds=own.folds % 4, models=min(own.folds.max() + 1, 4))
         models = FoldModels(
             own, coding, lambda order, *_: steps[order], np.zeros(1), budget, seed, quick=True
         )
-        trees = models.finish(n_jobs)
+        trees = models.train(n_jobs)
         order = rng.permutation(len(rows))  # the first are the first to make way for later rows
         return cls(
             trees,

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from artgrove.boosting.stage import vote_margins
+from artgrove.boosting.stage import class_probabilities, vote_margins
 from artgrove.boosting.training import MOST_CLASSES
 from artgrove.core.classifier import Batch
 from artgrove.grove.base import BaseGrove, BaseGroveClassifier
@@ -32,7 +32,7 @@ class GroveClassifier(Grove, BaseGroveClassifier):
     Parameters
     ----------
     n_estimators
-        Voting trees. None is 24, or 60 where they count most; and 9 in a stream from empty.
+        Voting trees. None is 12 to 60, by how much they count; and 9 in a stream from empty.
     boosting
         False leaves out the slow stage, and the rows that are kept for it.
     max_depth
@@ -62,6 +62,15 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         "network": "classic",
         "boosting": False,
     }
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Forget everything, then learn from these rows.
+
+        The rows of one of the `groups` stay on one side of every inner split, as copies always do.
+        """
+        batch = self._batch(None, X, y, None, sample_weight)
+        self.state_ = self._fit(self._grouped(batch, groups, sample_weight))
+        return self
 
     @property
     def _derives(self) -> bool:
@@ -101,6 +110,7 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         )
         if self.network == "classic":
             return BaseGrove._fit_state(self, batch, seed, streaming, run)
+        batch = batch.with_copies_grouped()
         if not self.boosting or classes > most:
             state = BaseGrove._fit_state(self, batch, seed, streaming, run)
             return self._complete(state, batch, streaming, keeps_rows=False)
@@ -128,4 +138,6 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         state = GroveState(
             batch.schema, batch.classes, parts.learner, seed, weights, slow=parts.slow
         )
+        if parts.rows is not None and parts.margins is not None:
+            self._learn_copies(state, batch, parts.rows, class_probabilities(loss, parts.margins))
         return self._complete(state, batch, streaming, keeps_rows=True)

@@ -2,22 +2,25 @@
 
 from contextlib import nullcontext
 from dataclasses import KW_ONLY, dataclass
+from itertools import compress
 from math import ceil, sqrt
 from typing import Any
 
 import numpy as np
 
 from artgrove.boosting.stage import SlowStage
-from artgrove.boosting.stage_weights import VOTERS
 from artgrove.boosting.training import TREE_SHARE, SlowTraining
 from artgrove.boosting.training_set import TrainingSet
 from artgrove.core import progress
 from artgrove.core.classifier import Batch
 from artgrove.core.parameters import Array, Count
+from artgrove.core.splits import read_groups
+from artgrove.encoding.labels import read_weights
 from artgrove.grove import fitting
 from artgrove.grove.background import Background
 from artgrove.grove.base import BaseGrove
 from artgrove.grove.kept_rows import KeptRows, capacity
+from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import Learner
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.trees.grower import Job
@@ -26,9 +29,11 @@ from artgrove.trees.settings import BEST_CUT, OBLIQUE_CUT, RANDOM_CUT, TreeSetti
 
 _VOTERS, _STREAM_VOTERS = 60, 9  # in a stream, 60 gain under a point and cost most of the speed
 _FIRST_JOBS = 2  # of each kind, which make 24 voters. The rest are grown only if they would count
-_LEADING = 0.5  # the voters' share of the stage weights at which they would
+# Each kind keeps one job, and one more for each of these shares that the voters' weight passes.
+_SHARES = (0.2, 0.35, 0.45, 0.5, 0.55, 0.6, 0.65)
 _MANY_ROWS = 100_000  # past which they cost too much
 _VOTER_SHARE = 0.75  # of the budget, beside a slow stage and the rows that it keeps
+_KNOWN_SHARE = 40  # the rows of a table with copies may take a fortieth
 FEWEST_ROWS = 64  # for a slow stage
 _STACKED_ROWS, _STACKED_CELLS = 16_384, 2**16
 _BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
@@ -62,6 +67,15 @@ class Grove(BaseGrove):
     @property
     def _voter_budget(self) -> int:
         return int(self._budget * (_VOTER_SHARE if self.boosting else 1))
+
+    def _grouped(self, batch: Batch, groups: Any, sample_weight: Any) -> Batch:
+        """With the user's groups, less those of rows that weigh nothing."""
+        if groups is None:
+            return batch
+        rows = len(batch.labels) if sample_weight is None else len(sample_weight)
+        return batch._replace(
+            groups=read_groups(groups, rows)[read_weights(sample_weight, rows) > 0]
+        )
 
     def _rows_for_floor(self, batch: Batch) -> int:
         return len(batch.labels)
@@ -116,34 +130,36 @@ class Grove(BaseGrove):
         voters = fitting.VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
         data = TrainingSet.of(
-            batch.schema, batch.matrix, voters.rows, targets, batch.weights, loss, classes, rng
+            batch.schema,
+            batch.matrix,
+            voters.rows,
+            targets,
+            batch.weights,
+            loss,
+            classes,
+            rng,
+            batch.groups,
         )
         slow = SlowTraining(data, quantizer.coding, self._budget, seed)
         eligible = np.flatnonzero(data.folds[voters.order] < data.models)
         most = int(np.clip(_STACKED_CELLS // data.outputs, len(voters.validation), _STACKED_ROWS))
         voters.validation = fitting.validation_rows(eligible, classes, most)
         boosts = self.boosting and count >= FEWEST_ROWS
-        kinds = [job.settings for job in jobs]
-        may_wait = boosts and self.n_estimators is None and run is None and count <= _MANY_ROWS
-        later = [
-            job
-            for at, job in enumerate(jobs)
-            if may_wait and at - kinds.index(job.settings) >= _FIRST_JOBS
-        ]
-        voters.grow(
-            [job for job in jobs if job not in later],
-            run=run,
-            beside=slow.begin if boosts else lambda: None,
-        )
+        adapts = boosts and self.n_estimators is None and run is None
+        waits = (fitting.turns(jobs) >= _FIRST_JOBS) & adapts
+        first, later = list(compress(jobs, ~waits)), list(compress(jobs, waits))
+        voters.grow(first, run=run, beside=slow.begin if boosts else lambda: None)
         held_out = voters.stack(count)
         if len(held_out.rows) == 0:
             return Fitted(Learner.of(voters, held_out, self._voter_budget))
         slow.boost(held_out.rows, vote_margins(held_out.shares), self.n_jobs)
         stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
-        if later and stage.weights.weights[VOTERS] >= _LEADING * stage.weights.weights.sum():
+        if later and stage.weights.voter_share >= _SHARES[_FIRST_JOBS - 1]:
             voters.grow(later)
             held_out = voters.stack(count)
             stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+        if adapts and not streaming:
+            voters.keep(1 + int(np.searchsorted(_SHARES, stage.weights.voter_share)))
         return Fitted(
             Learner.of(voters, held_out, self._voter_budget), stage, data, held_out.rows, margins
         )
@@ -152,6 +168,12 @@ class Grove(BaseGrove):
         state.background = Background.learn(batch, np.random.default_rng(state.seed))
         state.kept = KeptRows.after_fit(batch, self._budget, streaming) if keeps_rows else None
         return state
+
+    def _learn_copies(self, state: Any, batch: Batch, rows: Longs, answers: Doubles) -> None:
+        """`answers` are for `rows` that were held out. Under drift, a copy's target may be stale."""
+        if batch.groups is not None and not self.drift:
+            room = self._budget // _KNOWN_SHARE
+            state.known = KnownRows.fit(batch, state.outputs(batch), rows, answers, room)
 
     def _update(self, batch: Batch) -> None:
         state, kept = self.state_, self.state_.kept
@@ -164,6 +186,10 @@ class Grove(BaseGrove):
         # Under drift the voters learn first, since they may find that the earlier rows are stale.
         if self.drift or not (due and kept.fitted_on):
             self._before_learning(batch)
+            if state.known:
+                state.known.add(
+                    batch.matrix, state.outputs(batch), batch.weights / state.learner.unit
+                )
             if self._update_voters(batch, self._voter_budget if kept else self._budget):
                 self._forget(batch)
                 return
@@ -202,7 +228,7 @@ class Grove(BaseGrove):
     def _forget(self, batch: Batch) -> None:
         """Drop what was learned before the rows from which the present voters began."""
         state, rows = self.state_, int(self.state_.learner.class_rows.sum())
-        state.slow = None
+        state.slow = state.known = None
         if kept := state.kept:
             state.kept = KeptRows(kept.table[-rows:].copy(), rows, streaming=True)
 

@@ -79,6 +79,12 @@ def jobs_for(
     return jobs
 
 
+def turns(jobs: list[Job]) -> Longs:
+    """How many jobs with the same settings come before each."""
+    kinds = [job.settings for job in jobs]
+    return np.array([kinds[:at].count(kind) for at, kind in enumerate(kinds)])
+
+
 class VoterTraining:
     """Grows the trees of some jobs, and then perhaps of more."""
 
@@ -105,6 +111,9 @@ class VoterTraining:
         """`beside` is other work, which shares the threads."""
         shared = (*self._sample, self.validation, self.quantizer)
         results: Iterable[Any]
+        if self.batch.groups is not None:
+            groups = self.batch.groups[self.order]
+            jobs = [job._replace(groups=groups) for job in jobs]
         if run:
             results = [beside(), *run(self._sample, self.validation, self.quantizer, jobs)]
         elif on_cluster() and len(jobs) > 1:
@@ -136,6 +145,12 @@ class VoterTraining:
                 means, self._sample.labels[places], self._sample.weights[places]
             )
         return OutOfFold(stacking, self.order[places], stacking.combine(means).astype(np.float64))
+
+    def keep(self, most: int) -> None:
+        """Drop the trees of all but the first so many jobs of each kind."""
+        places = np.flatnonzero(turns(self._jobs) < most)
+        self._jobs = [self._jobs[place] for place in places]
+        self._grown = [self._grown[place] for place in places]
 
     def ensemble(self, stacking: Stacking, budget: int) -> Ensemble:
         forest, roots = Forest.join(self.quantizer, self._grown, self._jobs[0].seed)

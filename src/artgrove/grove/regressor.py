@@ -18,7 +18,7 @@ from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.losses import POISSON, SQUARED
 from artgrove.novelty.abstention import AbstainMixin
 
-_SKEWED = 0.9  # past which a target that is never negative is boosted on a log scale
+_SKEWED = 1.5  # past which a target that is never negative is boosted on a log scale
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
 _CALIBRATED_ROWS = 2000  # of a later batch
 _STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
@@ -50,9 +50,13 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
 
     _classic: ClassVar[dict[str, Any]] = {"n_estimators": 12, "max_depth": 1, "boosting": False}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Forget everything, then learn from these rows."""
-        self.state_ = self._fit_state(self._batch(None, X, y, sample_weight), self._seed(), False)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Forget everything, then learn from these rows.
+
+        The rows of one of the `groups` stay on one side of every inner split, as copies always do.
+        """
+        batch = self._grouped(self._batch(None, X, y, sample_weight), groups, sample_weight)
+        self.state_ = self._fit_state(batch, self._seed(), streaming=False)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -107,6 +111,7 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> GroveRegressorState:
+        batch = batch.with_copies_grouped()
         assert batch.targets is not None
         y, weights = batch.targets, batch.weights / batch.weights.max()
         skewed = y.min() >= 0 and np.mean(((y - y.mean()) / (y.std() or 1)) ** 3) > _SKEWED
@@ -137,6 +142,8 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
             bins=bins,
             calibration=calibration,
         )
+        if parts.rows is not None and parts.margins is not None:
+            self._learn_copies(state, batch, parts.rows, parts.margins)
         return self._complete(state, batch, streaming, keeps_rows=True)
 
     def _detector_after_refit(self, earlier: Any) -> Any:

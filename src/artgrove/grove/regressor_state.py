@@ -62,6 +62,9 @@ class GroveRegressorState(GroveState):
         assert batch.targets is not None
         return self.bins.labelled(batch), self.bins.scaled(batch.targets)
 
+    def outputs(self, batch: Batch) -> Doubles:
+        return self.slow_rows(batch)[1][:, None]
+
     def scaled_means(self, matrix: Doubles) -> Doubles:
         """(rows, 1), with no regard to cells of a kind that training never showed."""
         slow, rows = self.slow, self.quantized(matrix)
@@ -74,7 +77,7 @@ class GroveRegressorState(GroveState):
         )
 
     def predict(self, matrix: Doubles) -> Doubles:
-        return self.bins.in_units(self.averaged(self.scaled_means, matrix)[:, 0])
+        return self.bins.in_units(self.answers(self.scaled_means, matrix)[:, 0])
 
     def means_and_scales(self, matrix: Doubles) -> tuple[Doubles, Doubles]:
         """In units of the spread. A row's scale takes in what a cell that is unknown might change."""
@@ -87,7 +90,8 @@ class GroveRegressorState(GroveState):
 
         means, squares, scales = self.averaged(moments, matrix).T
         # A scale is a mean absolute error, whose square is 2/π of a normal variance.
-        return means, np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
+        scales = np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
+        return self.known.mixed(means[:, None], matrix)[:, 0] if self.known else means, scales
 
     def check(self) -> None:
         super().check()

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from artgrove.boosting.stage import SlowStage, vote_margins
+from artgrove.boosting.stage import SlowStage, class_probabilities, vote_margins
 from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.encoding.labels import places_among
@@ -18,10 +18,11 @@ from artgrove.explain.wording import Question
 from artgrove.grove.background import Background
 from artgrove.grove.drift import DriftDetector
 from artgrove.grove.kept_rows import KeptRows
+from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import Learner
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.kernels.checks import require, within
-from artgrove.kernels.losses import LOGISTIC, SOFTMAX, inverse_link
+from artgrove.kernels.losses import LOGISTIC
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.forest import Forest
 from artgrove.trees.settings import BEST_CUT
@@ -38,6 +39,7 @@ class GroveState(ClassifierState, TreeStructure):
     slow: SlowStage | None = None
     background: Background | None = None
     kept: KeptRows | None = None
+    known: KnownRows | None = None
     least_block: ClassVar[int] = 2048  # rows predicted at once
 
     @property
@@ -51,8 +53,17 @@ class GroveState(ClassifierState, TreeStructure):
         """`factors` multiply the odds of each class."""
         if not (self.slow or self.background):
             return self.learner.ensemble.probabilities(self.quantized(matrix), factors)
-        shares = self.averaged(self._probabilities, matrix) * (1 if factors is None else factors)
+        shares = self.answers(self._probabilities, matrix) * (1 if factors is None else factors)
         return shares / shares.sum(axis=1, keepdims=True)
+
+    def answers(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
+        """With regard to cells that training never showed, and to copies of its rows."""
+        answers = self.averaged(answer, matrix)
+        return self.known.mixed(answers, matrix) if self.known else answers
+
+    def outputs(self, batch: Batch) -> Doubles:
+        """The answers that would be right."""
+        return (batch.labels[:, None] == np.arange(len(self.classes))).astype(np.float64)
 
     def averaged(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
         return self.background.average(answer, matrix) if self.background else answer(matrix)
@@ -67,9 +78,7 @@ class GroveState(ClassifierState, TreeStructure):
         margins = slow.weights.combine(
             slow.margins(self.schema, matrix, rows, self.vote_margins(shares))
         )
-        known = inverse_link(
-            SOFTMAX, np.hstack([0 * margins, margins]) if slow.loss == LOGISTIC else margins
-        )
+        known = class_probabilities(slow.loss, margins)
         if knows_all:
             return known + _LEAST_PROBABILITY
         # A class that came later gets what the voters give it, and the stage shares out the rest.
@@ -102,6 +111,10 @@ class GroveState(ClassifierState, TreeStructure):
                 first.matrix = batch.schema.converted(first.matrix, self.schema)
         if self.kept:
             self.kept.convert(partial(batch.schema.converted, earlier=self.schema), places)
+        if self.known and places is not None:
+            sums = np.zeros((len(self.known.sums), count + 1))
+            sums[:, np.r_[places, count]] = self.known.sums
+            self.known.sums = sums
         self.schema, self.classes = batch.schema, batch.classes
         self.class_weights = self.class_weights + batch.class_weights
 
@@ -130,6 +143,8 @@ class GroveState(ClassifierState, TreeStructure):
             require((self.slow.loss >= LOGISTIC) == (type(self) is GroveState), "loss")
         if self.background:
             self.background.check(self.schema)
+        if self.known:
+            self.known.check(classes if type(self) is GroveState else 1)
 
     def check_training(self) -> None:
         require(self.seed >= 0 and self.detector.rows >= 0, "drift")

@@ -54,3 +54,11 @@ def table_of(keys: Longs) -> Ints:
     table = np.full(4 << len(keys).bit_length(), -1, np.int32)
     _number(keys[:0], table, keys, table[:0], len(keys), 0)
     return table
+
+
+@kernel
+def places_of(table: Ints, keys: Longs, values: Longs) -> Longs:
+    places = np.empty(len(values), np.int64)
+    for at in range(len(values)):
+        places[at] = find(table, keys, values[at])
+    return places

@@ -29,6 +29,7 @@ from artgrove.grove.calibration import Calibration
 from artgrove.grove.drift import DriftDetector
 from artgrove.grove.ensemble import Ensemble, Voters
 from artgrove.grove.kept_rows import KeptRows
+from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import FirstRows, Learner
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.grove.stacking import Stacking
@@ -82,6 +83,7 @@ _REGRESSOR |= {"misses": float64, "background": float}
 _REGRESSOR_TRAINING = {"sample": "rows"} | _all(int, "seen unreviewed seed")
 _GROVE = _CLASSIFIER | {"learner": "learner", "class_weights": float64}
 _GROVE |= {"slow": Maybe("slow_stage"), "background": Maybe("background")}
+_GROVE |= {"known": Maybe("known_rows")}
 _GROVE_TRAINING = {"detector": "drift_detector", "seed": int, "kept": Maybe("kept_rows")}
 
 # The kinds of state that each estimator may have.
@@ -252,6 +254,7 @@ PARTS = {
         | _all(int64, "features starts")
         | _all(int32, "node_kind node_test node_level first_child terms"),
     ),
+    "known_rows": Part(KnownRows, {"keys": int64, "sums": float64, "prior_rows": float}),
     "level_statistics": Part(LevelStatistics, _all(int64, "terms keys") | {"values": int16}),
     "linear": Part(
         LinearModel,

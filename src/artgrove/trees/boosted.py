@@ -18,14 +18,12 @@ from artgrove.trees.kernels.gradient_cuts import CutSearch
 _COLUMNS = at.CHILD + 1  # of a node: it has no boxes, and keeps no count
 _NAMES = ("node_kind", "node_test", "node_level", "first_child")
 _MOST_ROUNDS = 2000
-_CHECK_EVERY = 5  # rounds
-_PATIENCE = 25  # rounds without progress, and an eighth of those so far
-_PROGRESS = 3e-4  # of the held-out loss
+_DOUBLING, _HIGHEST_RATE = 100, 0.3  # the first rate has doubled after so many rounds
 _WINDOW = 2**15  # rows that one tree learns from at least, or an eighth of all
 
 
 class Booster:
-    """Trains on the first `trained` rows, and stops when the others gain no more."""
+    """Trains on the first `trained` rows, and gives the loss on the others."""
 
     def __init__(
         self,
@@ -46,12 +44,9 @@ class Booster:
         (count, features), outputs = rows.shape, margins.shape[1]
         # More rows bear larger trees and longer steps, and need them to finish in time.
         leaves = int(np.clip(8 * (trained / 6000) ** 0.35, 8, 48))
-        rate, window = (
-            float(np.clip(0.1 * (trained / 5000) ** 0.25, 0.1, 0.2)),
-            min(trained, max(_WINDOW, trained // 8)),
-        )
-        rate, self._patience = (0.25, 5) if quick else (rate, _PATIENCE)
-        self._most = min(_MOST_ROUNDS, budget // (2 * leaves * BoostedTrees.node_bytes(outputs)))
+        rate = 0.25 if quick else float(np.clip(0.06 * (trained / 5000) ** 0.25, 0.06, 0.2))
+        window = min(trained, max(_WINDOW, trained // 8))
+        self.most = min(_MOST_ROUNDS, budget // (2 * leaves * BoostedTrees.node_bytes(outputs)))
         scores = np.array(margins if loss == SQUARED else np.exp(margins.clip(-30, 30)), np.float32)
         self._rounds = Rounds(
             loss,
@@ -79,32 +74,27 @@ class Booster:
             lanes=np.zeros((5, 2 * at.LANES), np.float32),
             random=np.array([seed], np.int64),
         )
-        room = 2 * leaves * self._most
+        room = 2 * leaves * self.most
         self._trees = NewTrees(
             np.zeros((room, _COLUMNS), np.int32),
             np.zeros((room, 2, at.TERMS), np.int32),
             np.zeros((room, outputs), np.float32),
             np.zeros(room, np.float32),
-            np.zeros(self._most + 1, np.int64),
+            np.zeros(self.most + 1, np.int64),
         )
-        self._done = self._best = self._progressed = 0
-        self._least = self._bar = boost(self._rounds, self._search, self._trees, 0, 0)
-        self._held_out = scores[trained:].copy()
+        self._done = 0
 
-    def run(self, rounds: int | None = None) -> Self:
-        """Go on to so many rounds in all, unless it is time to stop."""
-        while self._done < min(
-            rounds or _MOST_ROUNDS, self._most, self._progressed + self._patience + self._done // 8
-        ):
-            count = min(_CHECK_EVERY, self._most - self._done)
-            loss = boost(self._rounds, self._search, self._trees, self._done, count)
-            self._done += count
-            if loss < self._least:
-                self._least, self._best = loss, self._done
-                self._held_out[:] = self._rounds.scores[self._rounds.trained :]
-            if loss < self._bar * (1 - _PROGRESS):
-                self._bar, self._progressed = loss, self._done
-        return self
+    def run(self, rounds: int) -> float:
+        """Go on to so many rounds in all, and no more than `most`."""
+        done, self._done = self._done, rounds
+        # Noisy tables stop within the first short steps. Those that go on bear longer ones.
+        rate = min(self._rounds.rate * (1 + done / _DOUBLING), _HIGHEST_RATE)
+        return boost(
+            self._rounds._replace(rate=rate), self._search, self._trees, done, rounds - done
+        )
+
+    def mark_best(self) -> None:
+        self._best, self._held_out = self._done, self._rounds.scores[self._rounds.trained :].copy()
 
     def held_out_margins(self) -> Doubles:
         scores, loss = self._held_out.astype(np.float64), self._rounds.loss

@@ -33,6 +33,7 @@ class Job(NamedTuple):
     classes: int
     most_rows: int  # about how many rows a tree learns from, at most
     seed: int
+    groups: Longs | None = None  # of the sorted rows: a group's rows share their fold
 
 
 class Grown(NamedTuple):
@@ -99,7 +100,8 @@ def grow_trees(
     sample = Sample._make(np.require(part, None, ["C", "W"]) for part in (rows, labels, weights))
     sample, source = _thinned(sample, validation, job.most_rows, generator)
     count, validation = len(source), source.searchsorted(validation)
-    fold_of = fold_numbers(count, job.folds, generator) - (job.folds == 1)  # −1 is never held out
+    groups = None if job.groups is None else job.groups[source]
+    fold_of = fold_numbers(count, job.folds, generator, groups) - (job.folds == 1)  # −1: none
     shuffled = generator.permutation(count).astype(np.int32)
     grower, grown = TreeGrower(sample, source, quantizer, job), []
     trees, candidates = grower.trees, grower.candidates

@@ -89,7 +89,7 @@ class _Migration:
         return (
             new
             | {"class_weights": 1.0 * old["learner"]["class_rows"]}
-            | dict.fromkeys(["slow", "background", "kept"])
+            | dict.fromkeys(["slow", "background", "kept", "known"])
         )
 
     def coding(self, old: Data) -> Data:
