@@ -6,6 +6,7 @@ import pytest
 from commands import refusal, run
 
 import artgrove
+from artgrove.cli import checkpoints, large
 
 
 @pytest.fixture
@@ -22,14 +23,13 @@ def data(tmp_path, monkeypatch):
     return "a.csv"
 
 
-def test_train_says_its_task_and_prints_rules_as_plain_text(data):
-    out = run("train", data, "--target", "strength").out
-    assert "Task: regression" in out
+def test_pass_prints_rules_as_plain_text(data):
+    out = run("train", data, "--target", "strength", "--model", "pass").out
     assert "if mix = " in out and "support" in out and "hit rate" in out
     assert "\x1b" not in out
 
 
-@pytest.mark.parametrize("model", ["pass", "artmap"])
+@pytest.mark.parametrize("model", ["grove", "pass", "artmap"])
 def test_train_predict_evaluate_and_update(data, model):
     trained = run("train", data, "--target", "strength", "--width", 4, "--model", model, "--json")
     score = trained.json()["held_out"]
@@ -41,7 +41,35 @@ def test_train_predict_evaluate_and_update(data, model):
     evaluated = run("evaluate", "a.artgrove", data, "--json").json()
     assert evaluated["hit_rate"] == np.mean((low <= y) & (y <= high))
     run("update", "a.artgrove", data)
-    assert artgrove.load("a.artgrove").state_.seen == 800
+    state = artgrove.load("a.artgrove").state_
+    assert (state.class_weights.sum() if model == "grove" else state.seen) == 800
+
+
+def test_the_default_is_a_grove_that_takes_its_flags(data):
+    flags = "--coverage", 0.8, "--drift", "--no-boosting", "--text", "mix"
+    assert "Task: regression" in run("train", data, "--target", "strength").out
+    run("train", data, "--target", "strength", *flags, "--out", "own")
+    default, own = artgrove.load("a.artgrove"), artgrove.load("own")
+    assert type(default) is type(own) is artgrove.GroveRegressor
+    assert (default.boosting, own.boosting, own.drift, own.coverage) == (True, False, True, 0.8)
+    assert own.state_.schema.inputs[0].kind == "text"
+
+
+def test_a_large_table_is_learned_in_batches(data, monkeypatch):
+    monkeypatch.setattr(large, "WHOLE_CELLS", 300)
+    monkeypatch.setattr(large, "BATCH_CELLS", 300)
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    assert run("train", data, "--target", "strength", "--json").json()["held_out"]["rmse"] < 2
+    assert artgrove.load("a.artgrove").state_.class_weights.sum() == 400
+
+
+def test_select_keeps_the_columns_that_give_the_number(data):
+    table = pl.DataFrame(np.random.default_rng(0).random((600, 6)), list("abcdef"))
+    table.with_columns(y=pl.col("b") + pl.col("e")).write_csv(data)
+    result = run("select", data, "--target", "y", "--json").json()
+    assert {"b", "e"} <= set(result["selected"]) and len(result["dropped"]) >= 3
+    assert result["held_out"]["selected"]["rmse"] < 0.05
+    assert "RMSE" in run("select", data, "--target", "y").out
 
 
 def test_a_few_whole_numbers_are_classes_unless_the_user_says_otherwise(data):
@@ -57,6 +85,7 @@ def test_a_few_whole_numbers_are_classes_unless_the_user_says_otherwise(data):
         (["strength", "--coverage", 90], "--coverage must be between 0 and 1"),
         (["strength", "--width", 0], "--width must be"),
         (["strength", "--width", 3, "--task", "classification"], "numeric target"),
+        (["strength", "--model", "pass", "--no-boosting"], "--no-boosting does not apply"),
         (["mix", "--task", "regression"], "'mix'"),
     ],
 )

@@ -74,4 +74,3 @@ def test_max_features_and_a_table_with_nothing_to_choose_by(run):
     assert len(json.loads(run(f"select data.csv {options}"))["selected"]) == 1
     pd.read_csv("data.csv").assign(kind="same").to_csv("same.csv", index=False)
     assert "class" in run("select same.csv --target kind", status=1)
-    assert "needs a target of classes" in run(f"select data.csv --target {ODD}", status=1)

@@ -79,6 +79,19 @@ def test_levels_and_classes_that_only_one_file_has_are_learned(client, tmp_path)
     assert model.predict(pl.DataFrame({"town": ["c", "b", "a"]})).tolist() == [2, 1, 0]
 
 
+def test_a_folder_sorted_by_a_numeric_target_trains_a_grove(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(partitions, "SURVEY_ROWS", 1000)
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 4000))
+    table = pl.DataFrame({"a": a, "b": b, "y": 3 * a + b + noise / 2})
+    write(tmp_path / "parts", table[:3000].sort("y"))
+    run("train", "parts", "--target", "y", "--scheduler", client.scheduler.address)
+    model, y = artgrove.load("parts.artgrove"), table["y"][3000:].to_numpy()
+    low, high = model.predict_interval(table[3000:]).T
+    assert model.score(table[3000:], y) > 0.95
+    assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.04)
+
+
 def test_the_loss_of_a_worker_changes_nothing(client, tmp_path):
     paths, marker = write(tmp_path, TRAIN), tmp_path / "doomed"
     read = partial(partitions._read_parquet, target="letter")

@@ -113,11 +113,17 @@ def test_the_selection_path_rings_the_chosen_subset(ax):
     assert chosen.get_xdata().tolist() == [selector.get_support().sum()]
 
 
-def test_pass_rules_and_distribution(ax):
+def test_pass_rules(ax):
     y = CODES + np.random.default_rng(0).normal(0, 0.1, len(CODES))
     model = artgrove.PASSRegressor(width=0.5, random_state=0).fit(X, y)
     assert tuple(plot.rules(model, ax=ax).lines[0].get_xdata()) == model.rules_[0].interval
     assert any("$c^$" in text for text in drawn_texts(ax))
+
+
+@pytest.mark.parametrize("kind", [artgrove.PASSRegressor, artgrove.GroveRegressor])
+def test_a_rows_distribution(kind):
+    y = CODES + np.random.default_rng(0).normal(0, 0.1, len(CODES))
+    model = kind(width=0.5, random_state=0).fit(X, y)
     density, edges, _ = plot.distribution(model, X, 3, ax=Figure().subplots()).patches[1].get_data()
     assert density @ np.diff(edges) == pytest.approx(1)
     mean = density @ np.diff(edges**2) / 2

@@ -68,6 +68,7 @@ def pages(tmp_path_factory):
         "many": trained(folder, "many", many.with_columns(y=names), "--model", "artmap"),
         "wide": trained(folder, "wide", wide.with_columns(y=wide[:, 3] > 99), "--model", "artmap"),
         "amounts": trained(folder, "amounts", odd.with_columns(y=odd[:, 0] + odd[:, 3])),
+        "pass": trained(folder, "pass", odd.with_columns(y=odd[:, 0]), "--model", "pass"),
     }
 
 
@@ -102,6 +103,8 @@ def test_in_a_browser(pages):
         assert width < 1200 or page["height"] < 6000
         sections = ["scores", "confusions", "rules", "importances", "hierarchy", "table"]
         if name == "amounts":
+            assert page["sections"] == ["scores", "importances", "table"]
+        elif name == "pass":
             assert page["sections"] == ["scores", "rules", "importances", "table"]
         else:
             assert page["sections"] == sections

@@ -154,8 +154,7 @@ def test_a_file_without_its_training_section_predicts_and_refuses_to_learn(model
     if hasattr(model, "predict_interval"):
         np.testing.assert_equal(loaded.predict_support(X), model.predict_support(X))
         assert not far_cells(loaded, X).any()
-        with pytest.raises(ValueError, match="without its training section"):
-            score_model(loaded, [(X, y)])
+        assert score_model(loaded, [(X, y)]) == score_model(model, [(X, y)])
     for name in {*dir(model), *dir(loaded)}:
         if name.endswith("_") and name[0] != "_" and name != "state_":
             if name in ("rules_", "default_rule_") and getattr(model, name) is not None:

@@ -12,21 +12,24 @@ from functools import partial
 from itertools import compress
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import dask
 import numpy as np
 import polars as pl
 from polars.selectors import categorical, enum
-from sklearn.base import clone
+from sklearn.base import clone, is_classifier
 
 from artgrove.core.classifier import Batch
-from artgrove.encoding.labels import extend_labels, merge_classes, places_among, read_labels
+from artgrove.encoding.labels import extend_labels, merge_classes, read_labels
 from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
+from artgrove.encoding.targets import read_targets
 from artgrove.grove import fitting
 from artgrove.grove.classifier import GroveClassifier
 from artgrove.grove.kept_rows import KeptRows
+from artgrove.grove.regressor import GroveRegressor
+from artgrove.grove.regressor_state import TargetBins
 from artgrove.io.sources import scan_parquet
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.trees.grower import Grown, Job, class_shares, grow_trees
@@ -38,11 +41,11 @@ _BATCH_ROWS = 100_000
 
 Rows = tuple[pl.DataFrame, np.ndarray]
 Reader = Callable[[Path], Iterable[Rows]]
+Labeller = Callable[[np.ndarray], Longs]
+Model = TypeVar("Model", GroveClassifier, GroveRegressor)
 
 
-def fit_partitions(
-    model: GroveClassifier, files: Sequence[str | PathLike[str]], target: str
-) -> GroveClassifier:
+def fit_partitions(model: Model, files: Sequence[str | PathLike[str]], target: str) -> Model:
     """Fit a grove on Parquet files, with the current Dask client. Workers must see the files."""
     paths = [Path(file).resolve() for file in files]
     Partitions(paths, partial(_read_parquet, target=target), model).fit()
@@ -86,13 +89,16 @@ class _Survey(NamedTuple):
     y: np.ndarray
 
 
-def _survey(file: _File, model: GroveClassifier) -> _Survey | None:
+def _survey(file: _File, model: Any) -> _Survey | None:
     """Check every row of a file, and bring back its levels, its classes and a sample."""
     schema, class_rows, frames, labels = None, Counter[Any](), [], []
     try:
         for X, y, surveyed in file.batches():
             schema = (schema.extend if schema else model._learn_schema)(X)[0]
-            classes, codes = read_labels(y, len(X))
+            if is_classifier(model):
+                classes, codes = read_labels(y, len(X))
+            else:  # one class, until the sample has shown where to cut the target into bins
+                y, classes, codes = read_targets(y, len(X)), np.arange(1), np.zeros(len(X), int)
             class_rows.update(dict(zip(classes.tolist(), np.bincount(codes).tolist(), strict=True)))
             frames.append(X.filter(surveyed).cast({categorical() | enum(): pl.String}))
             labels.append(y[surveyed])
@@ -108,6 +114,7 @@ def _draw_samples(
     file: _File,
     schema: Schema,
     classes: np.ndarray,
+    labels_of: Labeller,
     quantizer: Quantizer,
     shares: Doubles,
     groups: int,
@@ -116,7 +123,7 @@ def _draw_samples(
     generator = np.random.default_rng([*file.seed, 1])
     drawn_rows: list[list[Sample]] = [[] for _ in range(groups)]
     for X, y, surveyed in file.batches():
-        labels = extend_labels(classes, y, len(y))[1]
+        labels = labels_of(y)
         batch = Batch(schema, schema.read(X), classes, labels, shares.min() / shares[labels])
         rows = fitting.sample_of(batch, quantizer.transform(batch.matrix), unit=1.0)
         for sample in drawn_rows:
@@ -137,7 +144,7 @@ def _grow_group(
 class Partitions:
     """A table in many files, surveyed. `X` and `y` are an even sample of it."""
 
-    def __init__(self, paths: list[Path], read: Reader, model: GroveClassifier) -> None:
+    def __init__(self, paths: list[Path], read: Reader, model: Any) -> None:
         model._check_parameters()
         self._model, self._seed = model, int(model._generator().integers(2**62))
         lengths = dask.compute(*map(dask.delayed(_length), paths))
@@ -165,20 +172,17 @@ class Partitions:
         """Fit the model on all rows but those of the sample that are held out."""
         kept = np.ones(len(self.y), bool) if held_out is None else ~held_out
         model, schema = self._model, self._schema
-        present, codes = read_labels(self.y[kept], int(kept.sum()))
-        everyone = list(self._class_rows)
-        classes = merge_classes(present, read_labels(everyone, len(everyone))[0])
-        class_rows = np.array([self._class_rows[label] for label in classes.tolist()])
+        y, matrix = self.y[kept], schema.read(self.X.filter(kept))
+        classes, labels_of, class_rows = (self._classes if is_classifier(model) else self._bins)(y)
         shares = class_shares(class_rows, fitting.VOTER_ROWS)
-        labels = places_among(classes, present)[codes]
-        matrix = schema.read(self.X.filter(kept))
-        batch = Batch(schema, matrix, classes, labels, np.ones(len(labels)))
+        targets = None if is_classifier(model) else y
+        batch = Batch(schema, matrix, classes, labels_of(y), np.ones(len(y)), targets)
 
         def run_jobs(
             sample: Sample, validation: Longs, quantizer: Quantizer, jobs: list[Job]
         ) -> list[Grown]:
             # Through `partial`, Dask passes our records on as they are, without looking inside.
-            setting = (schema, classes, quantizer, shares, len(jobs))
+            setting = (schema, classes, labels_of, quantizer, shares, len(jobs))
             drawn_rows = [
                 dask.delayed(partial(_draw_samples, file, *setting), nout=len(jobs))()
                 for file in self._files
@@ -189,9 +193,26 @@ class Partitions:
             ]
             return list(dask.compute(*groups))
 
-        model._check_class_weight(classes)
         state = model._fit_state(batch, self._seed, False, run_jobs)
         state.learner.class_rows, state.class_weights = class_rows, 1.0 * class_rows
         if state.kept and self.rows > len(self.y):  # they are not all the rows
             state.kept = KeptRows(state.kept.table[:0], 0, streaming=False)
         model.state_ = state
+
+    def _classes(self, y: np.ndarray) -> tuple[np.ndarray, Labeller, Longs]:
+        """The classes, how to find a row's, and the rows of each in all files."""
+        everyone = list(self._class_rows)
+        classes = merge_classes(read_labels(y, len(y))[0], read_labels(everyone, len(everyone))[0])
+        self._model._check_class_weight(classes)
+        class_rows = np.array([self._class_rows[label] for label in classes.tolist()])
+        return classes, lambda y: extend_labels(classes, y, len(y))[1], class_rows
+
+    def _bins(self, y: Doubles) -> tuple[np.ndarray, Labeller, Longs]:
+        """The same for the bins that a regressor will cut, with counts from the sample."""
+        edges = TargetBins.learn(y, np.ones(len(y)), from_zero=False).edges
+        class_rows = np.bincount(edges.searchsorted(y)) * self.rows // len(y)
+        return (
+            np.arange(len(class_rows)),
+            lambda y: edges.searchsorted(read_targets(y, len(y))),
+            class_rows,
+        )

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 # For each name, the estimator that serves each task. A task's default is the first that serves it.
 MODELS = {
-    "grove": {"classification": "GroveClassifier"},
+    "grove": {"classification": "GroveClassifier", "regression": "GroveRegressor"},
     "hierarchy": {"classification": "HierarchyClassifier"},
     "pass": {"regression": "PASSRegressor"},
     "artmap": {"classification": "FuzzyARTMAPClassifier", "regression": "FuzzyARTMAPRegressor"},
@@ -35,8 +35,10 @@ def new_model(name: str, task: str, seed: int) -> Any:
 def with_options(model: Any, **options: Any) -> Any:
     """Set the parameters whose flags, of the same names, were given."""
     given = {name: value for name, value in options.items() if value}
+    if given.pop("no_boosting", False):
+        given["boosting"] = False
     if unknown := given.keys() - model.get_params(deep=False).keys():
-        flag = unknown.pop().replace("_", "-")
+        flag = unknown.pop().replace("_", "-").replace("boosting", "no-boosting")
         raise ValueError(f"--{flag} does not apply to a {type(model).__name__}.")
     return model.set_params(**given)
 

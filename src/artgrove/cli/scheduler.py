@@ -9,7 +9,7 @@ from typing import Any
 from joblib import parallel_config
 
 import artgrove
-from artgrove.cli.tasks import labelled
+from artgrove.cli.tasks import labelled, task_of_model
 from artgrove.evaluation.holdout import Fit, Rows
 from artgrove.io.options import ReadOptions
 from artgrove.io.reader import Known, TableFile
@@ -49,12 +49,13 @@ def read_partitions(
     """A sample of the files, each read as the first is. `first.rows` then counts all their rows."""
     from artgrove.partitions import Partitions
 
-    if not isinstance(model, artgrove.GroveClassifier):
+    if not isinstance(model, artgrove.GroveClassifier | artgrove.GroveRegressor):
         raise ValueError("A folder of Parquet files can train only --model grove.")
     target, known = first.target, Known(model._learn_schema(first.first.X)[0], first.origin)
+    task = task_of_model(model)
 
     def read(path: Path) -> Iterator[Rows]:
-        return labelled(TableFile(path, reading, target, known), "classification")
+        return labelled(TableFile(path, reading, target, known), task)
 
     def fit(held: Flags) -> Any:
         table.fit(held)

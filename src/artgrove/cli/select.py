@@ -10,6 +10,7 @@ from artgrove.cli.files import counted, tell_reading
 from artgrove.cli.models import MODELS, choose_model, new_model
 from artgrove.cli.options import Data, Json, Scheduler, Seed
 from artgrove.io.options import ReadOptions
+from artgrove.io.text import amount, percent
 
 if TYPE_CHECKING:
     from artgrove.evaluation.holdout import Rows
@@ -29,15 +30,15 @@ def select(
         str | None, Option(metavar="NAME", help=f"What to score with: {', '.join(MODELS)}.")
     ] = None,
     task_name: Annotated[
-        Literal["classification"] | None,
-        Option("--task", help="Read a target of many different numbers as classes."),
+        Literal["classification", "regression"] | None,
+        Option("--task", help="By default, inferred from the target."),
     ] = None,
     scheduler: Scheduler = None,
     seed: Seed = 0,
     as_json: Json = False,
     reading: ReadOptions,
 ) -> None:
-    """Find the few columns that tell the classes apart.
+    """Find the few columns that predict the target.
 
     Searches on four fifths of the rows. Scores on the other fifth, which the search never sees.
     """
@@ -59,17 +60,21 @@ def select(
 
     kept = chosen.X.columns
     dropped = rows.X.drop(kept).columns
+    measure, baseline = "accuracy", ("the majority class", scores["all"]["baseline"])
+    if task == "regression":
+        measure, baseline = "rmse", ("the mean", baseline[1]["rmse"])
     results = [
-        (f"all {rows.X.width:,} columns", scores["all"]["accuracy"]),
-        (f"the {len(kept):,} kept", scores["selected"]["accuracy"]),
-        ("the majority class", scores["all"]["baseline"]),
+        (f"all {rows.X.width:,} columns", scores["all"][measure]),
+        (f"the {len(kept):,} kept", scores["selected"][measure]),
+        baseline,
     ]
+    title, shown = ("RMSE", amount) if task == "regression" else ("accuracy", percent)
     lines = [
         f"Kept {len(kept):,} of {rows.X.width:,} columns",
         *(f"  {column}" for column in kept),
         "",
         f"Score of {name} on {tested:,} held-out rows that the search never saw",
-        *console.table(("from", "accuracy"), [(what, f"{share:.1%}") for what, share in results]),
+        *console.table(("from", title), [(what, shown(value)) for what, value in results]),
     ]
     values = {"model": name, "target": table.target, "selected": kept, "dropped": dropped}
     console.result(values | {"held_out": scores, "table": table.account()}, lines, as_json)
@@ -77,19 +82,16 @@ def select(
 
 def narrowed(rows: "Rows", task: str, seed: int, **parameters: Any) -> "Rows":
     """The columns that a search chooses without seeing the rows that this seed holds out."""
-    from artgrove.evaluation.holdout import held_out
+    from artgrove.evaluation.holdout import as_classes, held_out
 
-    if task != "classification":
-        raise ValueError(
-            "Selecting columns needs a target of classes. If its numbers are codes for classes, "
-            "add --task classification."
-        )
-    searched = rows.where(~held_out(rows.y, seed))
+    searched = rows.where(~held_out(rows.y, seed, task == "classification"))
+    if task == "regression":
+        searched = searched._replace(y=as_classes(searched.y))
     # The classic network is quick, but left to choose it drops columns that better models use.
     network = artgrove.FuzzyARTMAPClassifier
     selector = artgrove.StepwiseSelector(
         network(), scout=network.classic(), n_jobs=-1, random_state=seed, **parameters
     ).fit(*searched)
     if len(selector.path_["score"]) < min(rows.X.width, 2):
-        raise ValueError("Selecting columns needs two classes, and two rows of one of them.")
+        raise ValueError("Selecting columns needs two classes or values, and two rows of one.")
     return rows._replace(X=selector.transform(rows.X))

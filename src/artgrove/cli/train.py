@@ -65,6 +65,9 @@ def train(
     taxonomy: Annotated[
         Path | None, Option(metavar="FILE", help="Your own tree of classes, for a hierarchy.")
     ] = None,
+    no_boosting: Annotated[
+        bool, Option("--no-boosting", help="Leave out a grove's boosted stage.")
+    ] = False,
     drift: Drift = False,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -103,7 +106,12 @@ def train(
         name = choose_model(model, task)
         estimator = new_model(name, task, seed).set_params(**goal)
         estimator = with_options(
-            estimator, strategy=strategy, taxonomy=tree, drift=drift, class_weight=weights
+            estimator,
+            strategy=strategy,
+            taxonomy=tree,
+            drift=drift,
+            class_weight=weights,
+            no_boosting=no_boosting,
         )
         if estimator._derives:
             estimator.set_params(text_features=table.text_columns or None)

@@ -63,7 +63,8 @@ def likeliest(model: Any, matrix: Doubles) -> tuple[Longs, Doubles]:
 def far_cells(regressor: Any, X: Any) -> Flags:
     """The numbers far outside the learned range, for which a regressor's intervals do not widen."""
     state, matrix = regressor.state_, regressor._read(X)
-    if not state.trainable:  # the ranges are those of its sample, and it can predict without them
+    # The ranges are those of its sample. A grove has none, and its intervals do widen.
+    if getattr(state, "sample", None) is None:
         return np.zeros(matrix.shape, bool)
     least, most = np.fmin.reduce(state.sample.matrix), np.fmax.reduce(state.sample.matrix)
     measured = [column.kind in ("number", "date") for column in state.schema.columns]

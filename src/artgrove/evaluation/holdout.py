@@ -39,6 +39,12 @@ def sampled(parts: Iterable[Rows], most_rows: int, most_cells: int, seed: int) -
     return kept[0]
 
 
+def as_classes(y: np.ndarray, count: int = 5) -> np.ndarray:
+    """Numbers cut at their quantiles. A very common greatest value gets a class of its own."""
+    edges = np.unique(np.quantile(y, np.arange(1, count) / count, method="lower"))
+    return np.minimum(edges, y[y < y.max()].max(initial=y.min())).searchsorted(y)
+
+
 def held_out(y: np.ndarray, seed: int, stratify: bool = True) -> Flags:
     labels = read_labels(y, len(y))[1] if stratify else None
     return holdout_mask(len(y), 5, np.random.default_rng(seed), labels)

@@ -7,14 +7,17 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
+from artgrove.intervals.regressor import read_goal
+from artgrove.kernels.arrays import Doubles
+
 Batches = Iterable[tuple[Any, np.ndarray]]
 
 
 def score_model(model: Any, batches: Batches, y_train: Iterable[Any] = ()) -> dict[str, Any]:
-    """A classifier's baseline is the majority class of `y_train`, or else of the scored rows."""
+    """The baseline is the best single answer for `y_train`, or else for the scored rows."""
     if is_classifier(model):
         return _class_scores(model, batches, Counter(y_train))
-    return _interval_scores(model, batches)
+    return _interval_scores(model, batches, np.fromiter(y_train, float))
 
 
 def _class_scores(model: Any, batches: Batches, learned: Counter[Any]) -> dict[str, Any]:
@@ -46,27 +49,37 @@ def _class_scores(model: Any, batches: Batches, learned: Counter[Any]) -> dict[s
     }
 
 
-def _interval_scores(model: Any, batches: Batches) -> dict[str, Any]:
-    state, grid = model._trainable(), model.state_.model.grid  # the baseline needs its sample
-    rows, totals = 0, np.zeros((2, 4))  # answers, hits, widths and absolute errors
-    for X, y in batches:
-        marginal = state.nominal_interval(grid, grid.marginal[None]).repeat(len(y), axis=0)
-        answers = [(model.predict_interval(X), model.predict(X)), (marginal, state.sample.y.mean())]
-        for sums, (ends, predicted) in zip(totals, answers, strict=True):
-            low, high = ends.T
-            answered, hits = ~np.isnan(low), (low <= y) & (y <= high)
-            sums += answered.sum(), hits.sum(), np.nansum(high - low), abs(y - predicted).sum()
-        rows += len(y)
-    own, baseline = (
-        {
-            "hit_rate": hits / rows,
-            "mean_width": _ratio(widths, answered),
-            "mean_absolute_error": errors / rows,
-        }
-        for answered, hits, widths, errors in totals.tolist()
-    )
-    asked, unanswered = {"width": state.width, "coverage": state.coverage}, rows - int(totals[0, 0])
-    return {"rows": rows, "asked": asked, **own, "unanswered": unanswered, "baseline": baseline}
+def _interval_scores(model: Any, batches: Batches, learned: Doubles) -> dict[str, Any]:
+    parts = [np.column_stack([y, model.predict(X), model.predict_interval(X)]) for X, y in batches]
+    y, predicted, low, high = np.vstack(parts).T
+    (width, coverage), learned = read_goal(model), learned if len(learned) else y
+    return {
+        "rows": len(y),
+        "asked": {"width": width, "coverage": coverage},
+        **_errors(y, predicted, low, high),
+        "unanswered": int(np.isnan(low).sum()),
+        "baseline": _errors(y, learned.mean(), *_best_interval(learned, width, coverage)),
+    }
+
+
+def _errors(y: Doubles, predicted: Any, low: Any, high: Any) -> dict[str, Any]:
+    return {
+        "hit_rate": float(np.mean((low <= y) & (y <= high))),
+        "mean_width": _ratio(float(np.nansum(high - low)), int(np.sum(~np.isnan(low)))),
+        "mean_absolute_error": float(np.mean(abs(y - predicted))),
+        "rmse": float(np.sqrt(np.mean((y - predicted) ** 2))),
+    }
+
+
+def _best_interval(y: Doubles, width: float | None, coverage: float | None) -> tuple[float, float]:
+    """The fullest of this width, or the narrowest of this coverage."""
+    y = np.sort(y)
+    if width is not None:
+        low = y[(y.searchsorted(y + width, "right") - np.arange(len(y))).argmax()]
+        return low, low + width
+    last = int(np.ceil(len(y) * (coverage or 1))) - 1
+    first = (y[last:] - y[: len(y) - last]).argmin()
+    return y[first], y[first + last]
 
 
 def score_rules(rules: Any, model: Any, X: Any, y: np.ndarray) -> dict[str, Any]:

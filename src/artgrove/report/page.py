@@ -130,7 +130,9 @@ def _regression(training: Training) -> dict[str, Any]:
 def _importances(model: Any, X: pl.DataFrame) -> tuple[str, Doubles]:
     """What was measured, by the best measure that the model has, and each column's share of it."""
     if isinstance(model.state_, Structure) and (own := model.state_.importances()):
-        return own
+        if hasattr(model, "classes_"):
+            return own
+        return "Each column's share of the work of predicting the target.", own.shares
     changes = _shuffled(model, model._read(X))
     method = "Each column's share of the change in the answers when its cells are shuffled."
     return method, changes / (changes.sum() or 1)
