@@ -68,15 +68,13 @@ class SlowTraining:
         wanted = ~self._trees[0].features[self._trees[0].features < 0]
         self._statistics = self._encoder.statistics().only(wanted, self._budget // _TABLE_SHARE)
 
-    def stage(self, rows: Longs, voters: Doubles, classes: int) -> tuple[SlowStage, Doubles]:
+    def stage(self, rows: Longs, voters: Doubles, classes: Longs) -> tuple[SlowStage, Doubles]:
         """The stage, and the grove's margins for these rows from members that held them out."""
         (weights, margins), data = self._stack(rows, voters), self._data
         trees = self._trees if weights.weights[TREES] else []
         linear = self._linear if weights.weights[LINEAR] or (trees and data.schema.words) else None
         statistics = self._statistics if trees else self._statistics.only(rows[:0], 0)
-        stage = SlowStage(
-            data.loss, np.arange(classes), weights, data.constant(), trees, statistics, linear
-        )
+        stage = SlowStage(data.loss, classes, weights, data.constant(), trees, statistics, linear)
         return stage, weights.combine(margins)
 
     def _stack(self, rows: Longs, voters: Doubles) -> tuple[StageWeights, Doubles]:

@@ -109,19 +109,20 @@ class GroveClassifier(Grove, BaseGroveClassifier):
             learner = self._fit_voters(batch, seed, streaming, run)
             state = GroveState(batch.schema, batch.classes, learner, seed, weights)
             return self._complete(state, batch, streaming, keeps_rows=True)
-        loss = LOGISTIC if classes == 2 else SOFTMAX
+        known = np.flatnonzero(weights)
+        loss, places = LOGISTIC if len(known) == 2 else SOFTMAX, known.searchsorted(batch.labels)
         parts = self._fit_parts(
             batch,
             seed,
             streaming,
             run,
-            batch.labels.astype(np.float64),
+            places.astype(np.float64),
             loss,
             partial(vote_margins, loss),
         )
         if parts.margins is not None:
             best = parts.margins[:, 0] > 0 if loss == LOGISTIC else parts.margins.argmax(axis=1)
-            right = best == batch.labels[parts.rows]
+            right = best == places[parts.rows]
             parts.learner.held_out_score = float(
                 np.average(right, weights=batch.weights[parts.rows])
             )

@@ -111,7 +111,8 @@ class Grove(BaseGrove):
         vote_margins: Any,
     ) -> Fitted:
         """`vote_margins` turns the voters' shares into margins under this loss."""
-        count, classes = len(batch.labels), len(batch.classes)
+        count, known = len(batch.labels), np.flatnonzero(batch.class_weights)
+        classes = len(known)  # a class without rows is left to the voters, as one that comes later
         rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
         voters = fitting.VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
@@ -121,7 +122,7 @@ class Grove(BaseGrove):
         slow = SlowTraining(data, quantizer.coding, self._budget, seed)
         eligible = np.flatnonzero(data.folds[voters.order] < data.models)
         most = int(np.clip(_STACKED_CELLS // data.outputs, len(voters.validation), _STACKED_ROWS))
-        voters.validation = fitting.validation_rows(eligible, classes, most)
+        voters.validation = fitting.validation_rows(eligible, len(batch.classes), most)
         boosts = self.boosting and count >= FEWEST_ROWS
         kinds = [job.settings for job in jobs]
         may_wait = boosts and self.n_estimators is None and run is None and count <= _MANY_ROWS
@@ -138,12 +139,14 @@ class Grove(BaseGrove):
         held_out = voters.stack(count)
         if len(held_out.rows) == 0:
             return Fitted(Learner.of(voters, held_out, self._voter_budget))
-        slow.boost(held_out.rows, vote_margins(held_out.shares), self.n_jobs)
-        stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+        votes = vote_margins(held_out.shares[:, known])
+        slow.boost(held_out.rows, votes, self.n_jobs)
+        stage, margins = slow.stage(held_out.rows, votes, known)
         if later and stage.weights.weights[VOTERS] >= _LEADING * stage.weights.weights.sum():
             voters.grow(later)
             held_out = voters.stack(count)
-            stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+            votes = vote_margins(held_out.shares[:, known])
+            stage, margins = slow.stage(held_out.rows, votes, known)
         return Fitted(
             Learner.of(voters, held_out, self._voter_budget), stage, data, held_out.rows, margins
         )
