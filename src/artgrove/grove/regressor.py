@@ -22,6 +22,7 @@ _SKEWED = 0.9  # past which a target that is never negative is boosted on a log 
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
 _CALIBRATED_ROWS = 2000  # of a later batch
 _STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
+_NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and only loses precision
 
 
 @dataclass(eq=False, repr=False)
@@ -110,6 +111,7 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         assert batch.targets is not None
         y, weights = batch.targets, batch.weights / batch.weights.max()
         skewed = y.min() >= 0 and np.mean(((y - y.mean()) / (y.std() or 1)) ** 3) > _SKEWED
+        skewed = skewed and y.mean() < _NEAR_ZERO * y.std()
         bins = TargetBins.learn(y, weights.clip(1e-12), from_zero=bool(skewed))
         batch = bins.labelled(batch)._replace(classes=np.arange(len(bins.means)))
         scaled, loss = bins.scaled(y), POISSON if skewed else SQUARED
@@ -153,5 +155,7 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
         moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))
         bins.means = bins.means + moves / np.maximum(state.class_weights, 1e-300)
+        if state.kept and len(bins.means) == 1 and off.any():
+            state.kept.fitted_on = 1  # the target is constant no longer: fit anew at the next batch
         if batch.targets.min() < 0:
             bins.least = -1e300

@@ -28,7 +28,9 @@ class TargetBins:
     def learn(cls, y: Doubles, weights: Doubles, from_zero: bool) -> "TargetBins":
         edges = np.unique(np.quantile(y, np.arange(1, _BINS) / _BINS, method="lower"))
         edges, origin = edges[edges < y.max()], 0.0 if from_zero else float(y.mean())
-        if len(edges) == 0 and y.min() < y.max():
+        if y.min() == y.max():  # whose mean and spread would be off by rounding
+            return cls(float(y[0]), 1.0, 0.0 if y[0] >= 0 else -1e300, edges, np.zeros(1))
+        if len(edges) == 0:
             edges = y[y < y.max()].max(keepdims=True)
         spread, labels = float(y.std()) or 1.0, edges.searchsorted(y)
         means = np.bincount(labels, weights * ((y - origin) / spread)) / np.bincount(
