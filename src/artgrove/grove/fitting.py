@@ -75,6 +75,8 @@ def jobs_for(
             settings = settings._replace(pure_rows=pure_rows)
         for done in range(0, count, FOLDS):
             trees, seed = min(FOLDS, count - done), int(generator.integers(2**62))
+            if count < FOLDS and jobs:  # with the same folds, few trees hold the same rows out
+                seed = jobs[0].seed
             jobs.append(Job(settings, trees, folds, share, classes, VOTER_ROWS, seed))
     return jobs
 
