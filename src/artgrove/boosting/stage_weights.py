@@ -19,6 +19,8 @@ _SUM_PULL, _BIAS_PULL = 0.5, 4.0
 _NEGLIGIBLE = 0.03  # of the sum: such a member would only cost time
 _MEMORY = 4096  # rows of a stream after which evidence counts 1/e as much
 _STEPS = 12
+# The voters take over once they lead by so many nats: of a row at most, less a handicap for each.
+_LEAD, _ROW_LEAD, _HANDICAP = 25.0, 3.0, 0.1
 
 
 @dataclass
@@ -30,6 +32,7 @@ class StageWeights:
     bias: Doubles
     curvature: Doubles  # of the loss in the weights, over recent rows
     precision: float  # of a number's errors, which puts their squares in nats; for classes 1
+    lead: float = 0.0  # of the voters alone over the sum, in a stream: a CUSUM of the losses
 
     @classmethod
     def fit(
@@ -99,6 +102,22 @@ class StageWeights:
         step = _bounded_step(self.weights[members], slope[:count], steady, count)
         new.weights[members] += step / max(2 * abs(step).max(), 1)
         return new
+
+    def or_voters(
+        self, loss: int, margins: Doubles, targets: Doubles, weights: Doubles
+    ) -> tuple[Self, bool]:
+        """The voters alone, and True, once they do far better on rows about to be learned.
+
+        They learn a new range or rule at once, and the other members only much later.
+        """
+        own, voters = (
+            row_losses(loss, one, targets) for one in (self.combine(margins), margins[VOTERS])
+        )
+        gains = ((own - voters) * self.precision).clip(-_ROW_LEAD, _ROW_LEAD) - _HANDICAP
+        lead = max(self.lead + float(gains @ np.minimum(weights, 1)), 0.0)
+        if lead < _LEAD:
+            return replace(self, lead=lead), False
+        return replace(self, weights=np.eye(3)[VOTERS], bias=0 * self.bias, lead=0.0), True
 
     def check(self, outputs: int) -> None:
         require(self.weights.shape == (3,) and within(self.weights, 0, 1e6), "stage weights")

@@ -186,11 +186,13 @@ class Grove(BaseGrove):
 
     def _before_learning(self, batch: Batch) -> None:
         """Update the stage weights on some of the rows that are about to be learned."""
-        state = self.state_
-        places = state.learner.stacked_rows(len(batch.labels))[-_STACKED_ROWS // 8 :]
-        if not (state.slow and len(places) and state.learner.is_usual()):
+        state, count = self.state_, len(batch.labels)
+        # Every large batch gives some rows, so that a change is soon noticed.
+        large = count >= FEWEST_ROWS
+        places = np.arange(0, count, 8) if large else state.learner.stacked_rows(count)
+        if not (state.slow and len(places)):
             return
-        some, targets = state.slow_rows(batch.take(places))
+        some, targets = state.slow_rows(batch.take(places[-_STACKED_ROWS // 8 :]))
         if len(targets):
             slow, rows = state.slow, state.quantized(some.matrix)
             margins = slow.margins(
@@ -200,7 +202,12 @@ class Grove(BaseGrove):
                 state.vote_margins(state.learner.ensemble.shares(rows)),
             )
             weights = (some.weights / state.learner.unit).clip(1e-6, 1e6)
-            slow.weights = slow.weights.updated(slow.loss, margins, targets, weights, slow.members)
+            given = slow.loss, margins, targets, weights
+            slow.weights, outdated = slow.weights.or_voters(*given)
+            if outdated and state.kept and not self.drift:
+                state.kept.refit_soon()
+            if state.learner.is_usual():
+                slow.weights = slow.weights.updated(*given, slow.members)
 
     def _forget(self, batch: Batch) -> None:
         """Drop what was learned before the rows from which the present voters began."""

@@ -49,6 +49,10 @@ class KeptRows(Record):
             return len(self.table) > capacity or arrived > capacity // 4
         return len(self.table) >= 2 * self.fitted_on or arrived >= _LARGE_BATCH * self.fitted_on
 
+    def refit_soon(self) -> None:
+        """Make a new fit due after a tenth more rows, in place of twice as many."""
+        self.fitted_on = min(self.fitted_on, int(len(self.table) * (1 + _LARGE_BATCH) / 2))
+
     def batch(self, like: Batch) -> Batch:
         """For numbers, its labels are yet to be set."""
         first, weights = self.table[:, 0].copy(), self.table[:, 1].copy()

@@ -244,7 +244,7 @@ PARTS = {
     "stage_weights": Part(
         StageWeights,
         _all(float64, "weights centre bias"),
-        {"curvature": float64, "precision": float},
+        {"curvature": float64, "precision": float, "lead": float},
     ),
     "boosted_trees": Part(
         BoostedTrees,
