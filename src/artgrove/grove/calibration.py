@@ -66,6 +66,7 @@ class Calibration(Record):
         )
         trees = models.finish(n_jobs)
         order = rng.permutation(len(rows))  # the first are the first to make way for later rows
+        order = order[: _room(budget)]
         return cls(
             trees,
             scale,
@@ -82,9 +83,9 @@ class Calibration(Record):
             tree_margins(self.trees, rows, in_steps(predictions[:, None]))[:, 0].clip(-30, 30)
         )
 
-    def add(self, predictions: Doubles, errors: Doubles) -> None:
-        self.predictions = np.r_[self.predictions, predictions][-_MOST_ROWS:]
-        self.errors = np.r_[self.errors, errors][-_MOST_ROWS:]
+    def add(self, predictions: Doubles, errors: Doubles, budget: int) -> None:
+        self.predictions = np.r_[self.predictions, predictions][-_room(budget) :]
+        self.errors = np.r_[self.errors, errors][-_room(budget) :]
         self.forget_derived()
 
     def ask(self, width: float | None, coverage: float | None) -> None:
@@ -133,6 +134,11 @@ class Calibration(Record):
         if self.trees:
             self.trees.check(1)
             require(within(self.trees.features, -1, features - 1), "boosted features")
+
+
+def _room(budget: int) -> int:
+    """The rows whose errors are kept. They may take as many bytes again as the trees."""
+    return min(max(budget // 16, _GROUPS * _GROUP_ROWS), _MOST_ROWS)
 
 
 def _quantiles(errors: Doubles, low: float, miss: float) -> Doubles:

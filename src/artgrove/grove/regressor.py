@@ -149,7 +149,8 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         state, latest = self.state_, batch.take(slice(-_CALIBRATED_ROWS, None))
         assert batch.targets is not None and latest.targets is not None
         means, scales = state.means_and_scales(latest.matrix)
-        state.calibration.add(means, (state.bins.scaled(latest.targets) - means) / scales)
+        errors = (state.bins.scaled(latest.targets) - means) / scales
+        state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
         super()._before_learning(batch)
         # The end bins take any new range of the target, so their means must follow it.
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
