@@ -1,4 +1,6 @@
-"""Every model, and a small raw table, for the invariants that hold for all of them."""
+"""Every model, for the invariants that hold for all of them, and small tables to learn."""
+
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -10,10 +12,12 @@ from artgrove import (
     FuzzyARTMAPClassifier,
     FuzzyARTMAPRegressor,
     GroveClassifier,
+    GroveRegressor,
     HierarchyClassifier,
     HierarchyClusterer,
     PASSRegressor,
     StepwiseSelector,
+    save,
 )
 
 # Of every label that the tests and scikit-learn's checks use.
@@ -35,6 +39,8 @@ REGRESSORS = [
     PASSRegressor.classic(width=0.5),
     FuzzyARTMAPRegressor(width=0.5, n_voters=2),
     FuzzyARTMAPRegressor.classic(),
+    GroveRegressor(12),
+    GroveRegressor.classic(width=0.5),
 ]
 SAVED = CLASSIFIERS + REGRESSORS + OTHERS  # a model file holds only our own estimators
 MODELS = [*SAVED, FOREIGN]
@@ -69,6 +75,36 @@ def raw_table(rows=300, seed=0):
         }
     )
     return X, np.where(colour == "red", 2, size > 50)
+
+
+def sloped(rows, seed=0, noise=0.0):
+    generator = np.random.default_rng(seed)
+    X = generator.random((rows, 5))
+    return X, ((X[:, 0] + X[:, 1] > 1) ^ (generator.random(rows) < noise)).astype(int)
+
+
+def skewed(rows, seed=0):
+    rng = np.random.default_rng(seed)
+    X = rng.random((rows, 3))
+    return X, np.exp(3 * X[:, 0] + rng.normal(size=rows) * (0.1 + X[:, 1] / 2))
+
+
+def stream(model, X, y, size=50):
+    for start in range(0, len(y), size):
+        model.partial_fit(X[start : start + size], y[start : start + size])
+    return model
+
+
+def inside(ends, y):
+    return (ends[:, 0] <= y) & (y <= ends[:, 1])
+
+
+def bytes_in_file(model):
+    """Of all arrays that are saved, before compression."""
+    with TemporaryDirectory() as folder:
+        save(model, f"{folder}/model")
+        with np.load(f"{folder}/model") as arrays:
+            return sum(array.nbytes for array in arrays.values())
 
 
 def outputs(model, X):

@@ -9,10 +9,10 @@ import pytest
 from commands import refusal, run
 from distributed import Client, LocalCluster
 from joblib import parallel_config
-from models import raw_table
+from models import name_of, raw_table
 
 import artgrove
-from artgrove import GroveClassifier, StepwiseSelector, partitions
+from artgrove import GroveClassifier, GroveRegressor, StepwiseSelector, partitions
 from artgrove.datasets import load_letter
 from artgrove.partitions import Partitions, fit_partitions
 
@@ -50,11 +50,11 @@ def tasks_run(client):
 
 
 @pytest.mark.parametrize(
-    "model", [GroveClassifier(24, random_state=0), StepwiseSelector(cv=3, random_state=0)]
+    "model", [GroveClassifier(24), GroveRegressor(), StepwiseSelector(cv=3)], ids=name_of
 )
 def test_joblib_on_dask_equals_the_serial_fit(client, model, tmp_path):
     table, before = raw_table(), tasks_run(client)
-    model.set_params(n_jobs=-1)
+    model.set_params(n_jobs=-1, random_state=0)
     artgrove.save(model.fit(*table), tmp_path / "here")
     with parallel_config(backend="dask"):
         artgrove.save(model.fit(*table), tmp_path / "there")

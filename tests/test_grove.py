@@ -3,29 +3,17 @@
 import joblib
 import numpy as np
 import pytest
-from models import raw_table
+from models import raw_table, sloped, stream
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
 from artgrove.datasets import load_letter
-from artgrove.grove import fitting, learner
+from artgrove.grove import estimator, fitting, kept_rows, learner
 
 LETTERS, NAMES = (part.to_numpy() for part in load_letter())
 TEST = LETTERS[16_000:], NAMES[16_000:]
 growing = pytest.mark.parametrize("make", [GroveClassifier, HierarchyClassifier])
-
-
-def sloped(rows, seed=0, noise=0.0):
-    generator = np.random.default_rng(seed)
-    X = generator.random((rows, 5))
-    return X, ((X[:, 0] + X[:, 1] > 1) ^ (generator.random(rows) < noise)).astype(int)
-
-
-def stream(model, X, y, size=50):
-    for start in range(0, len(y), size):
-        model.partial_fit(X[start : start + size], y[start : start + size])
-    return model
 
 
 def bytes_of(model):
@@ -114,7 +102,7 @@ def test_a_wide_table_keeps_its_useful_features_in_the_boxes():
 
 def test_voters_of_a_large_table_see_a_sample_but_all_of_a_rare_class(monkeypatch):
     monkeypatch.setattr(fitting, "VOTER_ROWS", 1000)
-    monkeypatch.setattr(fitting, "_VALIDATION_ROWS", 200)
+    monkeypatch.setattr(estimator, "_STACKED_ROWS", 200)
     X, y = sloped(20_000)
     X[:3], y[:3] = 2, 2
     model = GroveClassifier(12, random_state=0).fit(X, y)
@@ -172,6 +160,7 @@ def test_a_model_in_read_only_memory_goes_on_learning(tmp_path):
 
 def test_a_long_stream_shares_its_rows_among_the_voters(monkeypatch):
     monkeypatch.setattr(learner, "VOTER_ROWS", 1000)
+    monkeypatch.setattr(kept_rows, "_MOST_ROWS", 500)  # half of VOTER_ROWS, as by default
     model = stream(GroveClassifier(24, random_state=0), *sloped(20_000), 1000)
     ensemble = model.state_.learner.ensemble
     assert ensemble.forest.node_rows[ensemble.roots].max() < 10_000

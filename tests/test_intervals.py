@@ -1,29 +1,19 @@
-"""What both regressors promise of their intervals, and the read-outs that they share."""
+"""What all regressors promise of their intervals, and the read-outs that they share."""
 
 import pickle
 
 import numpy as np
 import polars as pl
 import pytest
-from models import REGRESSORS, name_of, seeded
+from models import REGRESSORS, inside, name_of, seeded, skewed
 from numpy.testing import assert_allclose, assert_array_equal
 
-from artgrove import FuzzyARTMAPRegressor, PASSRegressor
+from artgrove import FuzzyARTMAPRegressor, GroveRegressor, PASSRegressor
 from artgrove.intervals import distribution as intervals
 from artgrove.intervals.grid import Grid, accumulate
 
 every_regressor = pytest.mark.parametrize("model", REGRESSORS, ids=name_of)
-both_defaults = pytest.mark.parametrize("kind", [PASSRegressor, FuzzyARTMAPRegressor])
-
-
-def skewed(rows, seed=0):
-    rng = np.random.default_rng(seed)
-    X = rng.random((rows, 3))
-    return X, np.exp(3 * X[:, 0] + rng.normal(size=rows) * (0.1 + X[:, 1] / 2))
-
-
-def inside(ends, y):
-    return (ends[:, 0] <= y) & (y <= ends[:, 1])
+every_default = pytest.mark.parametrize("kind", [PASSRegressor, FuzzyARTMAPRegressor, GroveRegressor])
 
 
 def distributions(tied=False):
@@ -58,7 +48,7 @@ def test_the_conformal_rank():
     assert intervals.calibrated_miss(np.full(8, 0.5), 0.9) == 0
 
 
-@both_defaults
+@every_default
 @pytest.mark.parametrize("batches", [1, 10])
 def test_coverage_holds_on_new_rows(kind, batches):
     model, (X, y) = kind(coverage=0.8, random_state=0), skewed(1200)
@@ -68,11 +58,9 @@ def test_coverage_holds_on_new_rows(kind, batches):
     ends = model.predict_interval(X)
     assert 0.76 < inside(ends, y).mean() < 0.86
     assert np.diff(ends).mean() < 0.6 * np.ptp(np.quantile(y, [0.1, 0.9]))
-    held = [
-        inside(parts, target).any()
-        for parts, target in zip(model.predict_support(X), y, strict=True)
-    ]
-    assert 0.76 < np.mean(held) < 0.86
+    if kind is not GroveRegressor:  # which has no supports
+        supports = zip(model.predict_support(X), y, strict=True)
+        assert 0.76 < np.mean([inside(parts, target).any() for parts, target in supports]) < 0.86
 
 
 def test_a_tied_value_is_in_a_support_only_where_it_is_likely():
@@ -83,14 +71,14 @@ def test_a_tied_value_is_in_a_support_only_where_it_is_likely():
     assert likely[-1].tolist() == [50, 50]
 
 
-@both_defaults
+@every_default
 def test_a_target_left_in_the_table_is_told(kind):
     table = pl.DataFrame({"age": np.arange(8), "strength": np.arange(8) / 2})
     with pytest.warns(UserWarning, match="X still holds the target, 'strength'"):
         kind(width=1).fit(table, table["strength"])
 
 
-@both_defaults
+@every_default
 def test_the_targets_units_do_not_matter(kind):
     X, y = skewed(200)
     plain = kind(width=4, random_state=0).fit(X, y).predict_interval(X)
@@ -109,7 +97,7 @@ def test_a_constant_target(model, rows):
     assert rows == 1 or inside(ends, -7.5).any()
 
 
-@both_defaults
+@every_default
 def test_a_stream_of_single_rows_follows_a_growing_target(kind):
     model = kind(width=10, random_state=0)
     for step in range(60):
@@ -126,7 +114,7 @@ def test_one_seed_gives_one_model_in_any_order(model):
     assert_array_equal(first.predict_interval(X), second.predict_interval(X))
 
 
-@both_defaults
+@every_default
 @pytest.mark.parametrize(
     ("bad", "message"),
     [(np.nan, "missing"), (None, "missing"), (-np.inf, "infinite"), ("x", "'x'")],
@@ -140,7 +128,7 @@ def test_a_bad_target_is_named_and_changes_nothing(kind, bad, message):
     assert pickle.dumps(model) == before
 
 
-@both_defaults
+@every_default
 @pytest.mark.parametrize(
     ("settings", "message"),
     [

@@ -29,6 +29,9 @@ import artgrove
 every_model = pytest.mark.parametrize("model", MODELS, ids=name_of)
 every_stream = pytest.mark.parametrize("model", STREAMING, ids=name_of)
 every_classifier = pytest.mark.parametrize("model", [*CLASSIFIERS, FOREIGN], ids=name_of)
+every_threaded = pytest.mark.parametrize(
+    "model", [*CLASSIFIERS, FOREIGN, artgrove.GroveRegressor()], ids=name_of
+)
 X, y = raw_table()
 UNSEEN = raw_table(100, seed=1)[0]
 
@@ -125,22 +128,22 @@ def test_pipeline_and_grid_search(model):
     assert search.best_score_ > 0.9
 
 
-@every_classifier
+@every_threaded
 def test_threads_change_no_answer(model):
     many = raw_table(5000, seed=2)[0]
     model = seeded(model).fit(X, y)
-    expected = model.predict_proba(many)
+    expected = outputs(model, many)
     with ThreadPoolExecutor(2) as pool:
-        for answer in pool.map(model.predict_proba, [many] * 4):
+        for answer in pool.map(outputs, [model] * 4, [many] * 4):
             assert_array_equal(answer, expected)
-    assert_array_equal(seeded(model).set_params(n_jobs=2).fit(X, y).predict_proba(many), expected)
+    assert_array_equal(outputs(seeded(model).set_params(n_jobs=2).fit(X, y), many), expected)
 
 
 def _fit_and_predict(model):
     return model.fit(X, y).predict(raw_table(3000)[0])
 
 
-@every_classifier
+@every_threaded
 @pytest.mark.filterwarnings("ignore:.*fork")
 def test_a_fit_after_a_fork(model):
     model = seeded(model).set_params(n_jobs=2)

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, extract_rules, load, save
+from artgrove.boosting import stage_weights
 from artgrove.evaluation.answers import far_cells
 from artgrove.evaluation.scores import score_model
 from artgrove.grove import stacking
@@ -151,7 +152,7 @@ def test_a_file_without_its_training_section_predicts_and_refuses_to_learn(model
         assert loaded.explain(X[:3]) == model.explain(X[:3])
         assert loaded.predict_or_abstain(X).tolist() == model.predict_or_abstain(X).tolist()
         assert str(extract_rules(loaded, X, y, 3)) == str(extract_rules(model, X, y, 3))
-    if hasattr(model, "predict_interval"):
+    if hasattr(model, "predict_support"):
         np.testing.assert_equal(loaded.predict_support(X), model.predict_support(X))
         assert not far_cells(loaded, X).any()
         with pytest.raises(ValueError, match="without its training section"):
@@ -185,7 +186,7 @@ def test_the_manifest_is_strict_json_whose_parts_name_their_kind(model, tmp_path
 
 
 def test_a_file_keeps_the_constants_that_its_answers_depend_on(path, monkeypatch):
-    model = GroveClassifier(4, random_state=0).fit(X, y)
+    model = GroveClassifier(4, boosting=False, random_state=0).fit(X, y)
     save(model, path)
     monkeypatch.setattr(stacking, "_solve", pytest.fail)
     np.testing.assert_array_equal(load(path).predict_proba(X), model.predict_proba(X))
@@ -193,6 +194,17 @@ def test_a_file_keeps_the_constants_that_its_answers_depend_on(path, monkeypatch
     manifest["predictor"]["state"]["learner"]["ensemble"]["stacking"]["doubt"] = 0.3
     repack(path, manifest, arrays)
     assert load(path).predict_proba(X).min() >= 0.1 > model.predict_proba(X).min()
+
+
+def test_a_file_keeps_the_constants_of_its_slow_stage(path, monkeypatch):
+    model = GroveClassifier(4, random_state=0).fit(X, y)
+    save(model, path)
+    monkeypatch.setattr(stage_weights, "_bounded_step", pytest.fail)
+    np.testing.assert_array_equal(load(path).predict_proba(X), model.predict_proba(X))
+    manifest, arrays = unpack(path)
+    manifest["predictor"]["state"]["slow"]["floor"] = 1.0
+    repack(path, manifest, arrays)
+    assert load(path).predict_proba(X).min() > 2 * model.predict_proba(X).min()
 
 
 def test_kernels_check_their_bounds_here():
