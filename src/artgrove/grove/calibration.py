@@ -111,8 +111,11 @@ class Calibration(Record):
         groups = [own if len(own) >= _GROUP_ROWS // 3 else self.errors for own in groups]
         if self.coverage is None:
             return borders, np.array([[np.median(own)] * 2 for own in groups])
+        # Among few errors the narrowest choice is only the luckiest, and covers too little.
+        misses = len(self.errors) * miss
+        shares = [one for one in _LOW_SHARES if min(one, 1 - one) * misses >= 5] or [0.5]
         low = miss * min(
-            _LOW_SHARES, key=lambda share: np.ptp(_quantiles(self.errors, miss * share, miss))
+            shares, key=lambda share: np.ptp(_quantiles(self.errors, miss * share, miss))
         )
         return borders, np.array([_quantiles(own, low, miss) for own in groups])
 
