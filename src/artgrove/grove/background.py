@@ -55,6 +55,8 @@ class Background:
                 closed[place] = (
                     np.count_nonzero(np.bincount(cells[cells >= 0].astype(np.int64)) == 1) < _FEW
                 )
+        if batch.targets is not None:  # a median for each bin would hide most of a column's spread
+            batch = batch._replace(classes=batch.classes[:1], labels=0 * batch.labels)
         shares = batch.class_weights
         # Rare classes get more than their share of the draws, and less weight in each.
         ends = np.sqrt(shares).cumsum()
