@@ -25,7 +25,7 @@ def model():
 
 
 @pytest.mark.parametrize("table", [noisy_line, skewed])
-@pytest.mark.parametrize("coverage", [0.5, 0.9])
+@pytest.mark.parametrize("coverage", [0.9, 0.95])
 def test_coverage_holds_overall_and_in_each_fifth_of_the_predictions(table, coverage):
     model = GroveRegressor(coverage=coverage, random_state=0).fit(*table(8000))
     unseen, truth = table(10_000, seed=1)

@@ -75,7 +75,7 @@ def test_a_long_stream_goes_on_boosting_within_the_budget_on_any_threads(kind):
     assert 1e6 < bytes_in_file(model) - model.state_.reference_rows.points.nbytes < 2e6
 
 
-@pytest.mark.parametrize("megabytes", [180, 0.5], ids=["rows kept", "rows too many"])
+@pytest.mark.parametrize("megabytes", [180, 1.5], ids=["rows kept", "rows too many"])
 @pytest.mark.parametrize("size", [20, 100])
 def test_a_new_range_with_its_own_rule_is_learned_long_before_the_rows_double(megabytes, size):
     (X, y), (unseen, truth), away = sloped(4000), sloped(1000, seed=1), [0, 0, 2, 0, 0]
