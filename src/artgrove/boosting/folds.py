@@ -1,4 +1,4 @@
-"""Boosted trees in folds: the models stop together, by their loss on the folds that they hold out."""
+"""Boosted trees in folds: the models stop together, by their loss on the held-out folds."""
 
 from collections.abc import Callable
 from functools import partial

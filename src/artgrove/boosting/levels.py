@@ -118,7 +118,7 @@ class LevelStatistics(Record):
         return out
 
     def only(self, features: Longs, budget: int) -> "LevelStatistics":
-        """The terms that give any of these features, with the commonest levels that the bytes allow."""
+        """The terms that give any of these features, and their commonest levels within the bytes."""
         width = self.values.shape[1]
         kept = np.flatnonzero(np.isin(self.keys >> 2 * _BITS, features // width))
         if len(kept) > (most := budget // (8 + 2 * width)):

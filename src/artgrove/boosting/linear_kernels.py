@@ -66,7 +66,7 @@ def row_keys(matrix: Doubles, terms: Longs, slots: Longs) -> tuple[Longs, Longs]
 def sparse_rows(
     starts: Longs, found: Longs, table: Ints, keys: Longs, scales: Floats
 ) -> tuple[Longs, Ints, Floats]:
-    """The known keys of each row, once each, with their scales. Each text is brought to one norm."""
+    """The known keys of each row, once each, with their scales. Every text gets one norm."""
     kept, count = np.zeros(len(starts), np.int64), 0
     features, values = np.empty(len(found), np.int32), np.empty(len(found), np.float32)
     for row in range(len(starts) - 1):
@@ -156,8 +156,9 @@ def ascend(
 ) -> None:
     """One pass over the rows in this order.
 
-    `costs` (rows, MODELS) is a row's weight over the penalty, or 0 where it is held out, and `steps`
-    how far its duals (rows, outputs, MODELS) may move. `weights` is (outputs, features, MODELS).
+    `costs` (rows, MODELS) is a row's weight over the penalty, or 0 where it is held out, and
+    `steps` how far its duals (rows, outputs, MODELS) may move. `weights` has the shape
+    (outputs, features, MODELS).
     """
     outputs, features = weights.shape[:2]
     means, dense = np.empty((outputs, MODELS), np.float32), design.dense.shape[1]

@@ -89,7 +89,7 @@ class BaseGrove(Estimator):
         return Learner.of(training, training.stack(self._rows_for_floor(batch)), self._budget)
 
     def _rows_for_floor(self, batch: Batch) -> int:
-        """One tree's votes are too coarse for the floor on its probabilities to fall with the rows."""
+        """One tree's votes are too coarse for a lower floor on its probabilities."""
         return 0
 
     def _update(self, batch: Batch) -> None:

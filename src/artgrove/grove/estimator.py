@@ -32,7 +32,7 @@ _FIRST_JOBS = 2  # of each kind, which make 24 voters. The rest are grown only i
 # Each kind keeps one job, and one more for each of these shares that the voters' weight passes.
 _SHARES = (0.2, 0.35, 0.45, 0.5, 0.55, 0.6, 0.65)
 _MANY_ROWS = 100_000  # past which they cost too much
-_VOTER_SHARE = 0.75  # of the budget, beside a slow stage and the rows that it keeps
+_VOTER_SHARE = 0.7  # of the budget, beside a slow stage and the rows that it keeps
 _KNOWN_SHARE = 40  # the rows of a table with copies may take a fortieth
 FEWEST_ROWS = 64  # for a slow stage
 _STACKED_ROWS, _STACKED_CELLS = 16_384, 2**16
@@ -125,7 +125,8 @@ class Grove(BaseGrove):
         vote_margins: Any,
     ) -> Fitted:
         """`vote_margins` turns the voters' shares into margins under this loss."""
-        count, classes = len(batch.labels), len(batch.classes)
+        count, known = len(batch.labels), np.flatnonzero(batch.class_weights)
+        classes = len(known)  # a class without rows is left to the voters, as one that comes later
         rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
         voters = fitting.VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
@@ -143,7 +144,7 @@ class Grove(BaseGrove):
         slow = SlowTraining(data, quantizer.coding, self._budget, seed)
         eligible = np.flatnonzero(data.folds[voters.order] < data.models)
         most = int(np.clip(_STACKED_CELLS // data.outputs, len(voters.validation), _STACKED_ROWS))
-        voters.validation = fitting.validation_rows(eligible, classes, most)
+        voters.validation = fitting.validation_rows(eligible, len(batch.classes), most)
         boosts = self.boosting and count >= FEWEST_ROWS
         adapts = boosts and self.n_estimators is None and run is None
         waits = (fitting.turns(jobs) >= _FIRST_JOBS) & adapts
@@ -152,12 +153,14 @@ class Grove(BaseGrove):
         held_out = voters.stack(count)
         if len(held_out.rows) == 0:
             return Fitted(Learner.of(voters, held_out, self._voter_budget))
-        slow.boost(held_out.rows, vote_margins(held_out.shares), self.n_jobs)
-        stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+        votes = vote_margins(held_out.shares[:, known])
+        slow.boost(held_out.rows, votes, self.n_jobs)
+        stage, margins = slow.stage(held_out.rows, votes, known)
         if later and stage.weights.voter_share >= _SHARES[_FIRST_JOBS - 1]:
             voters.grow(later)
             held_out = voters.stack(count)
-            stage, margins = slow.stage(held_out.rows, vote_margins(held_out.shares), classes)
+            votes = vote_margins(held_out.shares[:, known])
+            stage, margins = slow.stage(held_out.rows, votes, known)
         if adapts and not streaming:
             voters.keep(1 + int(np.searchsorted(_SHARES, stage.weights.voter_share)))
         return Fitted(
@@ -170,7 +173,7 @@ class Grove(BaseGrove):
         return state
 
     def _learn_copies(self, state: Any, batch: Batch, rows: Longs, answers: Doubles) -> None:
-        """`answers` are for `rows` that were held out. Under drift, a copy's target may be stale."""
+        """`answers` are for held-out `rows`. Under drift, a copy's target may be stale."""
         if batch.groups is not None and not self.drift:
             room = self._budget // _KNOWN_SHARE
             state.known = KnownRows.fit(batch, state.outputs(batch), rows, answers, room)
@@ -209,11 +212,13 @@ class Grove(BaseGrove):
 
     def _before_learning(self, batch: Batch) -> None:
         """Update the stage weights on some of the rows that are about to be learned."""
-        state = self.state_
-        places = state.learner.stacked_rows(len(batch.labels))[-_STACKED_ROWS // 8 :]
-        if not (state.slow and len(places) and state.learner.is_usual()):
+        state, count = self.state_, len(batch.labels)
+        # Every large batch gives some rows, so that a change is soon noticed.
+        large = count >= FEWEST_ROWS
+        places = np.arange(0, count, 8) if large else state.learner.stacked_rows(count)
+        if not (state.slow and len(places)):
             return
-        some, targets = state.slow_rows(batch.take(places))
+        some, targets = state.slow_rows(batch.take(places[-_STACKED_ROWS // 8 :]))
         if len(targets):
             slow, rows = state.slow, state.quantized(some.matrix)
             margins = slow.margins(
@@ -223,7 +228,12 @@ class Grove(BaseGrove):
                 state.vote_margins(state.learner.ensemble.shares(rows)),
             )
             weights = (some.weights / state.learner.unit).clip(1e-6, 1e6)
-            slow.weights = slow.weights.updated(slow.loss, margins, targets, weights, slow.members)
+            given = slow.loss, margins, targets, weights
+            slow.weights, outdated = slow.weights.or_voters(*given)
+            if outdated and state.kept and not self.drift:
+                state.kept.refit_soon()
+            if state.learner.is_usual():
+                slow.weights = slow.weights.updated(*given, slow.members)
 
     def _forget(self, batch: Batch) -> None:
         """Drop what was learned before the rows from which the present voters began."""

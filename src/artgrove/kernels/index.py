@@ -26,7 +26,7 @@ def find(table: Ints, keys: Longs, key: int) -> int:
 def _number(
     values: Longs, table: Ints, keys: Longs, codes: Ints, count: int, first: int
 ) -> tuple[int, int]:
-    """Number the values from `first` on until the table is half full. Gives the count and the stop."""
+    """Number the values from `first` on until the table is half full: the count and the stop."""
     for place in range(count):
         table[_slot(table, keys, keys[place])] = place
     for place in range(first, len(values)):

@@ -35,7 +35,7 @@ def find_leaves(
     count: int,
     leaves: Shorts,
 ) -> None:
-    """The leaves of `count` rows from `first` on, counted from the root. Oblique cuts have 2 terms."""
+    """The leaves of `count` rows from `first` on, from the root. Oblique cuts have 2 terms."""
     for out in range(0, count, ROW_LANES):
         simd.store(leaves, out, _short(0))
     for node in range(np.uint64(root), np.uint64(stop)):
