@@ -154,7 +154,8 @@ class Grove(BaseGrove):
         if len(held_out.rows) == 0:
             return Fitted(Learner.of(voters, held_out, self._voter_budget))
         votes = vote_margins(held_out.shares[:, known])
-        slow.boost(held_out.rows, votes, self.n_jobs)
+        if boosts:
+            slow.boost(held_out.rows, votes, self.n_jobs)
         stage, margins = slow.stage(held_out.rows, votes, known)
         if later and stage.weights.voter_share >= _SHARES[_FIRST_JOBS - 1]:
             voters.grow(later)
