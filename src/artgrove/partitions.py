@@ -138,6 +138,9 @@ def _grow_group(
     parts = [surveyed, *(part for sample in samples for part in sample)]
     sample, order = fitting.by_label(Sample._make(map(np.concatenate, zip(*parts, strict=True))))
     job = job._replace(most_rows=len(order))
+    if job.groups is not None:  # of the surveyed rows. Each other row is a group of its own
+        others = job.groups.max() + 1 + np.arange(len(order) - len(job.groups))
+        job = job._replace(groups=np.r_[job.groups, others][order])
     return grow_trees(*sample, order.argsort()[validation], quantizer, job)
 
 
