@@ -154,6 +154,9 @@ class Grove(BaseGrove):
         if len(held_out.rows) == 0:
             return Fitted(Learner.of(voters, held_out, self._voter_budget))
         votes = vote_margins(held_out.shares[:, known])
+        if not self.boosting:
+            learner = Learner.of(voters, held_out, self._voter_budget)
+            return Fitted(learner, None, data, held_out.rows, votes)
         if boosts:
             slow.boost(held_out.rows, votes, self.n_jobs)
         stage, margins = slow.stage(held_out.rows, votes, known)
