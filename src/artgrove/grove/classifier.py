@@ -13,12 +13,14 @@ from artgrove.grove.base import BaseGrove, BaseGroveClassifier
 from artgrove.grove.estimator import FEWEST_ROWS, Grove
 from artgrove.grove.fitting import Runner
 from artgrove.grove.state import GroveState
+from artgrove.kernels.arrays import Longs
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 from artgrove.trees.quantizer import WIDEST, Quantizer
 from artgrove.trees.settings import NO_CAP, PRUNE, TreeSettings
 
 _CLASSIC_BRANCHES = 32
 _MOST_TEXT_CLASSES = 512  # that the linear model takes on for the sake of words
+_RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has learned a class
 
 
 @dataclass(eq=False, repr=False)
@@ -101,6 +103,10 @@ class GroveClassifier(Grove, BaseGroveClassifier):
             )
         ]
 
+    def _stage_classes(self, batch: Batch) -> Longs:
+        rows = np.bincount(batch.labels)
+        return np.flatnonzero(rows >= min(_RARE_ROWS, _RARE_SHARE * len(batch.labels)))
+
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> GroveState:
@@ -114,13 +120,13 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         if not self.boosting or classes > most:
             state = BaseGrove._fit_state(self, batch, seed, streaming, run)
             return self._complete(state, batch, streaming, keeps_rows=False)
-        weights = batch.class_weights
-        if np.count_nonzero(weights) < 2 or len(batch.labels) < FEWEST_ROWS:
+        weights, known = batch.class_weights, self._stage_classes(batch)
+        if len(known) < 2 or len(batch.labels) < FEWEST_ROWS:
             learner = self._fit_voters(batch, seed, streaming, run)
             state = GroveState(batch.schema, batch.classes, learner, seed, weights)
             return self._complete(state, batch, streaming, keeps_rows=True)
-        known = np.flatnonzero(weights)
-        loss, places = LOGISTIC if len(known) == 2 else SOFTMAX, known.searchsorted(batch.labels)
+        loss = LOGISTIC if len(known) == 2 else SOFTMAX
+        places = known[:-1].searchsorted(batch.labels)  # other classes' rows get no weight
         parts = self._fit_parts(
             batch,
             seed,
@@ -132,7 +138,7 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         )
         if parts.margins is not None:
             best = parts.margins[:, 0] > 0 if loss == LOGISTIC else parts.margins.argmax(axis=1)
-            right = best == places[parts.rows]
+            right = known.take(best) == batch.labels[parts.rows]
             parts.learner.held_out_score = float(
                 np.average(right, weights=batch.weights[parts.rows])
             )

@@ -114,6 +114,10 @@ class Grove(BaseGrove):
             if (share := int((kinds == kind).sum()))
         ]
 
+    def _stage_classes(self, batch: Batch) -> Longs:
+        """Those that the slow stage learns. Others are left to the voters, as later ones are."""
+        return np.arange(len(batch.classes))
+
     def _fit_parts(
         self,
         batch: Batch,
@@ -125,8 +129,8 @@ class Grove(BaseGrove):
         vote_margins: Any,
     ) -> Fitted:
         """`vote_margins` turns the voters' shares into margins under this loss."""
-        count, known = len(batch.labels), np.flatnonzero(batch.class_weights)
-        classes = len(known)  # a class without rows is left to the voters, as one that comes later
+        count, known = len(batch.labels), self._stage_classes(batch)
+        classes = len(known)
         rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
         voters = fitting.VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
@@ -135,7 +139,7 @@ class Grove(BaseGrove):
             batch.matrix,
             voters.rows,
             targets,
-            batch.weights,
+            batch.weights * np.isin(batch.labels, known),
             loss,
             classes,
             rng,
