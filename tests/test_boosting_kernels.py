@@ -45,7 +45,11 @@ def boosting_task(loss, count=700, features=5, seed=0):
 
 
 def booster_for(task, loss, trained=500, budget=10**6, seed=0):
-    return Booster(*task, trained, loss, budget, seed, False)
+    """After ten rounds."""
+    booster = Booster(*task, trained, loss, budget, seed, False)
+    booster.run(min(10, booster.most))
+    booster.mark_best()
+    return booster
 
 
 @every_loss
@@ -53,7 +57,7 @@ def booster_for(task, loss, trained=500, budget=10**6, seed=0):
 def test_leaf_values_and_gains_are_those_of_newton_boosting(loss, count, features):
     rows, targets, weights, margins = task = boosting_task(loss, count, features)
     trained = count - 201
-    booster = booster_for(task, loss, trained).run(10)
+    booster = booster_for(task, loss, trained)
     nodes, terms, values, gains, starts = booster.trees()
     assert len(starts) == 11
     assert {*nodes[:, at.KIND]} == {at.LEAF, at.CUT, at.OBLIQUE}
@@ -81,20 +85,20 @@ def test_leaf_values_and_gains_are_those_of_newton_boosting(loss, count, feature
 
 
 @every_loss
-def test_boosting_stops_early_at_the_least_held_out_loss(loss):
+def test_the_held_out_loss_is_that_of_the_trees(loss):
     rows, targets, weights, margins = task = boosting_task(loss)
-    booster = booster_for(task, loss).run()
+    booster = booster_for(task, loss)
     nodes, terms, values, _, starts = booster.trees()
     margins = margins[500:] + naive.margins(nodes, terms, values, starts[:-1], rows[500:])
     losses = row_losses(loss, np.exp(margins) if loss == POISSON else margins, targets[500:])
-    assert booster._least == pytest.approx(weights[500:] @ losses * (1 + (loss < LOGISTIC)), 1e-4)
-    assert 0 < len(starts) - 1 < booster._done < 500
+    total = weights[500:] @ losses * (1 if loss >= LOGISTIC else 2)
+    assert booster.run(10) == pytest.approx(total, rel=1e-4)
 
 
 def test_trees_that_learn_from_part_of_the_rows_move_them_all(monkeypatch):
     monkeypatch.setattr(boosted, "_WINDOW", 200)
     rows, _, _, margins = task = boosting_task(SQUARED)
-    booster = booster_for(task, SQUARED).run(10)
+    booster = booster_for(task, SQUARED)
     nodes, terms, values, _, starts = booster.trees()
     expected = margins + naive.margins(nodes, terms, values, starts[:-1], rows)
     assert_allclose(booster._rounds.scores, expected, atol=1e-5)
@@ -103,7 +107,7 @@ def test_trees_that_learn_from_part_of_the_rows_move_them_all(monkeypatch):
 @pytest.mark.parametrize("loss", [SQUARED, SOFTMAX])
 def test_the_predictor_gives_the_mean_of_plain_walks_in_any_batch(loss):
     task, rows = boosting_task(loss, features=20), boosting_task(loss, 600, 20, seed=1)[0]
-    models = [booster_for(task, loss, seed=seed).run(15).trees() for seed in (0, 1)]
+    models = [booster_for(task, loss, seed=seed).trees() for seed in (0, 1)]
     expected = np.mean([naive.margins(*one[:3], one.starts[:-1], rows) for one in models], axis=0)
     trees = BoostedTrees.average(models, np.arange(20))
     trees.check(expected.shape[1])
@@ -115,9 +119,9 @@ def test_the_predictor_gives_the_mean_of_plain_walks_in_any_batch(loss):
     assert {*trees.features[trees.importance.argsort()[-3:]]} == {0, 1, 19}
 
 
-@pytest.mark.parametrize("budget", [0, 5000, 20_000])
+@pytest.mark.parametrize("budget", [0, 2000, 5000])
 def test_boosted_trees_keep_to_their_budget(budget):
-    model = booster_for(boosting_task(SOFTMAX), SOFTMAX, budget=budget).run().trees()
+    model = booster_for(boosting_task(SOFTMAX), SOFTMAX, budget=budget).trees()
     assert budget / 4 <= BoostedTrees.average([model], np.arange(5)).nbytes <= budget
 
 

@@ -83,6 +83,7 @@ def test_a_target_left_in_the_table_is_told(kind):
 @every_default
 def test_the_targets_units_do_not_matter(kind):
     X, y = skewed(200)
+    y *= -1 if kind is GroveRegressor else 1  # which treats a target that is never negative apart
     plain = kind(width=4, random_state=0).fit(X, y).predict_interval(X)
     moved = kind(width=4 * 1024, random_state=0).fit(X, y * 1024 - 1e9).predict_interval(X)
     assert_allclose((moved + 1e9) / 1024, plain, atol=1e-3)

@@ -41,17 +41,21 @@ def auc(model, X, y, trained):
 def test_boosting_sums_weak_effects_in_a_batch_and_in_a_stream(kind):
     table, unseen = weak_effects(kind, 2000), weak_effects(kind, 2000, seed=1)
     without = kind(boosting=False, random_state=0).fit(*table)
-    assert not without.state_.slow or without.state_.slow.members == [0]
+    assert without.state_.slow is None
     assert error(kind(random_state=0).fit(*table), *unseen) < 0.7 * error(without, *unseen)
     assert error(stream(kind(random_state=0), *table), *unseen) < 0.8 * error(without, *unseen)
 
 
-def test_trees_that_earn_no_share_are_not_finished_or_kept(monkeypatch):
+def test_trees_that_earn_no_share_get_only_a_quick_trial(monkeypatch):
     X = np.random.default_rng(0).random((10_000, 2))
     y = (X * 30).astype(int).sum(axis=1) % 2  # a chessboard, which no small tree can begin on
-    monkeypatch.setattr(FoldModels, "finish", pytest.fail)
+    train, quick = FoldModels.train, []
+    monkeypatch.setattr(
+        FoldModels, "train", lambda own, n: quick.append(own._quick) or train(own, n)
+    )
     model = GroveClassifier(12, random_state=0).fit(X[:9000], y[:9000])
     assert model.state_.slow.trees == []
+    assert quick == [True]
     assert model.score(X[9000:], y[9000:]) > 0.7
 
 
@@ -205,6 +209,15 @@ def test_many_classes_of_which_one_has_one_row(classes):
     model = GroveClassifier(12, random_state=0).fit(X[:600], y[:600])
     assert model.score(X[600:], y[600:]) > 0.9
     assert model.predict(X[:1]) == -1
+
+
+@pytest.mark.parametrize("rows", [1, 3, 9])
+def test_a_class_of_a_few_rows_among_thousands_is_found(rows):
+    X, y = sloped(5000)
+    X[:rows], y[:rows] = X[:rows] / 10 + 2, -1
+    model = GroveClassifier(12, random_state=0).fit(X, y)
+    assert model.score(X[-50:] / 10 + 2, [-1] * 50) > 0.9
+    assert model.oob_score_ == pytest.approx(model.score(*sloped(2000, seed=1)), abs=0.02)
 
 
 @both_groves
