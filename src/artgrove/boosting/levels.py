@@ -118,7 +118,7 @@ class LevelStatistics(Record):
         return out
 
     def only(self, features: Longs, budget: int) -> "LevelStatistics":
-        """The terms that give any of these features, and their commonest levels within the bytes."""
+        """The terms behind these features, with as many common levels as the budget holds."""
         width = self.values.shape[1]
         kept = np.flatnonzero(np.isin(self.keys >> 2 * _BITS, features // width))
         if len(kept) > (most := budget // (8 + 2 * width)):
@@ -168,17 +168,17 @@ class LevelEncoder:
             if levels[list(pair)].prod() >= _MANY_PAIRS
         ]
         self.pairs = _telling_pairs(matrix, pairs, self._targets)
-        self._terms = np.array(singles[: MOST_TERMS - _MOST_PAIRS] + self.pairs, np.int64).reshape(
+        self.terms = np.array(singles[: MOST_TERMS - _MOST_PAIRS] + self.pairs, np.int64).reshape(
             -1, 2
         )
         self._levels = [
-            factorize(_keys(matrix, self._terms, term)) for term in range(len(self._terms))
+            factorize(_keys(matrix, self.terms, term)) for term in range(len(self.terms))
         ]
 
     def out_of_fold(self, order: Longs, trained: int, seed: int) -> Shorts:
         """For the rows in this order, of which only the first `trained` give their targets."""
         width = self._targets.shape[1] + 1
-        out = np.empty((len(order), len(self._terms) * width), np.int16)
+        out = np.empty((len(order), len(self.terms) * width), np.int16)
         inner = np.random.default_rng(seed).integers(_INNER_FOLDS, size=len(order))[
             self._groups[order]
         ]
@@ -199,7 +199,7 @@ class LevelEncoder:
             for keys, codes in self._levels
         ]
         keys = np.hstack([inner[:0], *(keys for keys, _ in self._levels)])
-        return LevelStatistics(self._terms, keys, np.vstack([none, *values]))
+        return LevelStatistics(self.terms, keys, np.vstack([none, *values]))
 
 
 def _telling_pairs(

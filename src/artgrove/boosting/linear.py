@@ -12,6 +12,7 @@ from artgrove.boosting.linear_kernels import (
     Design,
     ascend,
     decision,
+    key_sources,
     row_keys,
     sparse_rows,
 )
@@ -103,6 +104,21 @@ class LinearModel(Record):
     def margins(self, schema: Schema, matrix: Doubles, rows: Shorts) -> Doubles:
         design, first = self._design(schema, matrix, rows), np.zeros(len(rows), np.int64)
         return decision(design, self.coefficients[None], first) + self.offset
+
+    def column_variances(self, data: TrainingSet, coding: Coding) -> Doubles:
+        """How much each of the user's columns moves the margins."""
+        some, schema = spread_sample(len(data.rows), 1024), data.schema
+        design = self._design(schema, data.matrix[some], data.rows[some])
+        squares, dense = np.square(self.coefficients).sum(axis=0), len(self.features)
+        of_dense = squares[:dense] * design.dense[:, :dense].var(axis=0)
+        of_keys = (
+            squares[dense + 1 :]
+            * np.bincount(design.features, design.values**2, len(self.keys))
+            / len(design.dense)
+        )
+        owners = np.r_[self.terms[:, 0], self.texts][key_sources(self.keys, len(self.terms))]
+        columns = np.r_[schema.sources[coding.column[self.features]], owners]
+        return np.bincount(columns, np.r_[of_dense, of_keys], len(schema.inputs)).astype(np.float64)
 
     def _row_keys(self, schema: Schema, matrix: Doubles) -> tuple[Longs, Longs]:
         slots = [

@@ -30,6 +30,11 @@ class Design(NamedTuple):
     values: Floats
 
 
+def key_sources(keys: Longs, terms: int) -> Longs:
+    """The place of each key's term, or of its text after all the terms."""
+    return ((keys & ~WORD_KEYS) >> _COLUMN_AT) + terms * (keys >= WORD_KEYS)
+
+
 @kernel
 def row_keys(matrix: Doubles, terms: Longs, slots: Longs) -> tuple[Longs, Longs]:
     """Where each row's keys start, and the keys: of its levels, its words and its word pairs.

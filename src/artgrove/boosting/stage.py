@@ -29,6 +29,7 @@ class SlowStage:
     trees: list[BoostedTrees]  # a later part was trained on what the earlier ones left
     statistics: LevelStatistics
     linear: LinearModel | None
+    importance: Doubles  # of each of the user's columns, at the fit
     floor: float = 0.01  # added to the votes, shared among the classes, before their logarithm
 
     @property
@@ -90,6 +91,10 @@ class SlowStage:
         require(within(np.diff(self.classes), 1, classes), "slow classes")
         self.weights.check(outputs)
         self.statistics.check(schema)
+        require(
+            self.importance.shape == (len(schema.inputs),) and within(self.importance, 0, 1e300),
+            "importance",
+        )
         if self.linear:
             self.linear.check(schema, features, outputs)
         for trees in self.trees:

@@ -29,6 +29,7 @@ class SlowTraining:
             np.empty((0, 2), np.int64), np.empty(0, np.int64), np.empty((0, 1), np.int16)
         )
         self._trees: list[BoostedTrees] = []
+        self.importance = np.zeros(len(data.schema.inputs))  # of the latest trees, kept or not
 
     def begin(self) -> None:
         """The linear model, and a rough trial of the trees. It needs no voters."""
@@ -51,7 +52,24 @@ class SlowTraining:
         self._models = FoldModels(
             data, self._coding, self._extra, data.constant(), room, self._seed, quick
         )
-        return self._models.train(n_jobs)
+        trees = self._models.train(n_jobs)
+        self.importance = self._column_gains(trees)
+        return trees
+
+    def _column_gains(self, trees: BoostedTrees) -> Doubles:
+        """Those of pairs of levels, and of the linear model's margins, are shared out."""
+        data, own, count = self._data, trees.features >= 0, len(self._data.schema.inputs)
+        columns = data.schema.sources[self._coding.column[trees.features[own]]]
+        gains = np.bincount(columns, trees.importance[own], count).astype(np.float64)
+        terms, of_extra = self._encoder.terms, trees.importance[~own]
+        term = ~trees.features[~own] // (data.averaged().shape[1] + 1)
+        levels = term < len(terms)
+        for side in (terms[:, 0], np.where(terms[:, 1] < 0, *terms.T)):
+            gains += np.bincount(side[term[levels]], of_extra[levels] / 2, count)
+        if self._linear and not levels.all():
+            variances = self._linear.column_variances(data, self._coding)
+            gains += of_extra[~levels].sum() * variances / (variances.sum() or 1)
+        return gains
 
     def _extra(self, order: Longs, trained: int, seed: int) -> Shorts:
         """Trees can learn from words only through the linear model."""
@@ -78,7 +96,9 @@ class SlowTraining:
         trees = self._trees if weights.weights[TREES] else []
         linear = self._linear if weights.weights[LINEAR] or (trees and data.schema.words) else None
         statistics = self._statistics if trees else self._statistics.only(rows[:0], 0)
-        stage = SlowStage(data.loss, classes, weights, data.constant(), trees, statistics, linear)
+        stage = SlowStage(
+            data.loss, classes, weights, data.constant(), trees, statistics, linear, self.importance
+        )
         return stage, weights.combine(margins)
 
     def _stack(self, rows: Longs, voters: Doubles) -> tuple[StageWeights, Doubles]:

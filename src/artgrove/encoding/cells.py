@@ -303,10 +303,11 @@ def level_text(item: Any) -> str:
 def _from_levels(codes: np.ndarray, distinct: list[Any]) -> Cells:
     """Codes of −1 are missing cells."""
     places: dict[str, int] = {}
-    merged = [
-        np.nan if is_missing(item) else places.setdefault(level_text(item), len(places))
-        for item in distinct
-    ]
+    if set(map(type, distinct)) == {int}:  # codes come in thousands, and need no tidying
+        texts: list[Any] = list(map(str, distinct))
+    else:
+        texts = [None if is_missing(item) else level_text(item) for item in distinct]
+    merged = [np.nan if text is None else places.setdefault(text, len(places)) for text in texts]
     return Cells("category", np.array([*merged, np.nan])[codes], list(places))
 
 

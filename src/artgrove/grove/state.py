@@ -12,6 +12,7 @@ from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.encoding.labels import places_among
 from artgrove.explain.reasons import Evidence
+from artgrove.explain.structure import Importances
 from artgrove.explain.tree_paths import PathExplainer
 from artgrove.explain.tree_structure import TreeStructure
 from artgrove.explain.wording import Question
@@ -122,6 +123,12 @@ class GroveState(ClassifierState, TreeStructure):
         ensemble = self.learner.ensemble
         plainest = max(ensemble.groups, key=lambda group: group.settings.splitter == BEST_CUT)
         return ensemble.forest, ensemble.roots, int(plainest.roots[0])
+
+    def importances(self) -> Importances:
+        if not (self.slow and self.slow.importance.any()):
+            return super().importances()
+        method = "Each column's share of the loss that cuts removed, beyond what noise would."
+        return Importances(method, self.slow.importance / self.slow.importance.sum())
 
     def evidence(self, question: Question) -> Iterator[Evidence]:
         ensemble = self.learner.ensemble

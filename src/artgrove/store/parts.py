@@ -241,6 +241,7 @@ PARTS = {
             "start": float64,
             "floor": float,
         }
+        | {"importance": float64}
         | {"trees": ["boosted_trees"], "statistics": "level_statistics", "linear": Maybe("linear")},
     ),
     "stage_weights": Part(

@@ -18,6 +18,7 @@ from artgrove.trees.kernels.gradient_cuts import CutSearch
 _COLUMNS = at.CHILD + 1  # of a node: it has no boxes, and keeps no count
 _NAMES = ("node_kind", "node_test", "node_level", "first_child")
 _MOST_ROUNDS = 2000
+_MIXED = 0.5
 _DOUBLING, _HIGHEST_RATE = 100, 0.3  # the first rate has doubled after so many rounds
 _WINDOW = 2**15  # rows that one tree learns from at least, or an eighth of all
 
@@ -73,6 +74,7 @@ class Booster:
             cuts=np.empty((2 * leaves, 9), np.float32),
             lanes=np.zeros((5, 2 * at.LANES), np.float32),
             random=np.array([seed], np.int64),
+            mixed=_MIXED,
         )
         room = 2 * leaves * self.most
         self._trees = NewTrees(

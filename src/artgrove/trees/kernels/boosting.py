@@ -19,6 +19,7 @@ from artgrove.trees.kernels.gradient_cuts import CutSearch, find_cut
 
 _CHUNK = 2048  # rows whose leaves are found at once
 _RIDGE, _RIDGE_ROWS = 1.0, 2.0  # added to a leaf's hessian: so much, and that of so many rows
+_SIGNIFICANT = 25.0  # the χ² from which a cut's gain counts in full toward importance
 _LARGEST_STEP = 1.0  # of a margin, unless the loss is squared
 
 
@@ -40,7 +41,7 @@ class NewTrees(NamedTuple):
     nodes: Ints
     terms: Ints
     values: Floats  # (nodes, outputs): what a leaf adds to the margin
-    gains: Floats  # of each node's cut
+    gains: Floats  # of each node's cut, less where it could be noise
     starts: Longs  # (trees + 1,)
 
 
@@ -84,6 +85,15 @@ def _sum(values: Floats, start: int, stop: int) -> float:
     for place in range(stop - (stop - start) % 4, stop):
         a += values[place]
     return a + b + c + d
+
+
+@inline
+def _variance(values: Floats, start: int, stop: int) -> float:
+    """About zero, from the first few of them."""
+    total, stop = 0.0, min(stop, start + 512)
+    for at in range(np.uint64(start), np.uint64(stop)):
+        total += values[at] * values[at]
+    return total / (stop - start)
 
 
 @routine
@@ -226,6 +236,10 @@ def boost(rounds: Rounds, search: CutSearch, trees: NewTrees, done: int, count: 
         ridge = _RIDGE + _RIDGE_ROWS * usual
         used = _grow(search, trees, root, rounds.leaves, spans, spare, ridge, usual)
         end = trees.starts[tree + 1] = root + used
+        # Without any signal, a cut's gain is about the variance of the gradients, times a χ².
+        noise = _SIGNIFICANT * _variance(search.gradients[0], start, stop) / usual
+        for node in range(root, end):
+            trees.gains[node] *= rounds.rate * min(trees.gains[node] / (noise + 1e-30), 1) ** 4
         for node in range(used):
             for output in range(outputs):
                 sums[node, 0, output] = cuts[node, cut.GRADIENT] * (outputs == 1)

@@ -32,6 +32,7 @@ class CutSearch(NamedTuple):
     cuts: Floats  # (nodes, 9)
     lanes: Floats  # (5, 2 · LANES): gains, thresholds, both sums on the left, and mixes
     random: Longs
+    mixed: float  # the share of nodes that try oblique cuts
 
 
 @inline
@@ -176,6 +177,5 @@ def find_cut(
             elif feature != best and lanes[0, lane] > second_gain:
                 second, second_gain = feature, lanes[0, lane]
     if cuts[node, FEATURE] >= 0:
-        _refine(
-            search, node, start, stop, second if uniform(search.random) < 0.5 else -1, ridge, least
-        )
+        oblique = uniform(search.random) < search.mixed
+        _refine(search, node, start, stop, second if oblique else -1, ridge, least)
