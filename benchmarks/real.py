@@ -2,6 +2,7 @@
 
 import time
 from contextlib import ExitStack
+from functools import partial
 from unittest.mock import patch
 
 import numpy as np
@@ -32,10 +33,10 @@ def measure(table, model, X):
     results = []
     for train, test in table.splits():
         known, new = X.iloc[train], X.iloc[test]
-        fit = seconds(lambda: model.fit(known, table.y[train]), 1)  # noqa: B023
+        fit = seconds(partial(model.fit, known, table.y[train]), 1)
         answer = model.predict if table.numeric else model.predict_proba
         error = table.error(table.y[test], answer(new), getattr(model, "classes_", None))
-        results.append((error, fit, seconds(lambda: answer(new))))  # noqa: B023
+        results.append((error, fit, seconds(partial(answer, new))))
     return np.mean(results, axis=0)
 
 
@@ -157,14 +158,10 @@ def intervals(tables):
 def threads(tables):
     rows = []
     for table in tables:
-        one, two = (
-            seconds(
-                lambda: grove_for(table, n_jobs=count)[0].fit(table.X, table.y),
-                2,
-                time.perf_counter,
-            )
-            for count in (1, 2)
+        fits = (
+            partial(grove_for(table, n_jobs=count)[0].fit, table.X, table.y) for count in (1, 2)
         )
+        one, two = (seconds(fit, 2, time.perf_counter) for fit in fits)
         rows.append(
             {
                 "Table": table.name,
@@ -202,7 +199,7 @@ def scale(_):
         ):
             known, wanted = (one > 0 if task == "classes" else one for one in (y, truth))
             models = ours(random_state=0), peer(n_jobs=1, verbose=-1)
-            times = [seconds(lambda: model.fit(X, known), 1) for model in models]  # noqa: B023
+            times = [seconds(partial(model.fit, X, known), 1) for model in models]
             errors = [100 * (1 - model.score(new, wanted)) for model in models]
             rows.append(
                 {

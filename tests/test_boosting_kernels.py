@@ -1,5 +1,7 @@
 """The slow stage's kernels and solvers against plain NumPy, SciPy and scikit-learn."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -235,7 +237,7 @@ def test_a_rows_keys_are_its_levels_its_words_and_its_pairs_of_words_once_each()
     )
     rows = sparse.csr_matrix((values, features, starts)).toarray()
     words = [(note or "").split() for note in notes]
-    tokens = [{*own, *zip(own, own[1:], strict=False)} for own in words]
+    tokens = [{*own, *itertools.pairwise(own)} for own in words]
     norms = linear_kernels._TEXT_NORM / np.sqrt([len(own) or 1 for own in tokens])
     shared = np.array([[len(one & other) for one in tokens] for other in tokens])
     towns = X["town"].fillna("").to_numpy()

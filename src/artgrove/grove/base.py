@@ -1,6 +1,6 @@
 """What groves and self-built hierarchies share: their voters, drift and class weights."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
 from typing import Annotated, Any, Literal
@@ -12,7 +12,9 @@ from artgrove.core.classifier import Batch
 from artgrove.core.estimator import Estimator
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Jobs, Seed, in_range
+from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingClassifier
+from artgrove.explain.marginals import Marginals
 from artgrove.grove.drift import DriftDetector, follow_drift
 from artgrove.grove.fitting import Runner, VoterTraining
 from artgrove.grove.learner import Learner, start_stream
@@ -69,8 +71,8 @@ class BaseGrove(Estimator):
         learner = (
             start_stream(batch, fit) if streaming else self._fit_voters(batch, seed, False, run)
         )
-        weights = batch.class_weights
-        return GroveState(batch.schema, batch.classes, learner, seed, weights)
+        marginals, weights = Marginals.learn(batch.schema, batch.matrix), batch.class_weights
+        return GroveState(batch.schema, batch.classes, learner, seed, weights, marginals=marginals)
 
     def _seed(self) -> int:
         return int(self._generator().integers(2**62))
@@ -110,6 +112,14 @@ class BaseGrove(Estimator):
             state.class_weights = state.learner.class_rows * state.learner.unit
         return bool(replaced)
 
+    def _attribution_of(self, answer: Any, baseline: Doubles) -> Attribution:
+        """`answer` takes a state and a matrix. Being a copy of a row is no column's doing."""
+        state = self.state_
+        marginals = state.marginals or Marginals.of_coding(state.schema, state.reference_rows.grid)
+        plain = replace(state, known=None) if getattr(state, "known", None) else state
+        in_blocks = partial(self._by_blocks, partial(answer, plain))
+        return Attribution(state.schema, marginals, in_blocks, baseline, state.column_use())
+
     def _by_blocks(self, answer: Any, matrix: Doubles) -> np.ndarray:
         # Each tree is fetched from memory once for a block, so long tables get long blocks.
         state = self.state_
@@ -122,6 +132,22 @@ class BaseGrove(Estimator):
 class BaseGroveClassifier(BaseGrove, ExplainingClassifier):
     network: Literal["tuned", "classic"] = "tuned"
     class_weight: dict[Any, float] | Literal["balanced"] | None = None
+
+    def contributions(self, X: Any) -> Doubles:
+        """(rows, columns + 1, classes): each column's signed part in the probabilities.
+
+        The last entry is the baseline, the share of each class. They add up to `predict_proba`.
+        """
+        matrix = self._read(X)
+        with progress.listening(None):
+            return self._attribution().contributions(matrix, self._probabilities(matrix))
+
+    def _attribution(self) -> Attribution:
+        weights = self.state_.class_weights
+        factors = self._class_factors(self.state_.classes, weights)
+        shares = weights if factors is None else weights * factors
+        answer = partial(type(self.state_).probabilities, factors=factors)
+        return self._attribution_of(answer, shares / shares.sum())
 
     def _fit(self, batch: Batch) -> Any:
         self._check_class_weight(batch.classes)

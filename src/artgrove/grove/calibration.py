@@ -18,6 +18,7 @@ _FEWEST_FOR_SCALES = 200
 _MOST_ROWS = 16_384
 _GROUPS, _GROUP_ROWS = 5, 150  # ranges of the prediction that are calibrated apart
 _LOW_SHARES = (0.5, 0.35, 0.65, 0.2, 0.8, 0.05)  # of the misses that may lie below an interval
+_AVERAGING = 0.14
 _LARGEST_ERROR = 8.0  # times the mean, for learning scales
 
 
@@ -81,6 +82,15 @@ class Calibration(Record):
             None,
             None,
         )
+
+    def shrink(self, held_out: Doubles, learned: Doubles) -> None:
+        """Allow for the mean of the folds' models, which errs less than each one that was tried.
+
+        It gains the more, the closer they fit their own rows: these are the same rows' errors
+        before and after they were learned.
+        """
+        closeness = 1 - abs(learned).sum() / (abs(held_out).sum() + 1e-300)
+        self.errors = self.errors * (1 - _AVERAGING * max(closeness, 0))
 
     def scales(self, rows: Shorts, predictions: Doubles) -> Doubles:
         if self.trees is None:

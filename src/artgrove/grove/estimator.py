@@ -16,6 +16,7 @@ from artgrove.core.classifier import Batch
 from artgrove.core.parameters import Array, Count
 from artgrove.core.splits import read_groups
 from artgrove.encoding.labels import read_weights
+from artgrove.explain.marginals import Marginals
 from artgrove.grove import fitting
 from artgrove.grove.background import Background
 from artgrove.grove.base import BaseGrove
@@ -176,6 +177,7 @@ class Grove(BaseGrove):
         )
 
     def _complete(self, state: Any, batch: Batch, streaming: bool, keeps_rows: bool) -> Any:
+        state.marginals = state.marginals or Marginals.learn(batch.schema, batch.matrix)
         state.background = Background.learn(batch, np.random.default_rng(state.seed))
         state.kept = KeptRows.after_fit(batch, self._budget, streaming) if keeps_rows else None
         return state

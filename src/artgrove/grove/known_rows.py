@@ -54,6 +54,12 @@ class KnownRows(Record):
         answers[rows] = _mixed(answers[rows], self.sums[places], self.prior_rows)
         return answers
 
+    def model_shares(self, matrix: Doubles) -> Doubles:
+        """How much of each row's answer is left to the rest of the model."""
+        (rows, places), shares = self._found(matrix), np.ones(len(matrix))
+        shares[rows] = self.prior_rows / (self.sums[places, -1] + self.prior_rows)
+        return shares
+
     def add(self, matrix: Doubles, targets: Doubles, weights: Doubles) -> None:
         """Later rows count where they equal known ones, whose answers would otherwise be stuck."""
         rows, places = self._found(matrix)

@@ -6,9 +6,11 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
+from artgrove.core import progress
 from artgrove.core.classifier import Batch
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
+from artgrove.explain.contributions import Attribution
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.estimator import Grove
 from artgrove.grove.fitting import Runner
@@ -78,6 +80,24 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         """Each row's low and high end, as (rows, 2)."""
         return self._by_blocks(self._intervals, self._read(X))
 
+    def contributions(self, X: Any) -> Doubles:
+        """(rows, columns + 1): each column's signed part in the number, in the target's units.
+
+        The last entry is the baseline, the mean target. They add up to `predict`.
+        """
+        matrix = self._read(X)
+        with progress.listening(None):
+            return self._attribution().contributions(matrix, self._predict(matrix)[:, None])[
+                :, :, 0
+            ]
+
+    def _attribution(self) -> Attribution:
+        bins = self.state_.bins
+        mean = bins.in_units(
+            np.average(bins.means, weights=self.state_.class_weights, keepdims=True)
+        )
+        return self._attribution_of(lambda state, matrix: state.predict(matrix)[:, None], mean)
+
     def _predict(self, matrix: Doubles) -> Doubles:
         return self._by_blocks(self.state_.predict, matrix)
 
@@ -146,6 +166,16 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         )
         if parts.rows is not None and parts.margins is not None:
             self._learn_copies(state, batch, parts.rows, parts.margins)
+            rows, held_out = (
+                parts.rows[:: len(parts.rows) // 256 + 1],
+                parts.margins[:: len(parts.rows) // 256 + 1],
+            )
+            calibration.shrink(
+                *(
+                    one[:, 0] - scaled[rows]
+                    for one in (held_out, state.scaled_means(batch.matrix[rows]))
+                )
+            )
         return self._complete(state, batch, streaming, keeps_rows=True)
 
     def _detector_after_refit(self, earlier: Any) -> Any:

@@ -93,7 +93,11 @@ class GroveRegressorState(GroveState):
         means, squares, scales = self.averaged(moments, matrix).T
         # A scale is a mean absolute error, whose square is 2/π of a normal variance.
         scales = np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
-        return self.known.mixed(means[:, None], matrix)[:, 0] if self.known else means, scales
+        if not (known := self.known):
+            return means, scales
+        return known.mixed(means[:, None], matrix)[:, 0], scales * np.sqrt(
+            known.model_shares(matrix)
+        )
 
     def check(self) -> None:
         super().check()

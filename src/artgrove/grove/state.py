@@ -11,6 +11,7 @@ from artgrove.boosting.stage import SlowStage, class_probabilities, vote_margins
 from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.encoding.labels import places_among
+from artgrove.explain.marginals import Marginals
 from artgrove.explain.reasons import Evidence
 from artgrove.explain.structure import Importances
 from artgrove.explain.tree_paths import PathExplainer
@@ -41,6 +42,7 @@ class GroveState(ClassifierState, TreeStructure):
     background: Background | None = None
     kept: KeptRows | None = None
     known: KnownRows | None = None
+    marginals: Marginals | None = None  # format 1 had none
     least_block: ClassVar[int] = 2048  # rows predicted at once
 
     @property
@@ -116,6 +118,10 @@ class GroveState(ClassifierState, TreeStructure):
             sums = np.zeros((len(self.known.sums), count + 1))
             sums[:, np.r_[places, count]] = self.known.sums
             self.known.sums = sums
+        if self.marginals:
+            first = self.learner.first_rows
+            rows = np.vstack([first.matrix, batch.matrix]) if first else batch.matrix
+            self.marginals = self.marginals.extended(self.schema, batch.schema, rows)
         self.schema, self.classes = batch.schema, batch.classes
         self.class_weights = self.class_weights + batch.class_weights
 
@@ -129,6 +135,10 @@ class GroveState(ClassifierState, TreeStructure):
             return super().importances()
         method = "Each column's share of the loss that cuts removed, beyond what noise would."
         return Importances(method, self.slow.importance / self.slow.importance.sum())
+
+    def column_use(self) -> Doubles:
+        """How much any part leans on each column, rightly or not."""
+        return (self.importances().shares + super().importances().shares) / 2
 
     def evidence(self, question: Question) -> Iterator[Evidence]:
         ensemble = self.learner.ensemble
@@ -150,6 +160,8 @@ class GroveState(ClassifierState, TreeStructure):
             require((self.slow.loss >= LOGISTIC) == (type(self) is GroveState), "loss")
         if self.background:
             self.background.check(self.schema)
+        if self.marginals:
+            self.marginals.check(self.schema)
         if self.known:
             self.known.check(classes if type(self) is GroveState else 1)
 

@@ -24,6 +24,7 @@ from artgrove.core.parameters import (
 from artgrove.encoding.cells import level_text
 from artgrove.encoding.coding import add_features, learn_coding
 from artgrove.encoding.labels import places_among, read_labels
+from artgrove.explain.marginals import Marginals
 from artgrove.grove import fitting
 from artgrove.grove.base import BaseGroveClassifier
 from artgrove.grove.learner import REFERENCE_SHARE
@@ -203,7 +204,14 @@ class HierarchyClassifier(BaseGroveClassifier):
         weighs_rows = self.estimator is not None and not hasattr(self.estimator, "predict_proba")
         weights = batch.class_weights
         state = EstimatorTreeState(
-            batch.schema, batch.classes, tree, reference, weighs_rows, seed, weights
+            batch.schema,
+            batch.classes,
+            tree,
+            reference,
+            weighs_rows,
+            seed,
+            weights,
+            Marginals.learn(batch.schema, batch.matrix),
         )
         batch = self._weighted(state, batch, weights)
         clone = partial(self._clone, state, batch)
@@ -251,6 +259,8 @@ class HierarchyClassifier(BaseGroveClassifier):
         tree = state.tree if own else deepcopy(state.tree)
         tree.learn_taxonomy(batch, partial(self._clone, state, batch), streaming=True)
         state.tree, state.class_weights = tree, weights
+        if state.marginals:
+            state.marginals = state.marginals.extended(state.schema, batch.schema, batch.matrix)
         if batch.classes is not state.classes:
             reference.relabel(places, len(batch.classes))
         coding = add_features(reference.grid, batch.schema, batch.matrix)

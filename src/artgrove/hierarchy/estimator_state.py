@@ -9,8 +9,9 @@ import numpy as np
 
 from artgrove.core.classifier import Classifier, ClassifierState
 from artgrove.encoding.schema import Schema
+from artgrove.explain.marginals import Marginals
 from artgrove.explain.reasons import Evidence, Step
-from artgrove.explain.structure import Nodes, Route, Structure
+from artgrove.explain.structure import Nodes, Route, Structure, column_shares
 from artgrove.explain.wording import Question
 from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
 from artgrove.hierarchy.inputs import matrix_for
@@ -29,6 +30,7 @@ class EstimatorTreeState(ClassifierState, Structure):
     weighs_rows: bool  # class weights went into the rows' weights, and so do not scale the votes
     seed: int
     class_weights: Doubles  # of all rows so far
+    marginals: Marginals | None  # format 1 had none
     least_block: ClassVar[int] = 4096  # rows predicted at once: each block calls every node
 
     @property
@@ -60,11 +62,16 @@ class EstimatorTreeState(ClassifierState, Structure):
 
         return Nodes(topology, np.zeros(1, np.int64), 0, self.tree.names.__getitem__, counts)
 
+    def column_use(self) -> Doubles:
+        return column_shares(self.reference_rows.grid, len(self.schema.inputs))
+
     def evidence(self, question: Question) -> Iterator[Evidence]:
         return _evidence(self.tree, question)
 
     def check(self) -> None:
         self.tree.check(self.schema)
+        if self.marginals:
+            self.marginals.check(self.schema)
         weights = self.class_weights
         require(weights.shape == self.classes.shape and within(weights, 0, 1e308), "counts")
         self.reference_rows.check(self.schema, self.reference_rows.grid, len(self.classes))

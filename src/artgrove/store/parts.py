@@ -24,6 +24,7 @@ from artgrove.encoding.binning import Binning
 from artgrove.encoding.derivation import Derivation
 from artgrove.encoding.features import Coding
 from artgrove.encoding.schema import Column, Schema
+from artgrove.explain.marginals import Marginals
 from artgrove.grove.background import Background
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.drift import DriftDetector
@@ -83,7 +84,7 @@ _REGRESSOR |= {"misses": float64, "background": float}
 _REGRESSOR_TRAINING = {"sample": "rows"} | _all(int, "seen unreviewed seed")
 _GROVE = _CLASSIFIER | {"learner": "learner", "class_weights": float64}
 _GROVE |= {"slow": Maybe("slow_stage"), "background": Maybe("background")}
-_GROVE |= {"known": Maybe("known_rows")}
+_GROVE |= {"known": Maybe("known_rows"), "marginals": Maybe("marginals")}
 _GROVE_TRAINING = {"detector": "drift_detector", "seed": int, "kept": Maybe("kept_rows")}
 
 # The kinds of state that each estimator may have.
@@ -220,7 +221,7 @@ PARTS = {
         EstimatorTreeState,
         _CLASSIFIER
         | {"tree": "estimator_tree", "reference_rows": "reference_rows", "weighs_rows": bool}
-        | {"class_weights": float64},
+        | {"class_weights": float64, "marginals": Maybe("marginals")},
         {"seed": int},
     ),
     "estimator_tree": Part(
@@ -255,6 +256,7 @@ PARTS = {
         | _all(int64, "features starts")
         | _all(int32, "node_kind node_test node_level first_child terms"),
     ),
+    "marginals": Part(Marginals, {"values": float64, "rows": int}),
     "known_rows": Part(KnownRows, {"keys": int64, "sums": float64, "prior_rows": float}),
     "level_statistics": Part(LevelStatistics, _all(int64, "terms keys") | {"values": int16}),
     "linear": Part(

@@ -89,7 +89,7 @@ class _Migration:
         return (
             new
             | {"class_weights": 1.0 * new["learner"]["class_rows"]}
-            | dict.fromkeys(["slow", "background", "kept", "known"])
+            | dict.fromkeys(["slow", "background", "kept", "known", "marginals"])
         )
 
     def coding(self, old: Data) -> Data:
@@ -165,7 +165,7 @@ class _Migration:
         tree = self.part("estimator_tree", committee, "parents", members=members, coding=coding)
         return self.part(
             "estimator_hierarchy", old, tree=tree, reference_rows=reference, weighs_rows=weighs_rows
-        ) | {"class_weights": 1.0 * reference["class_rows"]}
+        ) | {"class_weights": 1.0 * reference["class_rows"], "marginals": None}
 
     def regressor(self, kind: str, old: Data, model: Data) -> Data:
         sample = self.part("rows", old["sample"], "matrix y")
