@@ -15,7 +15,9 @@ _COLUMNS = 64  # in which neighbours are looked for, at most
 def _cell_hash(bits: int, column: int) -> int:
     mixed = (np.uint64(bits) ^ np.uint64(bits) >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
     mixed = (mixed ^ mixed >> np.uint64(29)) + np.uint64(column + 1)
-    return np.int64(mixed * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(2) ^ mixed >> np.uint64(33))
+    return int(
+        np.int64(mixed * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(2) ^ mixed >> np.uint64(33))
+    )
 
 
 @kernel

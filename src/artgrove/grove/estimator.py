@@ -31,7 +31,7 @@ from artgrove.trees.settings import BEST_CUT, OBLIQUE_CUT, RANDOM_CUT, TreeSetti
 _VOTERS, _STREAM_VOTERS = 60, 9  # in a stream, 60 gain under a point and cost most of the speed
 _FIRST_JOBS = 2  # of each kind, which make 24 voters. The rest are grown only if they would count
 # Each kind keeps one job, and one more for each of these shares that the voters' weight passes.
-_SHARES = (0.2, 0.35, 0.45, 0.5, 0.55, 0.6, 0.65)
+_SHARES = (0.15, 0.28, 0.36, 0.42, 0.48, 0.54, 0.6)
 _MANY_ROWS = 100_000  # past which they cost too much
 _VOTER_SHARE = 0.7  # of the budget, beside a slow stage and the rows that it keeps
 _KNOWN_SHARE = 40  # the rows of a table with copies may take a fortieth

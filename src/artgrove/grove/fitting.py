@@ -65,7 +65,8 @@ def jobs_for(
     generator: np.random.Generator,
 ) -> list[Job]:
     """A job for every FOLDS trees, given each group's settings and its count of trees."""
-    share, jobs = int(_BATCH_SHARE * budget) // sum(count for _, count in groups), []
+    share = int(_BATCH_SHARE * budget) // sum(count for _, count in groups)
+    jobs: list[Job] = []
     for settings, count in groups:
         folds = 1 if settings.classic or rows < _FEWEST_TO_HOLD_OUT else FOLDS
         # Keep enough of a pure region's shape for a class that comes later to be told from it.

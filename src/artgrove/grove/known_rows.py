@@ -39,7 +39,7 @@ class KnownRows(Record):
             np.column_stack([targets, np.ones(len(codes))])
             * (batch.weights / batch.weights.mean())[:, None]
         )
-        sums = np.column_stack([np.bincount(codes, column) for column in own.T])
+        sums = np.column_stack([np.bincount(codes, column) for column in own.T]).astype(np.float64)
         others = (sums[codes[rows]] - own[rows]).clip([-np.inf] * targets.shape[1] + [0])
         errors = [
             np.square(_mixed(answers, others, prior) - targets[rows]).sum() for prior in _PRIOR_ROWS

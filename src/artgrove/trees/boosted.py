@@ -9,7 +9,7 @@ import numpy as np
 from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
 from artgrove.kernels.boxes import padded
 from artgrove.kernels.checks import require, within
-from artgrove.kernels.losses import SOFTMAX, SQUARED
+from artgrove.kernels.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED
 from artgrove.trees.kernels import layout as at
 from artgrove.trees.kernels.boosted_predictor import ROW_LANES, add_values
 from artgrove.trees.kernels.boosting import NewTrees, Rounds, boost
@@ -19,7 +19,8 @@ _COLUMNS = at.CHILD + 1  # of a node: it has no boxes, and keeps no count
 _NAMES = ("node_kind", "node_test", "node_level", "first_child")
 _MOST_ROUNDS = 2000
 _MIXED = 0.5
-_DOUBLING, _HIGHEST_RATE = 100, 0.3  # the first rate has doubled after so many rounds
+_DOUBLING = {SQUARED: 100, POISSON: 100, LOGISTIC: 600, SOFTMAX: 600}  # rounds, for the rate
+_HIGHEST_RATE = 0.3
 _WINDOW = 2**15  # rows that one tree learns from at least, or an eighth of all
 
 
@@ -90,7 +91,7 @@ class Booster:
         """Go on to so many rounds in all, and no more than `most`."""
         done, self._done = self._done, rounds
         # Noisy tables stop within the first short steps. Those that go on bear longer ones.
-        rate = min(self._rounds.rate * (1 + done / _DOUBLING), _HIGHEST_RATE)
+        rate = min(self._rounds.rate * (1 + done / _DOUBLING[self._rounds.loss]), _HIGHEST_RATE)
         return boost(
             self._rounds._replace(rate=rate), self._search, self._trees, done, rounds - done
         )
