@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
-from artgrove.encoding.schema import Column
+from artgrove.encoding.schema import Column, Schema
 from artgrove.kernels.arrays import Doubles, Flags
 
 _LEVELS_SHOWN = 8
@@ -45,6 +45,10 @@ class Condition:
         low, high = (cuts[inside[0]], cuts[inside[-1] + 1]) if len(inside) else (np.inf, np.inf)
         return cls(column.name, column.kind, low, high, missing=missing)
 
+    def place_in(self, schema: Schema) -> int:
+        """Of its column in the matrix."""
+        return [column.name for column in schema.columns].index(self.column)
+
     @property
     def bound(self) -> float:
         """The finite end of a range that has one."""
@@ -79,11 +83,11 @@ class Condition:
         if self.symbol != "*":
             return f"{self.column} = {self.symbol if self.kind == 'bit' else self.symbol == '1'}"
         if self.high == np.inf:
-            return f"{self.column} > {self._value(self.low)}"
-        upper = f"{self.column} <= {self._value(self.high)}"
-        return upper if self.low == -np.inf else f"{self._value(self.low)} < {upper}"
+            return f"{self.column} > {self.text_of(self.low)}"
+        upper = f"{self.column} <= {self.text_of(self.high)}"
+        return upper if self.low == -np.inf else f"{self.text_of(self.low)} < {upper}"
 
-    def _value(self, number: float) -> str:
+    def text_of(self, number: float) -> str:
         if self.kind == "date":
             with suppress(OverflowError):
                 return str(moment_of(number)).removesuffix(" 00:00:00")

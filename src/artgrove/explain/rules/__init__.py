@@ -1,1 +1,1 @@
-"""A short ordered list of rules, drawn from a classifier's boxes."""
+"""A short ordered list of rules that sums up a model."""

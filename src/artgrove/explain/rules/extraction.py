@@ -1,42 +1,46 @@
-"""From a fitted classifier and its rows to a rule list."""
+"""From a fitted model and its rows to a rule list."""
 
+from collections import Counter
 from itertools import starmap
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
+from sklearn.base import is_regressor
 
 from artgrove.core.classifier import Batch, Classifier
-from artgrove.core.parallel import by_blocks
-from artgrove.encoding.binning import FINE_BINS, Binning, round_cuts
+from artgrove.core.estimator import Estimator
+from artgrove.encoding.binning import FINE_BINS, Binning
 from artgrove.encoding.coding import spread_sample
-from artgrove.encoding.labels import extend_labels, places_among
+from artgrove.encoding.column import DerivedColumn
+from artgrove.encoding.labels import extend_labels
+from artgrove.encoding.targets import read_targets
 from artgrove.explain.conditions import Condition
 from artgrove.explain.rules.boxes import rows_in_boxes, seeds_of
 from artgrove.explain.rules.premises import Climber, bins_by_column
-from artgrove.explain.rules.rule_list import IfThen, RuleList, without_needless
+from artgrove.explain.rules.pruning import pruned
+from artgrove.explain.rules.rule_list import IfThen, RuleList
 from artgrove.explain.rules.search import Search
-from artgrove.explain.structure import column_shares
-from artgrove.kernels.arrays import Bytes, Doubles, Longs
+from artgrove.explain.rules.targets import targets_of
+from artgrove.explain.rules.thresholds import thresholds
+from artgrove.explain.structure import Structure, column_shares
+from artgrove.kernels.arrays import Longs
 from artgrove.trees.quantizer import WIDEST, Quantizer
 
 _SEARCH_ROWS = 20_000
 _BOX_ROWS = 2000
 _COLUMNS = 48  # that rules may test: in a wider table, the most important
 _PRICE = 0.007  # the rows that a test must put right, for each unit of √rows
-_ROWS = 12_000  # real and made up, unless the real ones are more
-_COPIES = 20  # made-up rows for each real one, at most
-_CANDIDATES = 8
-_SWAPPED = 0.35
-_TRUTH = 0.5  # how much a real row's label counts beside the model's opinion of it
-_CLASSES = 100  # that rules may answer, at least
 
 
-def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
-    """A short ordered list of rules that answers much as a fitted classifier does.
+def extract_rules(
+    model: Any, X: Any, y: Any, max_rules: int = 20, min_samples_leaf: int = 5
+) -> RuleList:
+    """A short ordered list of rules that answers much as a fitted classifier or regressor does.
 
     `X` and `y` are labelled rows, usually those that the model learned. `max_rules` counts the
-    last rule, which takes all rows that are left. The same input always gives the same list.
+    last rule, which takes all rows that are left. Each rule answers at least `min_samples_leaf`
+    of the rows. The model's `class_weight` holds. The same input always gives the same list.
 
     >>> from artgrove import FuzzyARTMAPClassifier
     >>> X = np.arange(100).reshape(-1, 1)
@@ -45,94 +49,76 @@ def extract_rules(model: Any, X: Any, y: Any, max_rules: int = 20) -> RuleList:
     >>> rules.predict([[70], [70.1]]).tolist()
     ['young', 'old']
     """
-    batch = _checked(model, X, y, max_rules)
+    for name, value in {"max_rules": max_rules, "min_samples_leaf": min_samples_leaf}.items():
+        if not isinstance(value, Integral) or isinstance(value, bool) or value < 1:
+            raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
+    batch = _checked(model, X, y)
     sample = batch.take(spread_sample(len(batch.matrix), _SEARCH_ROWS))
-    places = _columns(model, sample)
+    fewest = min_samples_leaf * len(sample.matrix) // len(batch.matrix)
+    rules = pruned(_searched(model, sample, int(max_rules), fewest), batch, min_samples_leaf)
+    return RuleList(rules, batch, model.state_.origin)
+
+
+def _searched(model: Any, batch: Batch, max_rules: int, fewest: int) -> list[IfThen]:
+    places = _columns(model, batch)
     if len(places) == 0:
-        commonest = IfThen((), int(np.bincount(batch.labels).argmax()))
-        return RuleList([commonest], batch, model.state_.origin)
-    columns, matrix = [batch.schema.columns[place] for place in places], sample.matrix[:, places]
-    bins = Binning.learn(columns, matrix, round_cuts, FINE_BINS)
-    targets = _targets(model, sample, bins_by_column(bins, matrix), max_rules)
-    cells, price = bins_by_column(bins, targets.matrix[:, places]), _PRICE * len(matrix) ** 0.5
+        targets = targets_of(model, batch, np.zeros((1, len(batch.matrix)), np.uint8), max_rules)
+        return [IfThen((), int(targets.labels[targets.payoffs.sum(axis=1).argmax()]))]
+    columns, matrix = [batch.schema.columns[place] for place in places], batch.matrix[:, places]
+    bins = Binning.learn(columns, matrix, thresholds, FINE_BINS)
+    targets = targets_of(model, batch, bins_by_column(bins, matrix), max_rules)
+    cells, price = bins_by_column(bins, targets.matrix[:, places]), _PRICE * targets.noise
     climber = Climber(bins, cells, price, np.array([one.kind == "number" for one in columns]))
 
-    some = spread_sample(len(targets.matrix), _BOX_ROWS)
-    boxes = list(rows_in_boxes(model.state_, np.array(targets.matrix[some])))
-    cells, labels = climber.cells[:, some], targets.payoffs[:, some].argmax(axis=0)
-    seeds = seeds_of(boxes, bins, np.ascontiguousarray(cells), labels)
+    seeds = []
+    if isinstance(model.state_, Structure):
+        some = spread_sample(len(targets.matrix), _BOX_ROWS)
+        boxes = list(rows_in_boxes(model.state_, np.array(targets.matrix[some])))
+        cells, labels = climber.cells[:, some], targets.payoffs[:, some].argmax(axis=0)
+        seeds = seeds_of(boxes, bins, np.ascontiguousarray(cells), labels)
 
-    rules = []
-    for premise, label, _ in Search(climber, targets.payoffs).run(seeds, int(max_rules)):
+    rules, search = [], Search(climber, targets.payoffs, len(matrix), fewest)
+    for premise, label, _ in search.run(seeds, max_rules):
         parts = ((columns[at], bins.marks_of(at), premise[at].accepted) for at in sorted(premise))
-        rules.append(IfThen(tuple(starmap(Condition.of_bins, parts)), int(targets.classes[label])))
-    return RuleList(without_needless(rules, batch), batch, model.state_.origin)
+        rules.append(IfThen(tuple(starmap(Condition.of_bins, parts)), int(targets.labels[label])))
+    return rules
 
 
-def _checked(model: Any, X: Any, y: Any, max_rules: Any) -> Batch:
-    if not isinstance(model, Classifier):
+def _checked(model: Any, X: Any, y: Any) -> Batch:
+    if not (isinstance(model, Classifier) or (isinstance(model, Estimator) and is_regressor(model))):
         raise TypeError(
-            f"model must be one of artgrove's classifiers, not a {type(model).__name__}. From a "
-            "Pipeline, pass its last step and the rows as that step gets them."
+            f"model must be one of artgrove's classifiers or regressors, not a "
+            f"{type(model).__name__}. From a Pipeline, pass its last step and the rows as that "
+            "step gets them."
         )
-    if not isinstance(max_rules, Integral) or isinstance(max_rules, bool) or int(max_rules) < 1:
-        raise ValueError(f"max_rules must be a whole number of at least 1, not {max_rules!r}.")
     matrix = model._read(X)
-    if len(matrix) == 0:
+    if (rows := len(matrix)) == 0:
         raise ValueError("X has 0 rows, so there is nothing to draw rules from.")
-    classes, labels = extend_labels(model.classes_, y, len(matrix))
-    return Batch(model.state_.schema, matrix, classes, labels, np.ones(len(matrix)))
+    schema, weights = model.state_.schema, np.ones(rows)
+    if isinstance(model, Classifier):
+        return Batch(schema, matrix, *extend_labels(model.classes_, y, rows), weights)
+    targets = read_targets(y, rows)
+    return Batch(schema, matrix, np.arange(2), 1 * (targets > targets.mean()), weights, targets)
 
 
 def _columns(model: Any, batch: Batch) -> Longs:
-    """The user's own columns, apart from text and vectors, on which no condition can be put."""
+    """The user's own columns, apart from text and vectors, and what is derived from dates."""
     schema = batch.schema
-    places = np.flatnonzero([column.kind not in ("text", "vector") for column in schema.inputs])
+    names = Counter(column.name for column in schema.columns)
+    places = np.flatnonzero(
+        [
+            schema.inputs[one.source].kind == "date" and one.kind != "empty" and names[one.name] == 1
+            if isinstance(one, DerivedColumn)
+            else one.kind not in ("text", "vector")
+            for one in schema.columns
+        ]
+    )
     if len(places) <= _COLUMNS:
         return places
     importance = getattr(model, "feature_importances_", np.zeros(1))
-    if not importance.any():
+    if importance.any():
+        importance = importance[schema.sources]
+    else:
         coding = Quantizer.learn(batch.schema, batch.matrix, batch.labels, WIDEST).coding
         importance = column_shares(coding, len(schema.columns))
     return np.sort(places[np.argsort(-importance[places], kind="stable")[:_COLUMNS]])
-
-
-class Targets(NamedTuple):
-    matrix: Doubles  # the real rows come first
-    classes: Longs  # places in the batch's classes
-    payoffs: Doubles  # (classes, rows): what each answer earns. A real row is worth about 1
-
-
-def _targets(model: Classifier, batch: Batch, cells: Bytes, max_rules: int) -> Targets:
-    """The real rows, and more rows near them that the model labels.
-
-    A short list fitted to a few hundred rows follows their noise. The model has smoothed that away.
-    """
-    real = len(batch.matrix)
-    matrix = np.vstack([batch.matrix, _crossed(batch, cells)])
-    counts = np.bincount(batch.labels, minlength=len(batch.classes))
-    classes = np.sort(np.argsort(-counts, kind="stable")[: max(_CLASSES, max_rules)])
-    known = places_among(batch.classes, model.classes_)
-
-    def opinion(rows: Doubles) -> Doubles:
-        shares = np.zeros((len(rows), len(batch.classes)))
-        shares[:, known] = model._probabilities(rows)
-        return shares[:, classes]
-
-    payoffs = np.ascontiguousarray(by_blocks(opinion, matrix, getattr(model, "n_jobs", 1)).T)
-    payoffs[:, :real] *= 1 - _TRUTH
-    payoffs[:, :real] += _TRUTH * (classes[:, None] == batch.labels)
-    return Targets(matrix, classes, payoffs * (real / len(matrix)))
-
-
-def _crossed(batch: Batch, cells: Bytes) -> Doubles:
-    """Rows that take some of their cells from another row, the nearest of a few."""
-    matrix, schema = batch.matrix, batch.schema
-    generator, real = np.random.default_rng(0), len(matrix)
-    own = np.arange(np.clip(_ROWS - real, 0, _COPIES * real)) % real
-    candidates = generator.integers(real, size=(_CANDIDATES, len(own)))
-    ranks = (cells / np.maximum(cells.std(axis=1, keepdims=True), 1e-9)).astype(np.float32).T.copy()
-    distances = [np.abs(ranks[other] - ranks[own]).sum(axis=1) for other in candidates]
-    partners = candidates[np.argmin(distances, axis=0), np.arange(len(own))]
-    swapped = generator.random((len(own), len(schema.inputs)), np.float32) < _SWAPPED
-    return np.where(swapped[:, schema.matrix_sources], matrix[partners], matrix[own])

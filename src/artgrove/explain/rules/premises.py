@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from artgrove.encoding.binning import Binning
+from artgrove.explain.rules.thresholds import digits_of
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 
 MOST_TESTS = 5  # in a rule. A range with two ends counts as two
@@ -34,10 +35,6 @@ def bins_by_column(bins: Binning, matrix: Doubles) -> Bytes:
     return np.where(np.isnan(matrix), np.uint8(bins.width - 1), bins.assign(matrix)).T.copy()
 
 
-def _digits(number: float) -> int:
-    return len(f"{abs(number):.14e}".partition("e")[0].replace(".", "").rstrip("0")) or 1
-
-
 class Climber:
     """Finds the premise whose rows have the most benefit, less a `price` for each test."""
 
@@ -48,7 +45,7 @@ class Climber:
         offsets = np.arange(len(cells), dtype=np.int16) * np.int16(bins.width)
         self._flat = np.ascontiguousarray(cells.T + offsets)
         self._gaps = (cells == bins.width - 1).any(axis=1)
-        digits = np.where(numbers[:, None], np.vectorize(_digits)(marks), 1)
+        digits = np.where(numbers[:, None], np.vectorize(digits_of)(marks), 1)
         is_cut = np.isfinite(marks) & bins.ordered[:, None]
         self._cut_costs = np.where(is_cut, price * (1 + _DIGIT * (digits - 1)), np.inf)
         self._categories = np.flatnonzero(~bins.ordered)

@@ -23,10 +23,13 @@ class Draft(NamedTuple):
 
 
 class Search:
-    """`payoffs` is (classes, rows): what a row pays for each answer. The last rule has no tests."""
+    """`payoffs` is (answers, rows): what a row pays for each. The last rule has no tests.
 
-    def __init__(self, climber: Climber, payoffs: Doubles) -> None:
-        self.climber, self.payoffs = climber, payoffs
+    A rule must take at least `fewest` of the first `real` rows.
+    """
+
+    def __init__(self, climber: Climber, payoffs: Doubles, real: int, fewest: int) -> None:
+        self.climber, self.payoffs, self.real, self.fewest = climber, payoffs, real, fewest
         self.rows = np.arange(payoffs.shape[1])
         self.wanted, self.most = payoffs.argmax(axis=0), payoffs.max(axis=0)
 
@@ -91,8 +94,12 @@ class Search:
         premise = self._climbed(seed.premise, benefit * (first >= place))
         cover = self.climber.cover(premise)
         gain, place = _best_place(cover, first, benefit)
-        gain = gain - self._cost(premise) if premise else -np.inf
-        return gain, place, Draft(premise, seed.label, cover)
+        taken = cover & (first >= place)
+        if not premise or np.count_nonzero(taken[: self.real]) < self.fewest:
+            return -np.inf, place, Draft(premise, seed.label, cover)
+        totals = self.payoffs @ taken  # its rows have changed, and so may their best answer
+        gain += totals.max() - totals[seed.label] - self._cost(premise)
+        return gain, place, Draft(premise, int(totals.argmax()), cover)
 
     def _climbed(self, premise: Premise, benefit: Doubles) -> Premise:
         """A premise that loses would just shrink to nothing, so its losses count less at first."""
