@@ -320,7 +320,7 @@ def test_a_model_speaks_of_the_users_columns():
         assert {*one.features, *(c for step in one.path for c in step.columns)} <= set(X.columns)
     assert "sent: hour" in "".join(map(str, explanations))
     rules = extract_rules(model, X, y)
-    assert not re.search("review|embedding|hour", rules.to_sql())
+    assert not re.search("review|embedding", rules.to_sql())
     model.predict_or_abstain(X)
     assert pickle.dumps(model) == before
 

@@ -3,19 +3,27 @@
 import itertools
 import pickle
 import re
-import sqlite3
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 from commands import refusal, run
+from databases import in_duckdb, in_sqlite
 from models import CLASSIFIERS, name_of, raw_table, seeded
 from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
-from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier, extract_rules
+from artgrove import (
+    FuzzyARTMAPClassifier,
+    FuzzyARTMAPRegressor,
+    GroveClassifier,
+    GroveRegressor,
+    HierarchyClassifier,
+    PASSRegressor,
+    extract_rules,
+    save,
+)
 from artgrove.core.classifier import Batch
 from artgrove.datasets import load_letter
 from artgrove.encoding.binning import FINE_BINS, Binning, round_cuts
@@ -23,7 +31,8 @@ from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Schema
 from artgrove.explain.conditions import Condition
 from artgrove.explain.rules.premises import Climber, bins_by_column, cost_of
-from artgrove.explain.rules.rule_list import IfThen, RuleList, without_needless
+from artgrove.explain.rules.pruning import pruned, without_needless
+from artgrove.explain.rules.rule_list import IfThen, RuleList
 
 COMMITTEES = [
     HierarchyClassifier(taxonomy={0: "low", 1: "low", 2: "high"}),
@@ -34,12 +43,6 @@ ODD = ["<b>x</b>", "[red]", "$x^$", 'O\'Neil "a"', "日本", "é", "a\nb"]
 
 def rules_for(X, y, **options):
     return extract_rules(FuzzyARTMAPClassifier(random_state=0).fit(X, y), X, y, **options)
-
-
-def in_sqlite(sql, frame):
-    with closing(sqlite3.connect(":memory:")) as database:
-        frame.to_sql("t", database, index=False)
-        return [answer for (answer,) in database.execute(f"SELECT {sql} FROM t")]
 
 
 def odd_table(rows, seed, levels=ODD):
@@ -203,8 +206,9 @@ def test_round_numbers_lie_in_their_gaps_at_any_scale():
 @pytest.mark.parametrize("y", [["a"] * 4, [True, True, False, False], [7, 7, -1, -1]])
 def test_tiny_tables_and_labels_of_any_type(y):
     X = pd.DataFrame({"x": [1, 2, 3, 4], "same": 1, "empty": np.nan})
-    rules = rules_for(X, y)
+    rules = rules_for(X, y, min_samples_leaf=1)
     assert rules.predict(X).tolist() == in_sqlite(rules.to_sql(), X) == y
+    assert len(rules_for(X, y)) == 1
     assert len(rules_for(X, y, max_rules=1)) == 1
 
 
@@ -218,6 +222,7 @@ def test_bad_input_is_named():
     model = FuzzyARTMAPClassifier().fit(X, y)
     for arguments, error, words in [
         ((model, X, y, 0), ValueError, "max_rules"),
+        ((model, X, y, 5, 0), ValueError, "min_samples_leaf"),
         ((model, X, y[:5]), ValueError, "y has 5"),
         ((model, X[:0], y[:0]), ValueError, "0 rows"),
         ((model, X.drop(columns="size"), y), ValueError, "'size'"),
@@ -243,6 +248,12 @@ def test_the_command_prints_text_sql_and_files(tmp_path, monkeypatch):
     sql = run("rules", "m", "t.csv", "--sql", "--test", "t.csv").out
     assert sql == (tmp_path / "r.sql").read_text()
     assert np.mean(in_sqlite(sql, table) == table["y"]) > 0.98
+    duck = run("rules", "m", "t.csv", "--sql", "--dialect", "duckdb", "--out", "d.sql").out
+    assert duck == (tmp_path / "d.sql").read_text()
+    assert in_duckdb(duck, pl.from_pandas(table)) == in_sqlite(sql, table)
+    assert (
+        len(run("rules", "m", "t.csv", "--json", "--min-samples-leaf", "101").json()["rules"]) == 1
+    )
     assert "t.csv is an input" in refusal("rules", "m", "t.csv", "--out", "t.csv")
     assert ".sql, .csv or .txt" in refusal("rules", "m", "t.csv", "--out", "r.xlsx")
 
@@ -256,3 +267,78 @@ def test_the_command_does_not_score_on_rows_that_the_model_learned(tmp_path, mon
     result = run("rules", "m", "noise.csv", "--json", "--max-rules", "5").json()
     assert len(result["rules"]) <= 5
     assert max(result["held_out"]["accuracy"], result["held_out"]["model_accuracy"]) < 0.42
+
+
+@pytest.mark.parametrize("class_weight", ["balanced", {"bad": 12}])
+@pytest.mark.parametrize("kind", [GroveClassifier, HierarchyClassifier])
+def test_a_weighted_models_rules_keep_its_recall(kind, class_weight):
+    generator = np.random.default_rng(0)
+    X = generator.normal(size=(12_000, 4))
+    y = np.where(X[:, 0] + X[:, 1] + generator.logistic(size=len(X)) > 3.8, "bad", "good")
+    model = kind(class_weight=class_weight, random_state=0).fit(X[:4000], y[:4000])
+    rules, bad = extract_rules(model, X[:4000], y[:4000]), X[4000:][y[4000:] == "bad"]
+    recall = np.mean(model.predict(bad) == "bad")
+    assert recall > 0.5
+    assert np.mean(rules.predict(bad) == "bad") == pytest.approx(recall, abs=0.1)
+
+
+@pytest.mark.parametrize("odd", [slice(3), slice(-3, None)])
+def test_no_rule_answers_under_five_rows_unless_asked(odd):
+    X, y = np.arange(60.0)[:, None], np.array(["a"] * 30 + ["b"] * 30)
+    y[odd] = "c"
+    assert min(rule.n_rows for rule in rules_for(X, y)) >= 5
+    assert min(rule.n_rows for rule in rules_for(X, y, min_samples_leaf=1)) == 3
+
+
+def test_a_small_last_rule_goes_too():
+    schema, matrix = Schema.learn(np.arange(20)[:, None])
+    listed = [IfThen((Condition("x0", "number", high=high),), high) for high in (8, 17)]
+    batch = Batch(schema, matrix, np.arange(20), np.zeros(20, int), None)
+    assert pruned([*listed, IfThen((), 0)], batch, 5) == [listed[0], IfThen((), 17)]
+
+
+def prices(rows=600):
+    generator = np.random.default_rng(0)
+    X = pl.DataFrame(
+        {"area": generator.integers(20, 200, rows), "city": generator.choice(list("abc"), rows)}
+    )
+    return X, np.where(X["area"] > 100, np.where(X["city"] == "a", 950.5, 400), 120)
+
+
+@pytest.mark.parametrize("kind", [GroveRegressor, PASSRegressor, FuzzyARTMAPRegressor])
+def test_every_regressor_gives_the_true_rules(kind):
+    X, y = prices()
+    model = kind(random_state=0).fit(X, y)
+    rules = extract_rules(model, X, y, max_rules=3)
+    assert rules.predict(X).tolist() == y.tolist()
+    assert rules.score(X, y) == 1
+    assert rules.agreement(model, X) > 0.95
+    assert rules.to_frame()["mean_absolute_error"].to_list() == [0, 0, 0]
+    assert re.search(r" 950\.5  \(support [0-9.]+%, error 0\)", str(rules))
+
+
+@pytest.mark.parametrize("scale", [0, 1e-9, 1e12])
+def test_a_rule_answers_the_mean_of_its_rows(scale):
+    X = np.random.default_rng(0).random((400, 3))
+    y = scale * (X[:, 0] + X[:, 1] ** 2)
+    rules = extract_rules(GroveRegressor(6, random_state=0).fit(X, y), X, y)
+    assert rules.score(X, y) > 0.9
+    for place, rule in enumerate(rules):
+        own = y[rules.apply(X) == place]
+        assert rule.prediction == pytest.approx(own.mean(), abs=scale / 1000)
+        assert rule.mean_absolute_error == pytest.approx(
+            abs(own - rule.prediction).mean(), abs=0, rel=1e-9
+        )
+
+
+def test_the_command_gives_rules_for_a_number(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = prices()
+    X.with_columns(price=y).write_csv("t.csv")
+    save(GroveRegressor(6, random_state=0).fit(X, y), "grove")
+    run("train", "t.csv", "--target", "price", "--model", "pass", "--out", "pass")
+    for model in ("grove", "pass"):
+        result = run("rules", model, "t.csv", "--target", "price", "--json").json()
+        assert in_sqlite(result["sql"], X) == y.tolist()
+        assert result["held_out"]["r2"] > 0.95
+    assert "R²         1.000" in run("rules", "pass", "t.csv", "--test", "t.csv").out

@@ -1,8 +1,9 @@
 """`artgrove rules`"""
 
 import sys
+from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -32,7 +33,13 @@ def rules(
     test: Annotated[
         Path | None, Option(metavar="FILE", help="Rows to score on that the model has not seen.")
     ] = None,
-    sql: Annotated[bool, Option("--sql", help="Print one CASE expression for SQLite.")] = False,
+    min_samples_leaf: Annotated[
+        int, Option(min=1, metavar="N", help="The fewest rows that a rule may answer.")
+    ] = 5,
+    sql: Annotated[bool, Option("--sql", help="Print one CASE expression.")] = False,
+    dialect: Annotated[
+        Literal["sqlite", "duckdb", "postgresql"], Option(help="The database that the SQL is for.")
+    ] = "sqlite",
     out: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the list: .sql, .csv or .txt.")
     ] = None,
@@ -56,44 +63,69 @@ def rules(
     if out is not None and out.suffix.lower() not in (".sql", ".csv", ".txt"):
         raise ValueError(f"--out names a .sql, .csv or .txt file; not {out}.")
     model = load_model(model_file)
-    if task_of_model(model) != "classification":
-        raise ValueError(
-            f"{model_file} predicts a number, and this command is for classes. "
-            "`train --model pass` prints the rules for a number."
-        )
+    task = task_of_model(model)
+    classifies = task == "classification"
+    score_list = score_rules if classifies else _r2_scores
+    extract = partial(
+        artgrove.extract_rules, max_rules=max_rules, min_samples_leaf=min_samples_leaf
+    )
 
     def read(path: Path) -> tuple[Any, Rows]:
         table = open_for(model, path, reading, target_of(model, target))
-        parts = counted(labelled(table, "classification", model))
+        parts = counted(labelled(table, task, model))
         return table, sampled(parts, _MOST_ROWS, _MOST_CELLS, seed)
 
     (table, rows), tested = read(data), test and read(test)[1]
-    found, score = artgrove.extract_rules(model, *rows, max_rules), None
+    found, score = extract(model, *rows), None
     if tested:
-        score = score_rules(found, model, *tested)
+        score = score_list(found, model, *tested)
     # The model itself has probably learned every row, which would flatter both scores.
-    elif held_out(rows.y, seed).any():
+    elif held_out(rows.y, seed, classifies).any():
         holdout = Holdout(seeded(model, seed), rows, seed)
-        redrawn = artgrove.extract_rules(holdout.model, *holdout.train, max_rules)
-        score = score_rules(redrawn, holdout.model, *holdout.test)
+        redrawn = extract(holdout.model, *holdout.train)
+        score = score_list(redrawn, holdout.model, *holdout.test)
     tell_reading(table)
     if out is not None:
-        _write(found, out)
-    scored = score_lines(score, "held-out rows" + ("" if test else _REFITTED))
+        _write(found, out, dialect)
+    scored = _score_lines(score, "held-out rows" + ("" if test else _REFITTED))
+    expression = found.to_sql(dialect)
     if sql:
         console.note(*scored)
-        _print_exactly(found.to_sql())
+        _print_exactly(expression)
         return
-    values = {"rules": found.to_frame().to_dicts(), "sql": found.to_sql(), "held_out": score}
+    values = {"rules": found.to_frame().to_dicts(), "sql": expression, "held_out": score}
     title = f"{plural(len(found), 'rule')}, counted on {len(rows.y):,} rows"
     lines = [title, *found.lines(), "", *scored]
     console.result(values | {"table": table.account()}, lines, as_json)
 
 
-def _write(found: Any, out: Path) -> None:
+def _r2_scores(found: Any, model: Any, X: Any, y: Any) -> dict[str, Any]:
+    return {
+        "rows": len(y),
+        "r2": found.score(X, y),
+        "model_r2": float(model.score(X, y)),
+        "agreement": found.agreement(model, X),
+    }
+
+
+def _score_lines(score: dict[str, Any] | None, rows: str) -> list[str]:
+    if score is None or "r2" not in score:
+        return score_lines(score, rows)
+    return [
+        f"Score on {score['rows']:,} {rows}",
+        f"R²         {score['r2']:.3f}  (the model's is {score['model_r2']:.3f})",
+        f"Agreement  {score['agreement']:.3f}  (R² against the model's answers)",
+    ]
+
+
+def _write(found: Any, out: Path, dialect: str) -> None:
     from artgrove.io.atomic import replacing
 
-    forms = {".sql": found.to_sql, ".txt": found.to_text, ".csv": found.to_frame().write_csv}
+    forms = {
+        ".sql": partial(found.to_sql, dialect),
+        ".txt": found.to_text,
+        ".csv": found.to_frame().write_csv,
+    }
     with replacing(out) as file:
         file.write(forms[out.suffix.lower()]().removesuffix("\n").encode() + b"\n")
 

@@ -85,7 +85,9 @@ def _searched(model: Any, batch: Batch, max_rules: int, fewest: int) -> list[IfT
 
 
 def _checked(model: Any, X: Any, y: Any) -> Batch:
-    if not (isinstance(model, Classifier) or (isinstance(model, Estimator) and is_regressor(model))):
+    if not (
+        isinstance(model, Classifier) or (isinstance(model, Estimator) and is_regressor(model))
+    ):
         raise TypeError(
             f"model must be one of artgrove's classifiers or regressors, not a "
             f"{type(model).__name__}. From a Pipeline, pass its last step and the rows as that "
@@ -107,7 +109,9 @@ def _columns(model: Any, batch: Batch) -> Longs:
     names = Counter(column.name for column in schema.columns)
     places = np.flatnonzero(
         [
-            schema.inputs[one.source].kind == "date" and one.kind != "empty" and names[one.name] == 1
+            schema.inputs[one.source].kind == "date"
+            and one.kind != "empty"
+            and names[one.name] == 1
             if isinstance(one, DerivedColumn)
             else one.kind not in ("text", "vector")
             for one in schema.columns

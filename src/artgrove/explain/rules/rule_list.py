@@ -177,5 +177,3 @@ def cover_of(conditions: tuple[Condition, ...], schema: Schema, matrix: Doubles)
 
 def first_rules(rules: list[IfThen] | list[ListedRule], schema: Schema, matrix: Doubles) -> Longs:
     return first_met([cover_of(rule.conditions, schema, matrix) for rule in rules])
-
-

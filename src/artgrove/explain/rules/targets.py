@@ -15,6 +15,7 @@ _COPIES = 20  # made-up rows for each real one, at most
 _CANDIDATES = 8
 _SWAPPED = 0.35
 _TRUTH = 0.5  # how much a real row's label counts beside the model's opinion of it
+_BALANCE, _MOST_BALANCE = 0.3, 2.0  # a power of the "balanced" weights, and its cap
 _CLASSES = 100  # that rules may answer, at least
 _VALUES = 24  # that rules answer during the search, for a numeric target
 
@@ -42,15 +43,19 @@ def targets_of(model: Any, batch: Batch, cells: Bytes, max_rules: int) -> Target
 def _for_classes(model: Any, batch: Batch, matrix: Doubles, most: int) -> Targets:
     """An answer pays its probability, times the weight of its class."""
     real, known = len(batch.matrix), places_among(batch.classes, model.classes_)
-    weights = np.ones(len(batch.classes))
-    if getattr(model, "class_weight", None) is not None:
-        weights[known] = model._class_factors(model.classes_, model.state_.class_weights)
-        weights /= weights[batch.labels].mean()
-    classes = np.sort(np.argsort(-batch.class_weights * weights, kind="stable")[:most])
+    factors, counts = np.ones(len(batch.classes)), batch.class_weights
+    if getattr(model, "class_weight", None) is None:
+        # A coarse rule mixes a rare class with common rows, so it would lose the model's recall.
+        weights = np.minimum((counts.max() / counts.clip(1)) ** _BALANCE, _MOST_BALANCE)
+    else:
+        factors[known] = model._class_factors(model.classes_, model.state_.class_weights)
+        weights = factors
+    weights = weights / weights[batch.labels].mean()
+    classes = np.sort(np.argsort(-counts * weights, kind="stable")[:most])
 
     def opinion(rows: Doubles) -> Doubles:
         shares = np.zeros((len(rows), len(batch.classes)))
-        shares[:, known] = model._probabilities(rows) / weights[known]  # they were weighted
+        shares[:, known] = model._probabilities(rows) / factors[known]  # they were weighted
         return shares[:, classes] / shares.sum(axis=1, keepdims=True)
 
     payoffs = np.ascontiguousarray(by_blocks(opinion, matrix, getattr(model, "n_jobs", 1)).T)
