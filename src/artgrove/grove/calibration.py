@@ -51,6 +51,10 @@ class Calibration(Record):
             (abs(errors) / scale).clip(0.01, _LARGEST_ERROR),
             in_steps(predictions[:, None]),
         )
+        groups = (
+            None if data.groups is None else np.unique(data.groups[rows], return_inverse=True)[1]
+        )
+        groups = groups if groups is not None and groups.any() else None
         own = TrainingSet.of(
             data.schema,
             data.matrix[:0],
@@ -60,12 +64,15 @@ class Calibration(Record):
             POISSON,
             1,
             rng,
+            groups,
         )
+        own = own._replace(folds=own.folds % 4, models=min(own.folds.max() + 1, 4))
         models = FoldModels(
             own, coding, lambda order, *_: steps[order], np.zeros(1), budget, seed, quick=True
         )
-        trees = models.finish(n_jobs)
+        trees = models.train(n_jobs)
         order = rng.permutation(len(rows))  # the first are the first to make way for later rows
+        order = order[: _room(budget)]
         return cls(
             trees,
             scale,
@@ -82,9 +89,9 @@ class Calibration(Record):
             tree_margins(self.trees, rows, in_steps(predictions[:, None]))[:, 0].clip(-30, 30)
         )
 
-    def add(self, predictions: Doubles, errors: Doubles) -> None:
-        self.predictions = np.r_[self.predictions, predictions][-_MOST_ROWS:]
-        self.errors = np.r_[self.errors, errors][-_MOST_ROWS:]
+    def add(self, predictions: Doubles, errors: Doubles, budget: int) -> None:
+        self.predictions = np.r_[self.predictions, predictions][-_room(budget) :]
+        self.errors = np.r_[self.errors, errors][-_room(budget) :]
         self.forget_derived()
 
     def ask(self, width: float | None, coverage: float | None) -> None:
@@ -110,8 +117,11 @@ class Calibration(Record):
         groups = [own if len(own) >= _GROUP_ROWS // 3 else self.errors for own in groups]
         if self.coverage is None:
             return borders, np.array([[np.median(own)] * 2 for own in groups])
+        # Among few errors the narrowest choice is only the luckiest, and covers too little.
+        misses = len(self.errors) * miss
+        shares = [one for one in _LOW_SHARES if min(one, 1 - one) * misses >= 5] or [0.5]
         low = miss * min(
-            _LOW_SHARES, key=lambda share: np.ptp(_quantiles(self.errors, miss * share, miss))
+            shares, key=lambda share: np.ptp(_quantiles(self.errors, miss * share, miss))
         )
         return borders, np.array([_quantiles(own, low, miss) for own in groups])
 
@@ -133,6 +143,11 @@ class Calibration(Record):
         if self.trees:
             self.trees.check(1)
             require(within(self.trees.features, -1, features - 1), "boosted features")
+
+
+def _room(budget: int) -> int:
+    """The rows whose errors are kept. They may take as many bytes again as the trees."""
+    return min(max(budget // 16, _GROUPS * _GROUP_ROWS), _MOST_ROWS)
 
 
 def _quantiles(errors: Doubles, low: float, miss: float) -> Doubles:
