@@ -1,4 +1,4 @@
-"""Lists of 20 rules beside trees of 20 leaves on the real tables, with and without class weights."""
+"""20 rules beside a tree of 20 leaves on the real tables, with and without class weights."""
 
 import numpy as np
 import pandas as pd

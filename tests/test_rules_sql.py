@@ -15,7 +15,16 @@ from artgrove.explain.rules.rule_list import IfThen, RuleList
 from artgrove.explain.rules.thresholds import thresholds
 
 pytestmark = pytest.mark.parametrize("dialect", DATABASES)
-NAMES = ['O\'Neil "a"', "`b`; --", "select", "100% ?", "日本\n", "a.b\\", "/* $1", "user"]
+NAMES = [
+    'O\'Neil "a"',
+    "`b`; --",
+    "select",
+    "100% ? /* $1",
+    "日本\n",
+    "a.b\\",
+    "Current_Date",
+    "user",
+]
 LEVELS = ["it's", "back\\", "%s", "a\nb", "", " ", "NaN", "NULL", "é", "3", "03", "--"]
 
 

@@ -13,6 +13,11 @@ from artgrove.io.text import UNPRINTABLE
 # A backslash is an escape under some of PostgreSQL's settings.
 _BY_CODE = re.compile(rf"{UNPRINTABLE.pattern}|\\")
 _ZONE_YEARS = np.array(["1900", "2100"], "datetime64[s]").astype(np.int64)
+# If no column has such a name, DuckDB calls a function of that name, even in quotes.
+_DUCKDB_FUNCTIONS = (
+    "(?i)^((current_|session_)?user|current_(role|date|schema|catalog)"
+    "|(current_|local)time(stamp)?)$"
+)
 # PostgreSQL takes these for abbreviations, which have no summer time.
 _ZONE_LINKS = {
     "CET": "Europe/Brussels",
@@ -62,6 +67,14 @@ class Dialect:
         return f"EXTRACT({field} FROM {local})"
 
 
+class DuckDB(Dialect):
+    def name(self, column: str) -> str:
+        if not re.fullmatch(_DUCKDB_FUNCTIONS, column):
+            return super().name(column)
+        # An expression may have only one COLUMNS pattern, so this one serves all such names.
+        return f"struct_pack(*COLUMNS('{_DUCKDB_FUNCTIONS}'))[{self.literal(column)}]"
+
+
 class SQLite(Dialect):
     quote, character = "`", "char"  # in double quotes, an unknown name would be read as a string
 
@@ -88,7 +101,7 @@ class SQLite(Dialect):
         return f"({number} + 6) % 7 + 1" if part == "weekday" else number
 
 
-DIALECTS = {"sqlite": SQLite(), "duckdb": Dialect(), "postgresql": Dialect()}
+DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": Dialect()}
 
 
 @cache
