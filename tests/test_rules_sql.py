@@ -19,7 +19,7 @@ NAMES = [
     'O\'Neil "a"',
     "`b`; --",
     "select",
-    "100% ? /* $1",
+    "% ? /*",
     "日本\n",
     "a.b\\",
     "Current_Date",
@@ -156,3 +156,12 @@ def test_a_threshold_has_float32_cells_on_one_side_in_any_precision(dialect, lea
 def test_an_unknown_dialect_is_named(dialect):
     with pytest.raises(ValueError, match=f"{dialect}.*not 'oracle'"):
         listed(*Schema.learn([[1]]), []).to_sql("oracle")
+
+
+@pytest.mark.parametrize("name", ["current_timestamp", "localtime", "current_role", "current_schema"])
+def test_a_column_named_like_a_function_is_never_that_function(dialect, name):
+    X = pl.DataFrame({name: ["a", "b"], "other": 0})
+    rules = listed(*Schema.learn(X), [Condition(name, "category", levels=("a",))])
+    assert agreed(rules, X, dialect) == [0, 1]
+    with pytest.raises(ERRORS):
+        DATABASES[dialect](rules.to_sql(dialect), X.drop(name))

@@ -12,11 +12,10 @@ from artgrove.io.text import UNPRINTABLE
 
 # A backslash is an escape under some of PostgreSQL's settings.
 _BY_CODE = re.compile(rf"{UNPRINTABLE.pattern}|\\")
-_ZONE_YEARS = np.array(["1900", "2100"], "datetime64[s]").astype(np.int64)
 # If no column has such a name, DuckDB calls a function of that name, even in quotes.
 _DUCKDB_FUNCTIONS = (
-    "(?i)^((current_|session_)?user|current_(role|date|schema|catalog)"
-    "|(current_|local)time(stamp)?)$"
+    "(?i)(current_|session_)?user|current_(role|date|schema|catalog)"
+    "|(current_|local)time(stamp)?)"
 )
 # PostgreSQL takes these for abbreviations, which have no summer time.
 _ZONE_LINKS = {
@@ -69,10 +68,11 @@ class Dialect:
 
 class DuckDB(Dialect):
     def name(self, column: str) -> str:
+        name = super().name(column)
         if not re.fullmatch(_DUCKDB_FUNCTIONS, column):
-            return super().name(column)
-        # An expression may have only one COLUMNS pattern, so this one serves all such names.
-        return f"struct_pack(*COLUMNS('{_DUCKDB_FUNCTIONS}'))[{self.literal(column)}]"
+            return name
+        is_column = f"lower(alias({name})) = '{column.lower()}'"
+        return f"CASE WHEN {is_column} THEN {name} ELSE error('No column {column}') END"
 
 
 class SQLite(Dialect):
@@ -107,7 +107,8 @@ DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": Dialect()}
 @cache
 def _utc_offset(name: str) -> str:
     """A zone's offset at the time `utc`, from a list of its changes."""
-    zone, days = ZoneInfo(name), np.arange(*_ZONE_YEARS, DAY)
+    zone = ZoneInfo(name)
+    days = np.arange("1900", "2100", dtype="datetime64[D]").astype(np.int64) * DAY
     offsets = _offsets(days, zone)
     changes = np.flatnonzero(np.diff(offsets))
     before, after = days[changes], days[changes + 1]
