@@ -10,7 +10,12 @@ import psycopg
 import pytest
 from psycopg.sql import SQL, Identifier
 
-ERRORS = (sqlite3.OperationalError, duckdb.BinderException, duckdb.InvalidInputException, psycopg.errors.UndefinedColumn)
+ERRORS = (
+    sqlite3.OperationalError,
+    duckdb.BinderException,
+    duckdb.InvalidInputException,
+    psycopg.errors.UndefinedColumn,
+)
 CONNECTION_ZONE = "SET TimeZone = 'Asia/Kathmandu'"  # which must not matter
 POSTGRESQL_TYPES = {
     pl.Float32: "real",

@@ -158,7 +158,9 @@ def test_an_unknown_dialect_is_named(dialect):
         listed(*Schema.learn([[1]]), []).to_sql("oracle")
 
 
-@pytest.mark.parametrize("name", ["current_timestamp", "localtime", "current_role", "current_schema"])
+@pytest.mark.parametrize(
+    "name", ["current_timestamp", "localtime", "current_role", "current_schema"]
+)
 def test_a_column_named_like_a_function_is_never_that_function(dialect, name):
     X = pl.DataFrame({name: ["a", "b"], "other": 0})
     rules = listed(*Schema.learn(X), [Condition(name, "category", levels=("a",))])

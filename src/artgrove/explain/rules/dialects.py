@@ -14,8 +14,7 @@ from artgrove.io.text import UNPRINTABLE
 _BY_CODE = re.compile(rf"{UNPRINTABLE.pattern}|\\")
 # If no column has such a name, DuckDB calls a function of that name, even in quotes.
 _DUCKDB_FUNCTIONS = (
-    "(?i)(current_|session_)?user|current_(role|date|schema|catalog)"
-    "|(current_|local)time(stamp)?)"
+    "(?i)(current_|session_)?user|current_(role|date|schema|catalog)|(current_|local)time(stamp)?"
 )
 # PostgreSQL takes these for abbreviations, which have no summer time.
 _ZONE_LINKS = {
