@@ -7,7 +7,9 @@ from itertools import combinations
 from math import comb
 
 import numpy as np
+import pandas as pd
 from harness import Table, arguments, seconds, show, tables
+from real_tables import real_tables
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.neighbors import NearestNeighbors
@@ -23,6 +25,9 @@ MODELS = {
 }
 TEST_ROWS = 2000
 STREAM_BATCH = 100
+REAL_ROWS = 20_000
+FEWEST_TESTED = 50  # rows of a class, for its share to be shown
+UPDATES = 300
 
 
 def hidden_classes(classes: int, draws: int, seed: int) -> list[np.ndarray]:
@@ -86,6 +91,47 @@ def refusals(table: Table, seed: int) -> dict:
     return {"table": table.name, **rates, "far rows refused": f"{sum(far)} of {len(far)}"}
 
 
+def worst_class(y: np.ndarray, refusals: np.ndarray) -> float:
+    classes = pd.Series(refusals).groupby(y)
+    return 100 * float(classes.mean()[classes.size() >= FEWEST_TESTED].max())
+
+
+def by_class(table) -> dict:
+    """Refusals on a real table as it is, with some rows repeated, and with later dates."""
+    found, truth, dates = defaultdict(list), [], pd.Timestamp("2024-01-01")
+    for train, test in table.splits():
+        generator = np.random.default_rng(0)
+        train, test = (generator.permutation(rows)[:REAL_ROWS] for rows in (train, test))
+        repeated = np.r_[train, np.tile(train[: len(train) // 5], 4)]
+        days = generator.integers(0, 365, len(table.y)) + 365 * np.isin(range(len(table.y)), test)
+        dated = table.X.assign(added_date=dates + pd.to_timedelta(days, "D"))
+        cases = {"plain": (table.X, train), "repeats": (table.X, repeated), "later": (dated, train)}
+        for name, (X, rows) in cases.items():
+            grove = GroveClassifier(8, boosting=False, random_state=0)
+            found[name].extend(refused(grove.fit(X.iloc[rows], table.y[rows]), X.iloc[test]))
+        truth.extend(table.y[test])
+    worst = {name: worst_class(np.array(truth), np.array(one)) for name, one in found.items()}
+    return {"table": table.name, "all rows": 100 * float(np.mean(found["plain"])), **worst}
+
+
+def updates(table: Table) -> dict:
+    """Learn one row, then answer one, over and over."""
+    train, test = table.splits()[0]
+    found, X = {"table": table.name}, table.X
+    for name in ("grove", "network"):
+        model, times = MODELS[name]().fit(X.iloc[train], table.y[train]), []
+        model.predict_or_abstain(X[:1])
+        for row in test[:UPDATES]:
+            one = X.iloc[[row]]
+            learn = seconds(partial(model.partial_fit, one, table.y[[row]]), 1)
+            times.append((learn, seconds(partial(model.predict_or_abstain, one), 1)))
+        learn, answer = 1e3 * np.transpose(times)
+        found[f"{name}: partial_fit"] = float(np.median(learn))
+        found[f"{name}: answer"] = float(np.median(answer))
+        found[f"{name}: answers over 2 ms"] = f"{(answer > 2).sum()} of {len(answer)}"
+    return found
+
+
 def costs(table: Table) -> dict:
     train, test = table.splits()[0]
     X, y, unseen = table.X.iloc[train], table.y[train], table.X.iloc[test]
@@ -116,7 +162,7 @@ def costs(table: Table) -> dict:
 
 if __name__ == "__main__":
     parser = arguments(__doc__)
-    parser.add_argument("part", choices=["detection", "refusals", "costs"])
+    parser.add_argument("part", choices=["detection", "refusals", "classes", "updates", "costs"])
     parser.add_argument("--draws", type=int, default=10, help="quarters to leave out")
     parser.add_argument("--seed", type=int, default=100)
     parser.add_argument("--folds", action="store_true", help="in place of the published splits")
@@ -128,5 +174,10 @@ if __name__ == "__main__":
         show("AUROC for rows of classes left out", rows, 3)
     elif options.part == "refusals":
         show("Familiar rows refused, %", [refusals(one, options.seed) for one in chosen], 1)
+    elif options.part == "classes":
+        rows = [by_class(one) for one in real_tables(options.data, ["classification"])]
+        show("Familiar rows refused, %: in all, and in the class with the most", rows, 1)
+    elif options.part == "updates":
+        show("Median CPU time for one row, ms", [updates(one) for one in chosen])
     else:
         show("CPU time of the grove", [costs(one) for one in chosen], 1)

@@ -1,6 +1,9 @@
 """Novelty and abstention: the kernel, the reference rows, the threshold and the vigilance rule."""
 
+import pickle
+
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
@@ -8,12 +11,13 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.tree import DecisionTreeClassifier
 
-from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
+from artgrove import FuzzyARTMAPClassifier, GroveClassifier, GroveRegressor, HierarchyClassifier
 from artgrove.datasets import load_letter
 from artgrove.encoding.coding import learn_coding
 from artgrove.encoding.schema import Schema
 from artgrove.novelty.distances import NOWHERE, nearest_classes, overshoots, tiled
 from artgrove.novelty.reference_rows import ReferenceRows
+from artgrove.novelty.thresholds import class_threshold
 
 TAXONOMY = {"0": "low", "1": "low", "2": "high", "3": "high"}
 STREAMS = [
@@ -40,11 +44,13 @@ def coding_of(X):
 
 @pytest.mark.parametrize(("counts", "features"), [([1], 1), ([5, 1, 70], 3), ([32, 32], 200)])
 @pytest.mark.parametrize("floor", [-1, 0, 20_000])
-def test_the_search_equals_a_naive_one(counts, features, floor):
+@pytest.mark.parametrize("later", [0, 90])
+def test_the_search_equals_a_naive_one(counts, features, floor, later):
     generator, labels = np.random.default_rng(0), np.repeat(np.arange(len(counts)), counts)
+    labels = np.r_[labels, generator.integers(0, len(counts), later)]
     points = generator.integers(0, 2**15, (len(labels), features)).astype(np.int16)
     rows = np.vstack([points[:3], generator.choice([0, 9, 32_767], (9, features))]).astype(np.int16)
-    found = nearest_classes(tiled(points), np.r_[0, np.cumsum(counts)], rows, floor)
+    found = nearest_classes(tiled(points), np.r_[0, np.cumsum(counts)], labels, rows, floor)
     apart = cdist(rows, points, "cityblock")
     counted = np.where(apart > floor, apart, NOWHERE)
     by_class = np.array([counted[:, labels == label].min(axis=1) for label in range(len(counts))])
@@ -77,7 +83,107 @@ def test_the_rate_holds_when_a_rare_wide_class_has_most_of_the_reference_rows(ra
 
     model = GroveClassifier(4, max_megabytes=0.5, random_state=0).fit(*table(30_000, 0))
     assert np.bincount(model.state_.learner.reference_rows.labels)[0] < 2000
-    assert refused(model, table(5000, 1)[0], rate).mean() == pytest.approx(rate, 0.3, 0.006)
+    X, y = table(30_000, 1)
+    shares = np.bincount(y, refused(model, X, rate)) / np.bincount(y)
+    assert rate / 4 < shares.max() < 2 * rate
+
+
+@every_stream
+@pytest.mark.parametrize("apart", [0, 8])
+def test_a_rare_class_of_twice_the_spread_is_refused_no_more_than_twice_the_rate(make, apart):
+    def table(rows, seed, shares):
+        X, y = blobs(rows, seed, shares)
+        X[y == 2] = 2 * (X[y == 2] - [0, 0, 8, 0]) + [8, 0, apart, 0]
+        return X, y
+
+    model, (X, y) = make().fit(*table(5000, 0, (0.49, 0.49, 0.02))), table(3000, 1, (0.3, 0.3, 0.4))
+    assert 0.01 < (np.bincount(y, refused(model, X)) / np.bincount(y)).max() < 0.1
+    assert refused(model, blobs(200, 2, (0, 0, 0, 1))[0]).mean() > 0.9
+    thresholds = [model.novelty_threshold(rate) for rate in np.linspace(0, 0.99, 50)]
+    assert (np.diff(thresholds) <= 0).all()
+
+
+def test_a_class_threshold_is_a_tolerance_limit():
+    # Of 100 scores, the fifth highest is exceeded by over 10% with a probability of 0.024, and the
+    # sixth with 0.058. Class 1 has no rows, and class 2 too few.
+    labels = np.repeat([0, 2, 3], [100, 9, 1000])
+    scores = np.r_[np.arange(100), np.full(9, 500), np.arange(1000) / 1000]
+    assert class_threshold(scores, labels, 0.05) == 95
+    assert class_threshold(scores[100:], labels[100:], 0.05) == 0.925
+
+
+def dated(rows, seed, days_later=0):
+    """Two months of orders, by customers who joined in one earlier year."""
+    (X, y), generator = blobs(rows, seed), np.random.default_rng(seed + 9)
+    hours = generator.integers(0, [[60 * 24], [365 * 24]], (2, rows)).astype("m8[h]")
+    ordered = np.datetime64("2024-01-01") + np.timedelta64(days_later, "D") + hours[0]
+    joined = np.datetime64("2023-01-01") + hours[1]
+    return pd.DataFrame(X, columns=list("abcd")).assign(ordered=ordered, joined=joined), y
+
+
+@pytest.mark.parametrize(
+    "make", [*STREAMS, lambda: GroveRegressor(4, random_state=0), FuzzyARTMAPClassifier.classic]
+)
+def test_later_dates_are_familiar_but_absurd_ones_are_not(make):
+    model = make().fit(*dated(900, 0))
+    now, later = (refused(model, dated(1000, 1, days)[0]) for days in (0, 1000))
+    assert_array_equal(later, now)
+    assert later.mean() < 0.07
+    for days in (-30_000, 30_000):
+        assert refused(model, dated(9, 1, days)[0], 0).all()
+
+
+def test_later_dates_do_not_widen_intervals():
+    X = dated(900, 0)[0]
+    model = GroveRegressor(4, random_state=0).fit(X, X["a"] + np.sin(np.arange(900)))
+    now, later = (np.diff(model.predict_interval(dated(500, 1, days)[0])) for days in (0, 1000))
+    assert later.mean() < 1.1 * now.mean()
+
+
+def test_a_table_of_dates_alone_refuses_no_later_row():
+    X, y = dated(300, 0)
+    model = GroveClassifier(4, random_state=0).fit(X[["ordered"]], y)
+    assert not refused(model, dated(50, 1, 400)[0][["ordered"]]).any()
+
+
+@pytest.mark.parametrize("make", [*STREAMS, lambda: GroveRegressor(4, random_state=0)])
+@pytest.mark.parametrize("repeat", ["some", "one class", "resampled"])
+def test_repeated_rows_do_not_tighten_the_threshold(make, repeat):
+    X, y = blobs(900)
+    copies = {
+        "some": np.where(np.arange(900) < 200, 10, 1),
+        "one class": np.where(y == 2, 5, 1),
+        "resampled": np.random.default_rng(0).poisson(6, 900),
+    }[repeat]
+    model = make().fit(X.repeat(copies, axis=0), y.repeat(copies))
+    assert 0.02 < refused(model, blobs(2000, seed=1)[0]).mean() < 0.07
+
+
+@every_stream
+def test_answers_in_a_stream_do_not_depend_on_what_was_asked_before(make):
+    (X, y), rows = blobs(1100), blobs(200, seed=1)[0]
+    X[800:] *= np.linspace(1, 1.6, 300)[:, None]
+    asked, unasked = (make().fit(X[:700], y[:700]) for _ in range(2))
+    for start in range(700, 1100, 5):
+        for model in (asked, unasked):
+            model.partial_fit(X[start : start + 5], y[start : start + 5])
+        assert asked.novelty(X[start : start + 5]).max() < 0.01
+        if start % 35 == 0:
+            fresh = pickle.loads(pickle.dumps(unasked))
+            assert_array_equal(asked.novelty(rows), fresh.novelty(rows))
+            assert asked.novelty_threshold(start / 9999) == fresh.novelty_threshold(start / 9999)
+
+
+@every_stream
+def test_thresholds_are_seldom_found_again_in_a_stream(make, monkeypatch):
+    (X, y), calls = blobs(2200), []
+    model = make().fit(X[:2000], y[:2000])
+    monkeypatch.setattr(
+        "artgrove.novelty.scorer.class_threshold", lambda *_: calls.append(1) or 0.0
+    )
+    for row in range(2000, 2200):
+        model.partial_fit(X[row : row + 1], y[row : row + 1]).predict_or_abstain(X[:1])
+    assert 1 <= len(calls) <= 5
 
 
 @every_stream
@@ -188,6 +294,10 @@ def test_an_unfitted_model_says_so(method):
         ("relevance", lambda weights: weights * np.nan),
         ("class_rows", lambda rows: rows * 0),
         ("rates", lambda rates: rates * 0),
+        ("checkpoint", lambda last: last._replace(size=51)),
+        ("checkpoint", lambda last: last._replace(size=1)),
+        ("checkpoint", lambda last: last._replace(ends=last.ends * 2)),
+        ("checkpoint", lambda last: last._replace(class_rows=last.class_rows * 0)),
     ],
 )
 def test_damaged_reference_rows_are_refused(part, spoil):

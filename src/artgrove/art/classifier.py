@@ -23,7 +23,7 @@ from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
 from artgrove.novelty.abstention import Scorer
-from artgrove.novelty.distances import overshoots
+from artgrove.novelty.distances import overshoots, with_date_margins
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.novelty.scorer import with_far_rows
 
@@ -97,9 +97,10 @@ class ArtmapState(ClassifierState, NetworkStructure):
 class MatchScorer:
     """The paper's "I don't know": novelty is 1 − the best match of any category."""
 
-    def __init__(self, network: Network, vigilance: float) -> None:
+    def __init__(self, network: Network, vigilance: float, dates: tuple[int, ...]) -> None:
         # Choice by difference with α = 1 ranks boxes by the size that they would grow to.
         self.network, self.vigilance = replace(network, weber=False, alpha=1.0), vigilance
+        self.ranges = with_date_margins(network.coding, dates)
 
     def novelty(self, matrix: Doubles) -> Doubles:
         network = self.network
@@ -107,7 +108,7 @@ class MatchScorer:
         natural = network.rule.natural
         norm = encode(network.coding, matrix)[0].sum(axis=1) if natural else network.extent
         mismatch = np.clip((norm - shared) / np.maximum(norm, _ROUNDING), 0, 1)
-        return with_far_rows(mismatch, overshoots(network.coding, matrix)[:, 0], _FAR)
+        return with_far_rows(mismatch, overshoots(self.ranges, matrix)[:, 0], _FAR)
 
     def threshold(self, refusal_rate: float) -> float:
         """The vigilance alone decides."""
@@ -264,5 +265,6 @@ class FuzzyARTMAPClassifier(ExplainingClassifier, ArtModule):
         return network.label.take(by_blocks(network.winning, matrix, self.n_jobs))
 
     def _scorer(self) -> Scorer:
-        rows = self.state_.reference_rows
-        return rows.scorer() if rows else MatchScorer(self.state_.network, self.vigilance)
+        if self.state_.reference_rows:
+            return super()._scorer()
+        return MatchScorer(self.state_.network, self.vigilance, self.state_.schema.dates)

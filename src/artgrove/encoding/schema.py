@@ -143,6 +143,11 @@ class Schema(Record):
         return self.matrix_sources[: len(self.columns)]
 
     @cached_property
+    def dates(self) -> tuple[int, ...]:
+        """The places of the user's date columns."""
+        return tuple(at for at, column in enumerate(self.inputs) if column.kind == "date")
+
+    @cached_property
     def date_parts(self) -> tuple[int, ...]:
         """The places of hours, weekdays, months and days of the year."""
         columns = enumerate(self.columns)

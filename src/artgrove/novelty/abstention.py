@@ -4,6 +4,7 @@ from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 from artgrove.core.estimator import Estimator
 from artgrove.core.parallel import by_blocks
@@ -38,8 +39,8 @@ class AbstainMixin(Estimator):
     def predict_or_abstain(self, X: Any, refusal_rate: float = 0.05) -> np.ndarray:
         """`predict` as an array of objects, with None for each row that is too strange to answer.
 
-        `refusal_rate` is the share of familiar rows that may be refused. A classic flat network
-        goes by its vigilance instead.
+        `refusal_rate` is the share of familiar rows that may be refused, and no class should lose
+        over twice that share. A classic flat network goes by its vigilance instead.
         """
         threshold, matrix = self.novelty_threshold(refusal_rate), self._read(X)
         answers = self._predict(matrix).astype(object)
@@ -47,7 +48,8 @@ class AbstainMixin(Estimator):
         return answers
 
     def _scorer(self) -> Scorer:
-        return self.state_.reference_rows.scorer(self.state_.schema.date_parts)
+        state = self.state_
+        return state.reference_rows.scorer(state.schema, isinstance(self, ClassifierMixin))
 
     def _predict(self, matrix: Doubles) -> np.ndarray:
         raise NotImplementedError

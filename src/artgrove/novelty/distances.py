@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from artgrove.encoding.dates import DAY
 from artgrove.encoding.features import VALUE, Coding, overshoot
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Doubles, Ints, Longs, Shorts
@@ -9,6 +10,7 @@ from artgrove.kernels.boxes import TILE
 from artgrove.kernels.jit import inline, kernel
 
 NOWHERE = 2**31 - 1  # the distance to a point that does not exist
+_DATE_MARGIN = 5 * 365 * DAY
 
 
 def tiled(points: Shorts) -> Shorts:
@@ -42,11 +44,11 @@ def _least_above(distances: Ints, start: int, stop: int, floor: int) -> tuple[in
 
 
 @kernel
-def nearest_classes(tiles: Shorts, starts: Longs, rows: Shorts, floor: int) -> Longs:
+def nearest_classes(tiles: Shorts, starts: Longs, labels: Longs, rows: Shorts, floor: int) -> Longs:
     """Each row's nearest point, its distance, that of the next class, and the points passed over.
 
-    Distances are city-block. Values are not negative, and points are grouped by class at `starts`.
-    Those no farther than `floor` are passed over.
+    Distances are city-block, and values are not negative. Points are grouped by class at `starts`,
+    and any further ones follow in any order. Those no farther than `floor` are passed over.
     """
     found, distances = np.empty((len(rows), 4), np.int64), np.empty(len(tiles) * TILE, np.int32)
     for row in range(len(rows)):
@@ -59,8 +61,23 @@ def nearest_classes(tiles: Shorts, starts: Longs, rows: Shorts, floor: int) -> L
             passed += below
         while first < NOWHERE and distances[nearest] != first:
             nearest += 1
+        for point in range(starts[-1], len(labels)):
+            distance = distances[point]
+            if distance <= floor:
+                passed += 1
+            elif distance < second:
+                second = second if labels[point] == labels[nearest] else max(first, distance)
+                nearest, first = point if distance < first else nearest, min(first, distance)
         found[row, 0], found[row, 1], found[row, 2], found[row, 3] = nearest, first, second, passed
     return found
+
+
+def with_date_margins(coding: Coding, dates: tuple[int, ...]) -> Coding:
+    """Ranges for `overshoots`, years wider in these columns: time passing makes no row far."""
+    knots, dated = coding.knots.copy(), np.isin(coding.column, dates) & (coding.role == VALUE)
+    knots[dated, 0] -= _DATE_MARGIN
+    knots[dated, -1] += _DATE_MARGIN
+    return coding._replace(knots=knots)
 
 
 @kernel

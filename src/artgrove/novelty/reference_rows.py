@@ -5,6 +5,7 @@ Boxes cannot do that: one box may span a whole class, with all the empty space i
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs, Shorts
 from artgrove.kernels.checks import require, within
-from artgrove.novelty.scorer import NoveltyScorer, Shape
+from artgrove.novelty.scorer import NoveltyScorer, Settings, Shape
 
 MOST_BYTES = 2**22
 MOST_POINTS = 16_384
@@ -23,6 +24,19 @@ _FEWEST_OF_A_CLASS = 4
 _STEPS = 32_767
 _REFILL = 0.875  # of the capacity after thinning, so that thinning is rare
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples fill [0, 1) evenly, and follow no period in the rows
+_GROWTH = 1.25  # of a class's rows or a feature's range, at which a new checkpoint is taken
+
+
+class Checkpoint(NamedTuple):
+    """The reference rows as they were when the scales and thresholds of novelty were last set.
+
+    Setting those is slow, so it is not done for every row. This makes them follow from what was
+    learned alone, and not from when they were asked for.
+    """
+
+    size: int  # in points: they are the first ones
+    class_rows: Longs
+    ends: Doubles
 
 
 @dataclass
@@ -36,6 +50,7 @@ class ReferenceRows(Record):
     rates: Doubles  # the share of each class's rows that is kept
     budget: int  # bytes
     shape: Shape = field(default_factory=Shape)
+    checkpoint: Checkpoint | None = None  # None: from format 1, whose answers hold until it learns
 
     @classmethod
     def gather(
@@ -48,11 +63,15 @@ class ReferenceRows(Record):
         new = cls(grid, grid.knots.T.copy(), coding.weight, *no_rows, class_rows, rates, budget)
         kept = new._admit(labels)
         new.points, new.labels = (_on_grid(grid, matrix[kept]), labels[kept].copy())
+        new._take_checkpoint()
         return new
 
     def learn(self, coding: Coding, matrix: Doubles, labels: Longs) -> None:
         """Take in later rows. `coding` is the model's, with any features that they added."""
-        self.__dict__.pop("_scorers", None)
+        if coding.weight is not self.relevance and not np.array_equal(
+            coding.weight, self.relevance
+        ):
+            self.checkpoint = None
         self.relevance = coding.weight
         if len(coding.column) > len(self.grid.column):
             self._add_features(coding)
@@ -64,6 +83,9 @@ class ReferenceRows(Record):
         points, names = self._room
         points[start:stop], names[start:stop] = _on_grid(self.grid, matrix[kept]), labels
         self.points, self.labels = points[:stop], names[:stop]
+        last = self.checkpoint
+        if not last or np.count_nonzero(self.class_rows > _GROWTH * last.class_rows):
+            self._take_checkpoint()
 
     def relabel(self, places: Longs, classes: int) -> None:
         """Move each class to its place in a longer list of classes."""
@@ -71,28 +93,51 @@ class ReferenceRows(Record):
         class_rows[places], rates[places] = self.class_rows, self.rates
         self.labels, self.class_rows, self.rates = places[self.labels], class_rows, rates
         self.forget_derived()
+        self._take_checkpoint()
 
     def shares(self) -> Doubles:
         """The points, scaled onto [0, 1] by the ranges seen."""
         low, high = self.points.min(axis=0), self.points.max(axis=0)
         return (self.points - low) / np.maximum(high - low, 1)
 
-    def scorer(self, ignored: tuple[int, ...] = ()) -> NoveltyScorer:
-        """One that leaves out the features of these columns."""
-        if ignored not in self._scorers:
-            self._scorers[ignored] = self._new_scorer(~np.isin(self.grid.column, ignored))
-        return self._scorers[ignored]
+    def scorer(self, schema: Schema, per_class: bool) -> NoveltyScorer:
+        """With `per_class`, its thresholds bound the refusal rate in each class too."""
+        kept = self._scorers.get(per_class) or self._new_scorer(schema, per_class)
+        scorer, features, rows = kept
+        if rows != (now := int(self.class_rows.sum())):
+            later = slice(len(scorer.labels), None)
+            values = self._values(later, self.ends)[:, features]
+            scorer = scorer.extended(values, self.labels[later], self.ends.T[features])
+        self._scorers[per_class] = scorer, features, now
+        return scorer
 
     @cached_property
-    def _scorers(self) -> dict[tuple[int, ...], NoveltyScorer]:
+    def _scorers(self) -> dict[bool, tuple[NoveltyScorer, Flags, int]]:
+        """Each with the features that it uses, and the rows that had been offered by then."""
         return {}
 
-    def _new_scorer(self, kept: Flags) -> NoveltyScorer:
-        seen = self.grid._replace(knots=self.ends.T.copy(), weight=np.sqrt(self.relevance))
+    def _new_scorer(self, schema: Schema, per_class: bool) -> tuple[NoveltyScorer, Flags, int]:
+        count, class_rows, ends = self.checkpoint or (len(self.labels), self.class_rows, self.ends)
+        settings, ignored = Settings((), False, False), np.array(schema.date_parts)
+        if self.checkpoint:
+            settings = Settings(schema.dates, per_class, True)
+            derived = np.flatnonzero(np.isin(schema.sources, schema.dates))
+            ignored = derived[derived >= len(schema.inputs)]
+        features = ~np.isin(self.grid.column, ignored)
+        seen = self.grid._replace(knots=ends.T.copy(), weight=np.sqrt(self.relevance))
+        values = self._values(slice(count), ends).compress(features, axis=1)
+        scorer = NoveltyScorer(
+            seen.take(features), values, self.labels[:count], class_rows, self.shape, settings
+        )
+        return scorer, features, int(class_rows.sum())
+
+    def _values(self, points: slice, ends: Doubles) -> Doubles:
         least, greatest = self.grid.knots.T
-        values = (least + self.points / _STEPS * (greatest - least)).clip(*self.ends)
-        seen, values = seen.take(kept), values.compress(kept, axis=1)
-        return NoveltyScorer(seen, values, self.labels, self.class_rows, self.shape)
+        return (least + self.points[points] / _STEPS * (greatest - least)).clip(*ends)
+
+    def _take_checkpoint(self) -> None:
+        self.checkpoint = Checkpoint(len(self.labels), self.class_rows.copy(), self.ends.copy())
+        self.__dict__.pop("_scorers", None)
 
     def check(self, schema: Schema, coding: Coding, classes: int) -> None:
         codings.check_coding(self.grid, schema)
@@ -111,6 +156,15 @@ class ReferenceRows(Record):
         held = np.bincount(self.labels, minlength=classes)
         require(within(self.class_rows - held, 0, 2**60), "reference counts")
         require(within(self.rates, 5e-324, 1) and 0 <= self.budget <= MOST_BYTES, "reference rates")
+        if self.checkpoint:
+            first, class_rows, ends = self.checkpoint
+            shapes = class_rows.shape == (classes,) and ends.shape == self.ends.shape
+            require(shapes and 0 < first <= count, "reference checkpoint")
+            nested = np.array([self.ends[0], *ends, self.ends[1]])
+            require(within(np.diff(nested, axis=0), 0, np.inf), "reference checkpoint")
+            earlier = np.bincount(self.labels[:first], minlength=classes)
+            require(within(class_rows - earlier, 0, 2**60), "reference checkpoint")
+            require(bool(earlier[self.labels].all()), "reference checkpoint")
 
     @property
     def capacity(self) -> int:
@@ -134,6 +188,7 @@ class ReferenceRows(Record):
         ordinals, share = _ordinals(self.labels), (rates / self.rates)[self.labels]
         kept = np.floor(ordinals * share) > np.floor((ordinals - 1) * share)
         self.points, self.labels, self.rates = self.points[kept], self.labels[kept], rates
+        self.checkpoint = None
         self.forget_derived()
 
     def _add_features(self, coding: Coding) -> None:
@@ -149,6 +204,8 @@ class ReferenceRows(Record):
             return
         reached = np.minimum(least, self.ends[0]), np.maximum(greatest, self.ends[1])
         self.ends = low, high = np.where(beyond, reached, self.ends)
+        if self.checkpoint and (high - low > _GROWTH * np.ptp(self.checkpoint.ends, axis=0)).any():
+            self.checkpoint = None
         knots = self.grid.knots.copy()
         # With a margin, a column that keeps rising seldom has its points rounded again.
         margin, below, above = (high - low) / 2, low < knots[:, 0], high > knots[:, 1]
@@ -158,7 +215,7 @@ class ReferenceRows(Record):
 
     def _regrid(self, grid: Coding) -> None:
         self.points = _in_steps(codings.recode(self.points / _STEPS, self.grid, grid))
-        self.grid = grid
+        self.grid, self.checkpoint = grid, None
         self.forget_derived()
 
     @cached_property

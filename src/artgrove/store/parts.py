@@ -40,7 +40,7 @@ from artgrove.intervals.grid import Grid
 from artgrove.intervals.regressor import RegressorState, Rows
 from artgrove.io.options import Origin, Unit
 from artgrove.kernels.learning import Rule
-from artgrove.novelty.reference_rows import ReferenceRows
+from artgrove.novelty.reference_rows import Checkpoint, ReferenceRows
 from artgrove.novelty.scorer import Shape
 from artgrove.selection.selector import SelectorState
 from artgrove.trees.boosted import BoostedTrees
@@ -126,9 +126,11 @@ PARTS = {
     "reference_rows": Part(
         ReferenceRows,
         {"grid": "coding", "points": int16, "budget": int, "shape": "novelty_shape"}
+        | {"checkpoint": Maybe("novelty_checkpoint")}
         | _all(float64, "ends relevance rates")
         | _all(int64, "labels class_rows"),
     ),
+    "novelty_checkpoint": Part(Checkpoint, {"size": int, "class_rows": int64, "ends": float64}),
     "novelty_shape": Part(Shape, _all(float, "next_class centre slack least_spread")),
     # Networks
     "art": Part(ClustererState, _STATE | {"network": "network", "epochs": int, "assigned": int64}),

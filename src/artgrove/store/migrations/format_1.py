@@ -100,7 +100,8 @@ class _Migration:
             "ends relevance points labels class_rows rates",
             self.part("novelty_shape", _NOVELTY),
         )
-        return self.part("reference_rows", old, arrays, grid=self.coding(old["grid"]), shape=shape)
+        grid = self.coding(old["grid"])
+        return self.part("reference_rows", old, arrays, grid=grid, shape=shape, checkpoint=None)
 
     def network(self, old: Data) -> Data:
         coding, rule = self.coding(old["coding"]), self.part("learning_rule", old["rule"])

@@ -1,0 +1,31 @@
+"""From the scores of familiar rows to the score above which a row is refused."""
+
+import numpy as np
+from scipy.stats import binom
+
+from artgrove.kernels.arrays import Doubles, Longs
+
+_FEWEST_ROWS = 10  # of a class. With fewer, even its highest score is exceeded by over 10%
+_USUAL, _MOST = 1.5, 2.0  # a class's share of refused rows, in refusal rates
+_RISK = 0.05  # that a class's share is above _MOST
+
+
+def pooled_threshold(scores: Doubles, weights: Doubles, refusal_rate: float) -> float:
+    """The score that this share of new rows would exceed."""
+    order = np.argsort(-scores, kind="stable")
+    scores, weights = scores[order], weights[order]
+    # A new row is as likely to fall in any of the n + 1 gaps between n scores.
+    shares = weights.cumsum() / (weights.sum() + weights.mean())
+    return min(float(np.interp(refusal_rate, np.r_[0, shares], np.r_[1, scores])), 1.0)
+
+
+def class_threshold(scores: Doubles, labels: Longs, refusal_rate: float) -> float:
+    """The least score at which no class has much more than this share of its rows refused.
+
+    It is the greatest of the classes' one-sided tolerance limits (Wilks 1941).
+    """
+    counts, falling = np.bincount(labels), scores[np.lexsort((-scores, labels))]
+    tolerated = binom.ppf(_RISK, counts, min(_MOST * refusal_rate, 1))
+    ranks = np.minimum(tolerated, _USUAL * refusal_rate * counts).clip(1).astype(np.int64)
+    places = counts.cumsum() - counts + ranks - 1
+    return float(falling[places[counts >= _FEWEST_ROWS]].max(initial=0))
