@@ -104,7 +104,7 @@ def by_class(table) -> dict:
         train, test = (generator.permutation(rows)[:REAL_ROWS] for rows in (train, test))
         repeated = np.r_[train, np.tile(train[: len(train) // 5], 4)]
         days = generator.integers(0, 365, len(table.y)) + 365 * np.isin(range(len(table.y)), test)
-        dated = table.X.assign(added_date=dates + pd.to_timedelta(days, "D"))
+        dated = table.X.copy().assign(added_date=dates + pd.to_timedelta(days, "D"))
         cases = {"plain": (table.X, train), "repeats": (table.X, repeated), "later": (dated, train)}
         for name, (X, rows) in cases.items():
             grove = GroveClassifier(8, boosting=False, random_state=0)

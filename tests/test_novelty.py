@@ -109,7 +109,7 @@ def test_a_class_threshold_is_a_tolerance_limit():
     labels = np.repeat([0, 2, 3], [100, 9, 1000])
     scores = np.r_[np.arange(100), np.full(9, 500), np.arange(1000) / 1000]
     assert class_threshold(scores, labels, 0.05) == 95
-    assert class_threshold(scores[100:], labels[100:], 0.05) == 0.925
+    assert class_threshold(scores[100:], labels[100:], 0.05) == 0.938
 
 
 def dated(rows, seed, days_later=0):

@@ -10,7 +10,7 @@ from artgrove.kernels.boxes import TILE
 from artgrove.kernels.jit import inline, kernel
 
 NOWHERE = 2**31 - 1  # the distance to a point that does not exist
-_DATE_MARGIN = 5 * 365 * DAY
+_DATE_MARGIN = 3 * 365 * DAY
 
 
 def tiled(points: Shorts) -> Shorts:

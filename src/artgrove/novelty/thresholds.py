@@ -6,7 +6,7 @@ from scipy.stats import binom
 from artgrove.kernels.arrays import Doubles, Longs
 
 _FEWEST_ROWS = 10  # of a class. With fewer, even its highest score is exceeded by over 10%
-_USUAL, _MOST = 1.5, 2.0  # a class's share of refused rows, in refusal rates
+_USUAL, _MOST = 1.25, 2.0  # a class's share of refused rows, in refusal rates
 _RISK = 0.05  # that a class's share is above _MOST
 
 

@@ -88,7 +88,7 @@ class _Migration:
         new = self.part("grove", old, learner=self.learner(old["learner"]), detector=detector)
         return (
             new
-            | {"class_weights": 1.0 * old["learner"]["class_rows"]}
+            | {"class_weights": 1.0 * new["learner"]["class_rows"]}
             | dict.fromkeys(["slow", "background", "kept"])
         )
 
