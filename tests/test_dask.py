@@ -9,10 +9,10 @@ import pytest
 from commands import refusal, run
 from distributed import Client, LocalCluster
 from joblib import parallel_config
-from models import raw_table
+from models import name_of, raw_table
 
 import artgrove
-from artgrove import GroveClassifier, StepwiseSelector, partitions
+from artgrove import GroveClassifier, GroveRegressor, StepwiseSelector, partitions
 from artgrove.datasets import load_letter
 from artgrove.partitions import Partitions, fit_partitions
 
@@ -50,11 +50,11 @@ def tasks_run(client):
 
 
 @pytest.mark.parametrize(
-    "model", [GroveClassifier(24, random_state=0), StepwiseSelector(cv=3, random_state=0)]
+    "model", [GroveClassifier(24), GroveRegressor(), StepwiseSelector(cv=3)], ids=name_of
 )
 def test_joblib_on_dask_equals_the_serial_fit(client, model, tmp_path):
     table, before = raw_table(), tasks_run(client)
-    model.set_params(n_jobs=-1)
+    model.set_params(n_jobs=-1, random_state=0)
     artgrove.save(model.fit(*table), tmp_path / "here")
     with parallel_config(backend="dask"):
         artgrove.save(model.fit(*table), tmp_path / "there")
@@ -77,6 +77,19 @@ def test_levels_and_classes_that_only_one_file_has_are_learned(client, tmp_path)
     table = pl.DataFrame({"town": ["a", "b"] * 3000 + ["c"] * 2, "kind": [0, 1] * 3000 + [2] * 2})
     model = fit_partitions(GroveClassifier(12, random_state=0), write(tmp_path, table), "kind")
     assert model.predict(pl.DataFrame({"town": ["c", "b", "a"]})).tolist() == [2, 1, 0]
+
+
+def test_a_folder_sorted_by_a_numeric_target_trains_a_grove(client, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(partitions, "SURVEY_ROWS", 1000)
+    a, b, noise = np.random.default_rng(0).normal(size=(3, 4000))
+    table = pl.DataFrame({"a": a, "b": b, "y": 3 * a + b + noise / 2})
+    write(tmp_path / "parts", table[:3000].sort("y"))
+    run("train", "parts", "--target", "y", "--scheduler", client.scheduler.address)
+    model, y = artgrove.load("parts.artgrove"), table["y"][3000:].to_numpy()
+    low, high = model.predict_interval(table[3000:]).T
+    assert model.score(table[3000:], y) > 0.95
+    assert np.mean((low <= y) & (y <= high)) == pytest.approx(0.9, abs=0.04)
 
 
 def test_the_loss_of_a_worker_changes_nothing(client, tmp_path):

@@ -28,7 +28,9 @@ class TargetBins:
     def learn(cls, y: Doubles, weights: Doubles, from_zero: bool) -> "TargetBins":
         edges = np.unique(np.quantile(y, np.arange(1, _BINS) / _BINS, method="lower"))
         edges, origin = edges[edges < y.max()], 0.0 if from_zero else float(y.mean())
-        if len(edges) == 0 and y.min() < y.max():
+        if y.min() == y.max():  # whose mean and spread would be off by rounding
+            return cls(float(y[0]), 1.0, 0.0 if y[0] >= 0 else -1e300, edges, np.zeros(1))
+        if len(edges) == 0:
             edges = y[y < y.max()].max(keepdims=True)
         spread, labels = float(y.std()) or 1.0, edges.searchsorted(y)
         means = np.bincount(labels, weights * ((y - origin) / spread)) / np.bincount(
@@ -62,6 +64,9 @@ class GroveRegressorState(GroveState):
         assert batch.targets is not None
         return self.bins.labelled(batch), self.bins.scaled(batch.targets)
 
+    def outputs(self, batch: Batch) -> Doubles:
+        return self.slow_rows(batch)[1][:, None]
+
     def scaled_means(self, matrix: Doubles) -> Doubles:
         """(rows, 1), with no regard to cells of a kind that training never showed."""
         slow, rows = self.slow, self.quantized(matrix)
@@ -74,10 +79,10 @@ class GroveRegressorState(GroveState):
         )
 
     def predict(self, matrix: Doubles) -> Doubles:
-        return self.bins.in_units(self.averaged(self.scaled_means, matrix)[:, 0])
+        return self.bins.in_units(self.answers(self.scaled_means, matrix)[:, 0])
 
     def means_and_scales(self, matrix: Doubles) -> tuple[Doubles, Doubles]:
-        """In units of the spread. A row's scale takes in what a cell that is unknown might change."""
+        """In units of the spread. A row's scale takes in what an unknown cell might change."""
 
         def moments(part: Doubles) -> Doubles:
             means = self.scaled_means(part)[:, 0]
@@ -87,7 +92,8 @@ class GroveRegressorState(GroveState):
 
         means, squares, scales = self.averaged(moments, matrix).T
         # A scale is a mean absolute error, whose square is 2/π of a normal variance.
-        return means, np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
+        scales = np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
+        return self.known.mixed(means[:, None], matrix)[:, 0] if self.known else means, scales
 
     def check(self) -> None:
         super().check()
