@@ -16,6 +16,7 @@ from artgrove.core.classifier import Batch
 from artgrove.core.parameters import Array, Count
 from artgrove.core.splits import read_groups
 from artgrove.encoding.labels import read_weights
+from artgrove.explain.marginals import Marginals
 from artgrove.grove import fitting
 from artgrove.grove.background import Background
 from artgrove.grove.base import BaseGrove
@@ -114,6 +115,10 @@ class Grove(BaseGrove):
             if (share := int((kinds == kind).sum()))
         ]
 
+    def _stage_classes(self, batch: Batch) -> Longs:
+        """Those that the slow stage learns. Others are left to the voters, as later ones are."""
+        return np.arange(len(batch.classes))
+
     def _fit_parts(
         self,
         batch: Batch,
@@ -125,8 +130,8 @@ class Grove(BaseGrove):
         vote_margins: Any,
     ) -> Fitted:
         """`vote_margins` turns the voters' shares into margins under this loss."""
-        count, known = len(batch.labels), np.flatnonzero(batch.class_weights)
-        classes = len(known)  # a class without rows is left to the voters, as one that comes later
+        count, known = len(batch.labels), self._stage_classes(batch)
+        classes = len(known)
         rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
         voters = fitting.VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
@@ -135,7 +140,7 @@ class Grove(BaseGrove):
             batch.matrix,
             voters.rows,
             targets,
-            batch.weights,
+            batch.weights * np.isin(batch.labels, known),
             loss,
             classes,
             rng,
@@ -154,7 +159,11 @@ class Grove(BaseGrove):
         if len(held_out.rows) == 0:
             return Fitted(Learner.of(voters, held_out, self._voter_budget))
         votes = vote_margins(held_out.shares[:, known])
-        slow.boost(held_out.rows, votes, self.n_jobs)
+        if not self.boosting:
+            learner = Learner.of(voters, held_out, self._voter_budget)
+            return Fitted(learner, None, data, held_out.rows, votes)
+        if boosts:
+            slow.boost(held_out.rows, votes, self.n_jobs)
         stage, margins = slow.stage(held_out.rows, votes, known)
         if later and stage.weights.voter_share >= _SHARES[_FIRST_JOBS - 1]:
             voters.grow(later)
@@ -168,6 +177,7 @@ class Grove(BaseGrove):
         )
 
     def _complete(self, state: Any, batch: Batch, streaming: bool, keeps_rows: bool) -> Any:
+        state.marginals = state.marginals or Marginals.learn(batch.schema, batch.matrix)
         state.background = Background.learn(batch, np.random.default_rng(state.seed))
         state.kept = KeptRows.after_fit(batch, self._budget, streaming) if keeps_rows else None
         return state
