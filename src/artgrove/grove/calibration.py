@@ -105,6 +105,11 @@ class Calibration(Record):
         return predictions[:, None] + scales[:, None] * ends[borders.searchsorted(predictions)]
 
     @cached_property
+    def mean_error(self) -> float:
+        """In units of the scales."""
+        return max(float(abs(self.errors).mean()), 1e-3)
+
+    @cached_property
     def _ends(self) -> tuple[Doubles, Doubles]:
         """The borders between ranges of the prediction, and the ends of the errors in each."""
         miss = 0.5 if self.coverage is None else 1 - self.coverage

@@ -92,7 +92,8 @@ class GroveRegressorState(GroveState):
 
         means, squares, scales = self.averaged(moments, matrix).T
         # A scale is a mean absolute error, whose square is 2/π of a normal variance.
-        scales = np.sqrt(scales + 2 / np.pi * np.maximum(squares - means**2, 0))
+        unknown = 2 / np.pi * np.maximum(squares - means**2, 0) / self.calibration.mean_error**2
+        scales = np.sqrt(scales + unknown)
         return self.known.mixed(means[:, None], matrix)[:, 0] if self.known else means, scales
 
     def check(self) -> None:
