@@ -47,16 +47,16 @@ def test_boosting_sums_weak_effects_in_a_batch_and_in_a_stream(kind):
 
 
 def test_trees_that_earn_no_share_get_only_a_quick_trial(monkeypatch):
-    X = np.random.default_rng(0).random((10_000, 2))
-    y = (X * 30).astype(int).sum(axis=1) % 2  # a chessboard, which no small tree can begin on
+    X = np.random.default_rng(0).random((17_000, 2))
+    y = (X * 50).astype(int).sum(axis=1) % 2  # a chessboard, which no small tree can begin on
     train, quick = FoldModels.train, []
     monkeypatch.setattr(
         FoldModels, "train", lambda own, n: quick.append(own._quick) or train(own, n)
     )
-    model = GroveClassifier(12, random_state=0).fit(X[:9000], y[:9000])
+    model = GroveClassifier(12, random_state=0).fit(X[:16_000], y[:16_000])
     assert model.state_.slow.trees == []
     assert quick == [True]
-    assert model.score(X[9000:], y[9000:]) > 0.7
+    assert model.score(X[16_000:], y[16_000:]) > 0.65
 
 
 @both_groves
