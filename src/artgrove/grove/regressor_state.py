@@ -94,7 +94,11 @@ class GroveRegressorState(GroveState):
         # A scale is a mean absolute error, whose square is 2/π of a normal variance.
         unknown = 2 / np.pi * np.maximum(squares - means**2, 0) / self.calibration.mean_error**2
         scales = np.sqrt(scales + unknown)
-        return self.known.mixed(means[:, None], matrix)[:, 0] if self.known else means, scales
+        if not (known := self.known):
+            return means, scales
+        return known.mixed(means[:, None], matrix)[:, 0], scales * np.sqrt(
+            known.model_shares(matrix)
+        )
 
     def check(self) -> None:
         super().check()
