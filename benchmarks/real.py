@@ -219,7 +219,9 @@ if __name__ == "__main__":
     parser = arguments(__doc__)
     parser.add_argument("run", choices=runs)
     given = parser.parse_args()
-    groups = {"text": ["text"], "threads": SUITE, "scale": []}.get(given.run, SUITE + MORE)
+    groups = {"text": ["text"], "threads": SUITE, "peers": SUITE, "scale": []}.get(
+        given.run, SUITE + MORE
+    )
     chosen = [
         one for one in real_tables(given.data, groups) if one.name in given.only or not given.only
     ]
