@@ -10,6 +10,7 @@ from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
 from artgrove.art.structure import NetworkStructure
 from artgrove.core.estimator import State
+from artgrove.core.interrupts import all_or_nothing
 from artgrove.core.parallel import by_blocks
 from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Longs
@@ -48,9 +49,10 @@ class FuzzyART(ClusterMixin, ArtModule):
             return self._start(X, 1, shuffle=False)
         self._check_parameters()
         schema, matrix = self.state_.schema.extend(X, type(self).__name__)
-        self._adapt(schema, matrix)
-        self.state_.schema = schema
-        self.state_ = self._cluster(schema, self.state_.network, matrix, 1, shuffle=False)
+        with all_or_nothing(self, len(matrix)):
+            self._adapt(schema, matrix)
+            self.state_.schema = schema
+            self.state_ = self._cluster(schema, self.state_.network, matrix, 1, shuffle=False)
         return self
 
     def predict(self, X: Any) -> Longs:

@@ -8,6 +8,7 @@ from sklearn.base import ClassifierMixin
 
 from artgrove.core.copies import copies, joined
 from artgrove.core.estimator import Estimator, State
+from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import (
     extend_labels,
     merge_classes,
@@ -72,8 +73,9 @@ class Classifier(ClassifierMixin, Estimator):
         if state is None:
             self.state_ = self._begin(batch)
         else:
-            self._update(batch)
-            self.state_.schema, self.state_.classes = batch.schema, batch.classes
+            with all_or_nothing(self, len(batch.labels), self._refits(batch)):
+                self._update(batch)
+                self.state_.schema, self.state_.classes = batch.schema, batch.classes
         return self
 
     def predict(self, X: Any) -> np.ndarray:
@@ -115,6 +117,10 @@ class Classifier(ClassifierMixin, Estimator):
     def _update(self, batch: Batch) -> None:
         """Learn a later batch. The state still has the earlier schema and classes."""
         raise NotImplementedError
+
+    def _refits(self, batch: Batch) -> bool:
+        """Whether this batch has the model fitted anew."""
+        return False
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
         raise NotImplementedError

@@ -35,6 +35,7 @@ _SHARES = (0.15, 0.28, 0.36, 0.42, 0.48, 0.54, 0.6)
 _MANY_ROWS = 100_000  # past which they cost too much
 _VOTER_SHARE = 0.7  # of the budget, beside a slow stage and the rows that it keeps
 _KNOWN_SHARE = 40  # the rows of a table with copies may take a fortieth
+_NOTABLE_ROWS = 8  # of a new class, or far outside a column's range, in one batch
 FEWEST_ROWS = 64  # for a slow stage
 _STACKED_ROWS, _STACKED_CELLS = 16_384, 2**16
 _BOX_FEATURES = 192  # in a wider table boxes span the most relevant features; cuts use them all
@@ -188,47 +189,52 @@ class Grove(BaseGrove):
             room = self._budget // _KNOWN_SHARE
             state.known = KnownRows.fit(batch, state.outputs(batch), rows, answers, room)
 
+    def _refits(self, batch: Batch) -> bool:
+        """While the kept rows are all rows: when they have grown enough, or bring something new."""
+        state, kept, count = self.state_, self.state_.kept, len(batch.labels)
+        if not (kept and kept.fitted_on):
+            return False
+        if kept.is_due(count, capacity(batch.schema, self._budget)):
+            return True
+        return count >= _NOTABLE_ROWS and state.is_new_to_trees(batch, _NOTABLE_ROWS)
+
     def _update(self, batch: Batch) -> None:
-        state, kept = self.state_, self.state_.kept
-        state.extend(batch)
-        if kept:
-            kept.add(batch)
+        state, kept, refits = self.state_, self.state_.kept, self._refits(batch)
         due = kept and kept.is_due(len(batch.labels), capacity(batch.schema, self._budget))
+        state.extend(batch)
+        new = kept.add(batch) if kept else batch
         if state.background:
             state.background.count(batch.matrix)
         # Under drift the voters learn first, since they may find that the earlier rows are stale.
-        if self.drift or not (due and kept.fitted_on):
-            self._before_learning(batch)
+        if self.drift or not refits:
+            self._before_learning(batch, batch if self.drift else new)
             if state.known:
-                state.known.add(
-                    batch.matrix, state.outputs(batch), batch.weights / state.learner.unit
-                )
+                weights = batch.weights / state.learner.unit
+                state.known.add(batch.matrix, state.outputs(batch), weights)
             if self._update_voters(batch, self._voter_budget if kept else self._budget):
                 self._forget(batch)
                 return
-        if due and kept.fitted_on:
+        if refits:
             with progress.listening(None) if kept.streaming else nullcontext():
                 self.state_ = self._fit_state(kept.batch(batch), state.seed, kept.streaming)
-            self.state_.origin, self.state_.detector = (
-                state.origin,
-                self._detector_after_refit(state),
-            )
+            self.state_.origin = state.origin
+            self.state_.detector = self._detector_after_refit(state)
         elif due:
             self._boost_further(kept.batch(batch))
-            state.kept = KeptRows(kept.table[:0].copy(), 0, kept.streaming)
+            kept.keep_last(0)
 
     def _detector_after_refit(self, earlier: Any) -> Any:
         return earlier.detector
 
-    def _before_learning(self, batch: Batch) -> None:
-        """Update the stage weights on some of the rows that are about to be learned."""
-        state, count = self.state_, len(batch.labels)
+    def _before_learning(self, batch: Batch, new: Batch) -> None:
+        """Update the stage weights on some of the batch's rows that have not been learned yet."""
+        state, count = self.state_, len(new.labels)
         # Every large batch gives some rows, so that a change is soon noticed.
         large = count >= FEWEST_ROWS
         places = np.arange(0, count, 8) if large else state.learner.stacked_rows(count)
         if not (state.slow and len(places)):
             return
-        some, targets = state.slow_rows(batch.take(places[-_STACKED_ROWS // 8 :]))
+        some, targets = state.slow_rows(new.take(places[-_STACKED_ROWS // 8 :]))
         if len(targets):
             slow, rows = state.slow, state.quantized(some.matrix)
             margins = slow.margins(
@@ -250,7 +256,8 @@ class Grove(BaseGrove):
         state, rows = self.state_, int(self.state_.learner.class_rows.sum())
         state.slow = state.known = None
         if kept := state.kept:
-            state.kept = KeptRows(kept.table[-rows:].copy(), rows, streaming=True)
+            kept.keep_last(rows)
+            kept.streaming = True
 
     def _boost_further(self, batch: Batch) -> None:
         state = self.state_

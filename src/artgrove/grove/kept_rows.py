@@ -10,31 +10,36 @@ from dataclasses import dataclass
 import numpy as np
 
 from artgrove.core.classifier import Batch
+from artgrove.core.copies import cell_hashes, row_hashes
 from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.arrays import Doubles, Ints, Longs
 from artgrove.kernels.checks import require, within
 
 _MOST_ROWS, _MOST_BYTES, _BUDGET_SHARE = 100_000, 2**24, 10
 _LARGE_BATCH = 0.1  # of the rows last fitted on
+_HASHES, _FEW_ROWS = 8192, 8  # a batch of fewer rows is not looked at for repeats
+_FEW_REPEATS = 0.02
 
 
 def capacity(schema: Schema, budget: int) -> int:
-    return min(min(_MOST_BYTES, budget // _BUDGET_SHARE) // (8 * (schema.width + 2)), _MOST_ROWS)
+    return min(min(_MOST_BYTES, budget // _BUDGET_SHARE) // (8 * (schema.width + 3)), _MOST_ROWS)
 
 
 @dataclass
 class KeptRows(Record):
-    table: Doubles  # a row's label or number, its weight, and then its cells
+    table: Doubles  # a row's label or number, its weight, its group or −1, and then its cells
     fitted_on: int  # rows. 0 once they are more than can be kept
     streaming: bool  # whether the grove was begun with `partial_fit`
+    hashes: Ints  # the lowest of all rows so far, in order: a sample that tells repeats
 
     @classmethod
     def after_fit(cls, batch: Batch, budget: int, streaming: bool) -> "KeptRows":
         count = len(batch.labels) * (len(batch.labels) <= capacity(batch.schema, budget))
-        return cls(_table(batch.take(slice(count))), count, streaming)
+        return cls(_table(batch.take(slice(count))), count, streaming, _lowest(_hashes(batch)))
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> Batch:
+        """Returns those of its rows that a model can be tried on, as they are no repeats."""
         start, stop = len(self.table), len(self.table) + len(batch.labels)
         room = self.__dict__.get("_room", ())
         if len(room) < stop:  # with a quarter to spare, so that one row costs no copy of the rest
@@ -42,12 +47,29 @@ class KeptRows(Record):
             room[:start] = self.table
         room[start:stop] = _table(batch)
         self.table = room[:stop]
+        if len(batch.labels) < _FEW_ROWS:
+            return batch
+        hashes, earlier = _hashes(batch), self.hashes
+        self.hashes = _lowest(np.r_[earlier, hashes])
+        sampled = (hashes <= earlier[-1]) | (len(earlier) < _HASHES)
+        repeated = np.isin(hashes, earlier)
+        return (
+            batch.take(sampled & ~repeated)
+            if repeated.sum() > _FEW_REPEATS * sampled.sum()
+            else batch
+        )
+
+    def keep_last(self, rows: int) -> None:
+        """With 0, the grove can no longer be fitted anew."""
+        self.table, self.fitted_on = self.table[max(len(self.table) - rows, 0) :].copy(), rows
+        self.forget_derived()
 
     def is_due(self, arrived: int, capacity: int) -> bool:
-        """Whether it is time to learn from the rows, of which so many have just been added."""
-        if len(self.table) > capacity or not self.fitted_on:
-            return len(self.table) > capacity or arrived > capacity // 4
-        return len(self.table) >= 2 * self.fitted_on or arrived >= _LARGE_BATCH * self.fitted_on
+        """Whether it will be time to learn from the rows, once so many more are added."""
+        count = len(self.table) + arrived
+        if count > capacity or not self.fitted_on:
+            return count > capacity or arrived > capacity // 4
+        return count >= 2 * self.fitted_on or arrived >= _LARGE_BATCH * self.fitted_on
 
     def refit_soon(self) -> None:
         """Make a new fit due after a tenth more rows, in place of twice as many."""
@@ -59,26 +81,34 @@ class KeptRows(Record):
         labels, targets = (
             (first.astype(np.int64), None) if like.targets is None else (like.labels[:0], first)
         )
-        return Batch(like.schema, self.table[:, 2:].copy(), like.classes, labels, weights, targets)
+        groups = self.table[:, 2].astype(np.int64)
+        # Later rows came without groups, so each is its own.
+        own = np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
+        given = labels, weights, targets, own if groups.max() >= 0 else None
+        return Batch(like.schema, self.table[:, 3:].copy(), like.classes, *given)
 
     def convert(self, converted: Callable[[Doubles], Doubles], places: Longs | None) -> None:
         """Bring the rows up to date with new columns, and with each class's new place."""
-        cells = self.table[:, 2:]
+        cells = self.table[:, 3:]
         if (wider := converted(cells)) is not cells or places is not None:
-            self.table = np.hstack([self.table[:, :2], wider])
+            self.table = np.hstack([self.table[:, :3], wider])
             self.forget_derived()
         if places is not None:
             self.table[:, 0] = places[self.table[:, 0].astype(np.int64)]
 
     def check(self, schema: Schema, classes: int | None) -> None:
         table = self.table
-        require(table.shape[1:] == (2 + schema.width,) and self.fitted_on >= 0, "kept rows")
+        require(table.shape[1:] == (3 + schema.width,) and self.fitted_on >= 0, "kept rows")
+        require(
+            self.hashes.ndim == 1 and len(self.hashes) > 0 and within(table[:, 2], -1, 2**31),
+            "kept rows",
+        )
         ends = (0, classes - 1) if classes else (-1e150, 1e150)
         require(within(table[:, 0], *ends) and within(table[:, 1], 5e-324, 1e300), "kept rows")
         require(
             within(np.nan_to_num(table, posinf=np.inf, neginf=-np.inf), -1e300, 1e300), "kept rows"
         )
-        for column, cells in zip(schema.columns, table[:, 2:].T, strict=False):
+        for column, cells in zip(schema.columns, table[:, 3:].T, strict=False):
             require(
                 not column.levels or within(np.nan_to_num(cells), 0, len(column.levels) - 1),
                 "kept rows",
@@ -87,4 +117,16 @@ class KeptRows(Record):
 
 def _table(batch: Batch) -> Doubles:
     first = batch.labels if batch.targets is None else batch.targets
-    return np.column_stack([first, batch.weights, batch.matrix])
+    groups = np.full(len(first), -1) if batch.groups is None else batch.groups
+    return np.column_stack([first, batch.weights, groups, batch.matrix])
+
+
+def _hashes(batch: Batch) -> Ints:
+    """Of the user's own cells, which keep their places, as labels do not."""
+    cells = batch.matrix[:, : len(batch.schema.inputs)]
+    hashes = cell_hashes(cells) if batch.targets is None else row_hashes(cells, batch.targets)
+    return (hashes >> 16).astype(np.int32)
+
+
+def _lowest(hashes: Ints) -> Ints:
+    return np.unique(np.sort(hashes)[: 4 * _HASHES])[:_HASHES].copy()

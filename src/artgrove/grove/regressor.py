@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
 from artgrove.core.classifier import Batch
+from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
@@ -68,8 +69,10 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         if state is None:
             self.state_ = self._fit_state(batch, self._seed(), streaming=True)
         else:
-            self._update(state.bins.labelled(batch))
-            self.state_.calibration.ask(*read_goal(self))
+            batch = state.bins.labelled(batch)
+            with all_or_nothing(self, len(batch.labels), self._refits(batch)):
+                self._update(batch)
+                self.state_.calibration.ask(*read_goal(self))
         return self
 
     def predict(self, X: Any) -> Doubles:
@@ -182,13 +185,14 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         """A challenger's bins are no longer the grove's."""
         return replace(earlier.detector, challenger=None, alarmed=False)
 
-    def _before_learning(self, batch: Batch) -> None:
-        state, latest = self.state_, batch.take(slice(-_CALIBRATED_ROWS, None))
+    def _before_learning(self, batch: Batch, new: Batch) -> None:
+        state, latest = self.state_, new.take(slice(-_CALIBRATED_ROWS, None))
         assert batch.targets is not None and latest.targets is not None
-        means, scales = state.means_and_scales(latest.matrix)
-        errors = (state.bins.scaled(latest.targets) - means) / scales
-        state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
-        super()._before_learning(batch)
+        if len(latest.targets):
+            means, scales = state.means_and_scales(latest.matrix)
+            errors = (state.bins.scaled(latest.targets) - means) / scales
+            state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
+        super()._before_learning(batch, new)
         # The end bins take any new range of the target, so their means must follow it.
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
         moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))

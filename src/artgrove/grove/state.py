@@ -10,6 +10,7 @@ import numpy as np
 from artgrove.boosting.stage import SlowStage, class_probabilities, vote_margins
 from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch, ClassifierState
+from artgrove.encoding.features import VALUE
 from artgrove.encoding.labels import places_among
 from artgrove.explain.marginals import Marginals
 from artgrove.explain.reasons import Evidence
@@ -30,6 +31,7 @@ from artgrove.trees.forest import Forest
 from artgrove.trees.settings import BEST_CUT
 
 _LEAST_PROBABILITY = 1e-9
+_FAR = 2.0  # widths of a column's range
 
 
 @dataclass
@@ -98,6 +100,23 @@ class GroveState(ClassifierState, TreeStructure):
         assert self.slow
         batch = batch.take(np.isin(batch.labels, self.slow.classes))
         return batch, self.slow.classes.searchsorted(batch.labels).astype(np.float64)
+
+    def is_new_to_trees(self, batch: Batch, fewest: int) -> bool:
+        """Whether so many rows are of classes that they have hardly seen, or past a range.
+
+        Leaves keep boxes and no rows, and steps are coarse past the range of the fit, so an update
+        would learn such rows far worse than a fit does.
+        """
+        seen = np.zeros(len(batch.classes))
+        seen[places_among(batch.classes, self.classes)] = self.learner.class_rows
+        counts = np.bincount(batch.labels, minlength=len(seen))
+        if ((counts >= fewest) & (counts > seen / 2)).any():
+            return True
+        coding = self.learner.ensemble.forest.quantizer.coding
+        numbers = coding.take(coding.role == VALUE)
+        cells, (low, high) = batch.matrix[:, numbers.column], numbers.knots[:, [0, -1]].T
+        far = (cells < low - _FAR * (high - low)) | (cells > high + _FAR * (high - low))
+        return bool(far.sum(axis=0).max(initial=0) >= max(fewest, len(cells) // 10))
 
     def extend(self, batch: Batch) -> None:
         """Take up the batch's new columns and classes."""

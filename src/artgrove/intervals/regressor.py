@@ -10,6 +10,7 @@ from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
 from artgrove.core.estimator import Estimator, State
+from artgrove.core.interrupts import all_or_nothing
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Seed, in_range
 from artgrove.core.splits import partial_k_fold
@@ -145,14 +146,15 @@ class IntervalRegressor(RegressorMixin, Estimator):
         unreviewed = state.unreviewed + len(matrix)
         review = unreviewed >= _REVIEW_GROWTH * state.seen
         state = replace(state, schema=schema, width=width, coverage=coverage, sample=sample)
-        self.state_ = replace(
-            state,
-            model=self._continue(state, rows, review, rng),
-            misses=misses,
-            seen=state.seen + len(matrix),
-            unreviewed=0 if review else unreviewed,
-            seed=next_seed(rng),
-        )
+        with all_or_nothing(self, len(matrix), review):
+            self.state_ = replace(
+                state,
+                model=self._continue(state, rows, review, rng),
+                misses=misses,
+                seen=state.seen + len(matrix),
+                unreviewed=0 if review else unreviewed,
+                seed=next_seed(rng),
+            )
         return self
 
     def predict(self, X: Any) -> Doubles:

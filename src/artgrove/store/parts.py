@@ -174,7 +174,9 @@ PARTS = {
     "background": Part(
         Background, _all(float64, "values weights") | {"missing": int64, "closed": bool_}
     ),
-    "kept_rows": Part(KeptRows, {"table": float64, "fitted_on": int, "streaming": bool}),
+    "kept_rows": Part(
+        KeptRows, {"table": float64, "fitted_on": int, "streaming": bool, "hashes": int32}
+    ),
     "learner": Part(
         Learner,
         {"ensemble": "ensemble", "reference_rows": "reference_rows"}
