@@ -77,8 +77,12 @@ def test_leaf_values_and_gains_are_those_of_newton_boosting(loss, count, feature
         expected = np.array(
             [purity[children[node]] + purity[children[node] + 1] - purity[node] for node in cuts]
         )
+        # As importance, a gain counts by the rate, and for less where it could be noise.
+        variances = np.mean((weights[:, None] * first)[: min(trained, 512)] ** 2, axis=0)
+        noise = boosting._SIGNIFICANT * variances * trained / sums[root][1]
+        expected *= booster._rounds.rate * np.minimum(expected / noise, 1) ** 4
         output = abs(expected - gains[cuts, None]).sum(axis=0).argmin()
-        assert_allclose(gains[cuts], expected[:, output], rtol=1e-3, atol=1e-3)
+        assert_allclose(gains[cuts], expected[:, output], rtol=5e-3, atol=1e-7)
         steps = [sums[node][0] / (sums[node][1] + ridges[output]) for node in leaves]
         assert_allclose(values[leaves], booster._rounds.rate * np.array(steps), atol=1e-4)
         margins = margins + naive.margins(nodes, terms, values, [root], rows)

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models import bytes_in_file, outputs, seeded, sloped, stream
+from models import bytes_in_file, inside, outputs, seeded, sloped, stream
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -115,6 +115,22 @@ def test_a_column_that_was_empty_at_first_counts_later(kind, megabytes):
     y = 1 * np.where(X["late"].isna(), X["x"] > 0.5, late == "yes")
     model = kind(12, max_megabytes=megabytes, random_state=0).fit(X[:600], y[:600])
     assert stream(model, X[600:2600], y[600:2600], 50).score(X[2600:], y[2600:]) > 0.9
+
+
+@pytest.mark.parametrize("copied", [False, True], ids=["groups", "copies"])
+def test_rows_of_one_group_and_copies_do_not_flatter_the_held_out_rows(copied):
+    (X, y), unseen = sloped(300, noise=0.3), sloped(2000, seed=1, noise=0.3)
+    groups, rng = np.tile(np.arange(300), 4), np.random.default_rng(0)
+    X, given = (
+        X[groups] + rng.normal(size=(1200, 5)) * 1e-4 * (not copied),
+        None if copied else groups,
+    )
+    model = GroveClassifier(12, random_state=0).fit(X, y[groups], groups=given)
+    assert model.oob_score_ == pytest.approx(model.score(*unseen), abs=0.08)
+    model = GroveRegressor(12, random_state=0)
+    model.fit(X, rng.normal(size=300)[groups] + X[:, 0], groups=given)
+    truth = unseen[0][:, 0] + rng.normal(size=2000)
+    assert inside(model.predict_interval(unseen[0]), truth).mean() > 0.83
 
 
 def test_thousands_of_levels_are_learned():
