@@ -24,6 +24,7 @@ _SKEWED = 1.5  # past which a target that is never negative is boosted on a log 
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
 _CALIBRATED_ROWS = 2000  # of a later batch
 _STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
+_TIED = 0.05  # of the rows, from which one value of the target is very common
 _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and only loses precision
 
 
@@ -166,6 +167,9 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
         )
         if parts.rows is not None and parts.margins is not None:
             self._learn_copies(state, batch, parts.rows, parts.margins)
+        # An interval that just reaches a very common value would lose it by any shrinking.
+        untied = np.unique(y, return_counts=True)[1].max() < _TIED * len(y)
+        if parts.rows is not None and parts.margins is not None and untied:
             rows, held_out = (
                 parts.rows[:: len(parts.rows) // 256 + 1],
                 parts.margins[:: len(parts.rows) // 256 + 1],
