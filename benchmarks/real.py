@@ -1,5 +1,6 @@
 """The grove beside CatBoost and LightGBM on real tables: defaults, one thread, the same splits."""
 
+import json
 import time
 from contextlib import ExitStack
 from functools import partial
@@ -28,10 +29,10 @@ def grove_for(table, **parameters):
     return kind(random_state=0, **parameters), table.X
 
 
-def measure(table, model, X):
+def measure(table, model, X, splits=None):
     """The mean error over the splits, and the seconds of a fit and of a prediction."""
     results = []
-    for train, test in table.splits():
+    for train, test in table.splits()[:splits]:
         known, new = X.iloc[train], X.iloc[test]
         fit = seconds(partial(model.fit, known, table.y[train]), 1)
         answer = model.predict if table.numeric else model.predict_proba
@@ -45,14 +46,19 @@ def by_group(frame):
 
 
 def peers(tables):
-    rows = []
+    """The peers' errors on these splits are recorded. Times are of the first split, in this run."""
+    rows, recorded = [], json.loads((given.data / "real" / "baselines.json").read_text())
     for table in tables:
         ours, cat, light = (
-            measure(table, *make(table)) for make in (grove_for, catboost_for, lightgbm_for)
+            measure(table, *make(table), 1) for make in (grove_for, catboost_for, lightgbm_for)
         )
+        error, theirs = measure(table, *grove_for(table))[0], recorded[table.name]
         rows.append(
-            {"Table": table.name, "Group": table.group, "Error": f"{ours[0]:.4g}"}
-            | {"÷ CatBoost's": ours[0] / cat[0], "LightGBM's ÷ CatBoost's": light[0] / cat[0]}
+            {"Table": table.name, "Group": table.group, "Error": f"{error:.4g}"}
+            | {
+                "÷ CatBoost's": error / theirs["catboost"],
+                "LightGBM's ÷ CatBoost's": theirs["lightgbm"] / theirs["catboost"],
+            }
             | {
                 "CatBoost's fit ÷ ours": cat[1] / ours[1],
                 "Our predict ÷ LightGBM's": ours[2] / light[2],

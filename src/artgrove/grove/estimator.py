@@ -33,7 +33,7 @@ _FIRST_JOBS = 2  # of each kind, which make 24 voters. The rest are grown only i
 # Each kind keeps one job, and one more for each of these shares that the voters' weight passes.
 _SHARES = (0.15, 0.28, 0.36, 0.42, 0.48, 0.54, 0.6)
 _MANY_ROWS = 100_000  # past which they cost too much
-_VOTER_SHARE = 0.7  # of the budget, beside a slow stage and the rows that it keeps
+_VOTER_SHARE = 0.6  # of the budget, beside a slow stage and the rows that it keeps
 _KNOWN_SHARE = 40  # the rows of a table with copies may take a fortieth
 _NOTABLE_ROWS = 8  # of a new class, or far outside a column's range, in one batch
 FEWEST_ROWS = 64  # for a slow stage

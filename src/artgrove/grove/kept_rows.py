@@ -18,6 +18,7 @@ from artgrove.kernels.checks import require, within
 
 _MOST_ROWS, _MOST_BYTES, _BUDGET_SHARE = 100_000, 2**24, 10
 _LARGE_BATCH = 0.1  # of the rows last fitted on
+_STREAM_BATCH = 500  # rows that a large batch of a stream has at least
 _HASHES, _FEW_ROWS = 8192, 8  # a batch of fewer rows is not looked at for repeats
 _FEW_REPEATS = 0.02
 
@@ -69,11 +70,14 @@ class KeptRows(Record):
         count = len(self.table) + arrived
         if count > capacity or not self.fitted_on:
             return count > capacity or arrived > capacity // 4
-        return count >= 2 * self.fitted_on or arrived >= _LARGE_BATCH * self.fitted_on
+        large = arrived >= max(_LARGE_BATCH * self.fitted_on, _STREAM_BATCH * self.streaming)
+        return large or count >= (2 + self.streaming) * self.fitted_on
 
     def refit_soon(self) -> None:
-        """Make a new fit due after a tenth more rows, in place of twice as many."""
-        self.fitted_on = min(self.fitted_on, int(len(self.table) * (1 + _LARGE_BATCH) / 2))
+        """Make a new fit due after a tenth more rows."""
+        self.fitted_on = min(
+            self.fitted_on, int(len(self.table) * (1 + _LARGE_BATCH) / (2 + self.streaming))
+        )
 
     def batch(self, like: Batch) -> Batch:
         """For numbers, its labels are yet to be set."""

@@ -265,7 +265,6 @@ def boost(rounds: Rounds, search: CutSearch, trees: NewTrees, done: int, count: 
 
 @routine
 def _held_out_loss(rounds: Rounds) -> float:
-    """For numbers, the squared error. Counts and prices are scored by that too."""
     total = 0.0
     for row in range(np.uint64(rounds.trained), np.uint64(len(rounds.scores))):
         target, score = rounds.targets[row], rounds.scores[row, 0]
@@ -274,6 +273,8 @@ def _held_out_loss(rounds: Rounds) -> float:
             loss = -np.log(rounds.scores[row, np.uint64(target)])
         elif rounds.loss == LOGISTIC:
             loss = np.log(np.float32(1) + (np.float32(1) / score if target else score))
+        elif rounds.loss == POISSON:
+            loss = score - target + target * np.log(max(target, 1e-30) / max(score, 1e-30))
         else:
             loss = (target - score) ** 2
         total += rounds.weights[row] * loss
