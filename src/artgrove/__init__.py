@@ -1,4 +1,4 @@
-"""Classify raw tables with models that keep learning, show their reasons and say "I don't know"."""
+"""Predict from raw tables with models that keep learning, show their reasons and say "I don't know"."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any

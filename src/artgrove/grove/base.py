@@ -37,7 +37,7 @@ class BaseGrove(Estimator):
 
     @property
     def feature_importances_(self) -> Doubles:
-        """Each column's share of the impurity that the cuts and the networks resolved."""
+        """Each column's share of the loss that the model's cuts removed."""
         if found := self._fitted().importances():
             return found.shares
         raise AttributeError("A hierarchy of estimators has no feature_importances_.")

@@ -46,7 +46,7 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         Names or places of columns that are free text, whatever they look like.
     class_weight : None, "balanced", or a weight for each label
     max_megabytes
-        The most that the hierarchies may take, however many rows they learn.
+        The most that the model may take, however many rows it learns.
     drift
         Whether `partial_fit` retires the voters once new ones, raised on recent rows, do better.
         Classes that those rows lack are then forgotten.
