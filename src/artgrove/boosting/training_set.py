@@ -11,7 +11,7 @@ from artgrove.kernels.losses import LOGISTIC, POISSON, SOFTMAX, SQUARED, best_co
 
 # Up to so many rows: the models and the folds. With many rows a mean of models gains little, and a
 # small share is enough to stop by.
-_MODELS = [(10_000, (8, 8)), (60_000, (4, 8)), (300_000, (2, 8)), (np.inf, (1, 16))]
+_MODELS = [(10_000, (8, 8)), (60_000, (4, 8)), (300_000, (2, 8)), (np.inf, (2, 16))]
 _AVERAGED_CLASSES = 4  # the commonest, in the statistics of levels
 
 
