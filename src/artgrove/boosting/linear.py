@@ -21,7 +21,7 @@ from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.features import MISSING, VALUE, Coding
 from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
-from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
+from artgrove.kernels.arrays import Doubles, Flags, Floats, Ints, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.index import factorize, table_of
 from artgrove.kernels.losses import LOGISTIC, SQUARED
@@ -32,6 +32,7 @@ _SPREAD = 0.5  # of a standardised number, beside a level's 1
 _MOST_CELLS, _MOST_ROWS = 2**25, 2**18  # that it learns from; the latter times the outputs
 _MOST_WEIGHTS = 2**18
 _EPOCHS, _VISITS = 12, 2**19  # passes at most, and rows in all passes at about most
+_MOST_BENT = 128  # more numbers are usually a vector, whose signal is linear
 _BLOCK = 8192
 
 
@@ -43,10 +44,9 @@ class LinearModel(Record):
     texts: Longs  # the user's columns whose words count
     keys: Longs  # of the levels and words that were seen twice
     scales: Floats  # of each key: 1, or a word's inverse document frequency
-    coefficients: (
-        Floats  # (outputs, features + 1 + keys), the first after the features a constant's
-    )
+    coefficients: Floats  # (outputs, features + 1 + keys), with the constant's in the middle
     offset: Doubles
+    straight: int  # features. The rest repeat some of them, as distances from the centre
 
     @classmethod
     def fit(
@@ -55,6 +55,9 @@ class LinearModel(Record):
         """The mean of four folds' models, and each row's margins by the one that held it out."""
         schema, outputs = data.schema, data.outputs
         features = np.flatnonzero((coding.role == VALUE) | (coding.role == MISSING))
+        sample, straight = data.rows[spread_sample(len(data.rows))], len(features)
+        bent = features[~_two_valued(sample[:, features])]
+        features = np.r_[features, bent] if len(bent) <= _MOST_BENT else features
         terms = [(at, -1) for at, column in enumerate(schema.inputs) if column.levels] + pairs
         width = len(features) + len(terms) + 4 * (schema.width - len(schema.columns))
         picked = spread_sample(
@@ -64,13 +67,14 @@ class LinearModel(Record):
         none, offset = np.empty(0, np.float32), data.constant(squared=True)
         model = cls(
             features,
-            _scaling(rows[spread_sample(len(rows))][:, features]),
+            _scaling(sample[:, features]),
             np.array(terms, np.int64).reshape(-1, 2),
             np.array(list(schema.words), np.int64),
             features[:0],
             none,
             none,
             offset,
+            straight,
         )
         model._learn_keys(
             schema, matrix, min(_MOST_WEIGHTS // outputs, budget // (12 + 4 * outputs))
@@ -139,6 +143,7 @@ class LinearModel(Record):
     def _design(self, schema: Schema, matrix: Doubles, rows: Shorts) -> Design:
         dense = np.ones((len(rows), len(self.features) + 1), np.float32)
         dense[:, :-1] = (rows.take(self.features, axis=1) - self.scaling[0]) * self.scaling[1]
+        dense[:, self.straight : -1] = (abs(dense[:, self.straight : -1]) - 0.4) * 1.5
         return Design(
             dense,
             *sparse_rows(*self._row_keys(schema, matrix), self._table, self.keys, self.scales),
@@ -162,6 +167,7 @@ class LinearModel(Record):
         require(
             self.scaling.shape == (2, dense) and within(self.scaling, -1e5, 1e5), "linear features"
         )
+        require(0 <= self.straight <= dense, "linear features")
         require(self.texts.ndim == 1 and {*self.texts.tolist()} <= schema.words.keys(), "texts")
         require(
             self.keys.shape == self.scales.shape == (sparse,) and within(self.scales, 0, 1e3),
@@ -174,12 +180,17 @@ class LinearModel(Record):
         require(within(self.coefficients, -1e30, 1e30), "coefficients")
 
 
+def _two_valued(sample: Shorts) -> Flags:
+    return ((sample == sample.min(axis=0)) | (sample == sample.max(axis=0))).all(axis=0)
+
+
 def _scaling(sample: Shorts) -> Floats:
     """A feature with two values is treated as a level is. Others are standardised."""
     low, high, spread = sample.min(axis=0), sample.max(axis=0), sample.std(axis=0)
     span = np.maximum(high.astype(np.float64) - low, 1)
-    binary = ((sample == low) | (sample == high)).all(axis=0)
-    factors = np.where(binary, 1 / span, _SPREAD / (spread + 0.02 * span)) * (high > low)
+    factors = np.where(_two_valued(sample), 1 / span, _SPREAD / (spread + 0.02 * span)) * (
+        high > low
+    )
     return np.array([sample.mean(axis=0), factors], np.float32)
 
 

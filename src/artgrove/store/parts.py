@@ -267,7 +267,7 @@ PARTS = {
         LinearModel,
         _all(int64, "features terms texts keys")
         | _all(float32, "scaling scales coefficients")
-        | {"offset": float64},
+        | {"offset": float64, "straight": int},
     ),
     # Regressors
     "artmap_regressor": Part(
