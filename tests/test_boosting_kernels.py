@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from reference import boosting as naive
 from scipy import sparse
 from scipy.optimize import approx_fprime, minimize
-from scipy.special import log_softmax
+from scipy.special import kl_div, log_softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
 from artgrove.boosting import levels, linear, linear_kernels, stage_weights
@@ -96,8 +96,14 @@ def test_the_held_out_loss_is_that_of_the_trees(loss):
     booster = booster_for(task, loss)
     nodes, terms, values, _, starts = booster.trees()
     margins = margins[500:] + naive.margins(nodes, terms, values, starts[:-1], rows[500:])
-    losses = row_losses(loss, np.exp(margins) if loss == POISSON else margins, targets[500:])
-    total = weights[500:] @ losses * (1 if loss >= LOGISTIC else 2)
+    if loss == POISSON:
+        total = weights[500:] @ kl_div(targets[500:], np.exp(margins[:, 0]))
+    else:
+        total = (
+            weights[500:]
+            @ row_losses(loss, margins, targets[500:])
+            * (1 if loss >= LOGISTIC else 2)
+        )
     assert booster.run(10) == pytest.approx(total, rel=1e-4)
 
 

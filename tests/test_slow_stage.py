@@ -18,10 +18,10 @@ both_groves = pytest.mark.parametrize("kind", [GroveClassifier, GroveRegressor])
 
 
 def weak_effects(kind, rows, seed=0):
-    """A sum of 12 bends, which neither a box nor a line follows."""
+    """A sum of 12 waves, which neither a box nor a bent line follows."""
     rng = np.random.default_rng(seed)
     X = rng.uniform(-1, 1, (rows, 12))
-    y = (abs(X) - 0.5).sum(axis=1) + rng.normal(size=rows) / 5
+    y = 0.4 * np.cos(2 * np.pi * X).sum(axis=1) + rng.normal(size=rows) / 5
     return X, y > 0 if kind is GroveClassifier else y
 
 
