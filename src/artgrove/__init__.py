@@ -1,4 +1,4 @@
-"""Predict from raw tables with models that keep learning, show their reasons and say "I don't know"."""
+"""Models for raw tables that keep learning, show their reasons and say "I don't know"."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
