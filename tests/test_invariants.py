@@ -212,8 +212,7 @@ def test_explanations_agree_with_the_model_and_the_row(model, way, tmp_path):
     classic = (
         getattr(model, "network", None) == "classic" or getattr(model, "choice", "") == "weber"
     )
-    foreign = getattr(model, "estimator", None) is not None  # which shows no columns
-    assert np.mean(telling) == 0 if foreign else np.mean(telling) > (0.4 if classic else 0.7)
+    assert np.mean(telling) > (0.4 if classic else 0.7)
     assert model.explain(rows[7:8]) == reasons[7:8]
     assert model.explain(rows[:0]) == []
     assert pickle.dumps(model) == before

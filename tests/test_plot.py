@@ -37,7 +37,9 @@ def drawn_texts(ax):
 
 @pytest.mark.parametrize("model", [NETWORK, *TREES], ids=lambda model: type(model).__name__)
 def test_boxes_span_the_rows_in_the_users_units(model, ax):
-    assert plot.boxes(model.fit(X, Y), ("$a_$ [red]", "joined"), X, Y, ax=ax) is ax
+    assert (
+        plot.boxes(model.fit(X, Y), ("$a_$ [red]", "joined"), X, Y, min_samples_leaf=1, ax=ax) is ax
+    )
     corners = np.vstack([path.vertices for path in ax.collections[0].get_paths()])
     days = (X["joined"] - pd.Timestamp(0)).dt.days
     for ends, cells in zip(corners.T, (X["$a_$ [red]"], days), strict=True):
@@ -61,7 +63,7 @@ def test_boxes_need_two_numeric_columns(ax):
     ids=lambda model: type(model).__name__,
 )
 def test_an_outline_counts_every_row(model, ax):
-    root = outline(model.fit(X, Y), 10_000)
+    root = outline(model.fit(X, Y), 10_000, min_samples_leaf=1)
     assert root.rows == len(Y)
     assert dict(root.shares) == pytest.approx(pd.Series(Y).value_counts(normalize=True).to_dict())
     for node in root.walk():
@@ -128,3 +130,48 @@ def test_a_rows_distribution(kind):
     assert density @ np.diff(edges) == pytest.approx(1)
     mean = density @ np.diff(edges**2) / 2
     assert mean == pytest.approx(model.predict(X)[3], abs=0.03)
+
+
+def test_no_figure_shows_a_node_or_box_of_few_rows(ax):
+    model = TREES[1].fit(X, np.random.default_rng(0).permutation(Y))
+    assert min(node.rows for node in outline(model, 10_000).walk()) >= 5
+    assert min(node.rows for node in outline(model, 10_000, min_samples_leaf=1).walk()) < 5
+    drawn = plot.boxes(model, ax=ax).collections[0].get_paths()
+    assert len(drawn) == np.sum(model.state_.boxes().rows >= 5)
+    empty = plot.boxes(model, min_samples_leaf=999, ax=Figure().subplots())
+    assert not empty.collections[0].get_paths()
+
+
+@pytest.mark.parametrize("model", [NETWORK, TREES[0], artgrove.GroveRegressor(4, random_state=0)])
+def test_a_rows_contributions_lead_from_the_baseline_to_the_answer(model, ax):
+    model.fit(X, CODES if isinstance(model, artgrove.GroveRegressor) else Y)
+    (found,), bars = model.explain(X[3:4]), plot.contributions(model, X, 3, ax=ax).patches
+    assert [bar.get_width() for bar in bars] == pytest.approx(
+        [r.contribution for r in found.reasons]
+    )
+    assert bars[0].get_x() == pytest.approx(found.baseline or 0)
+    assert str(found.reasons[0]) in drawn_texts(ax)
+    with pytest.raises(ValueError, match="row must be from 0 to 199"):
+        plot.contributions(model, X, 200, ax=ax)
+
+
+def test_dependence_draws_each_rows_contribution(ax):
+    model = TREES[0].fit(X, Y)
+    expected = model.contributions(X)[:, 0, model.classes_.tolist().index("$x^$")]
+    dots = plot.dependence(model, X, "$a_$ [red]", label="$x^$", ax=ax).collections[0].get_offsets()
+    np.testing.assert_allclose(dots, np.column_stack([X["$a_$ [red]"], expected]))
+    assert "contribution to the probability of $x^$" in drawn_texts(ax)
+    for column, text in [
+        (1, "red"),
+        (1, "$c^$"),
+        (3, "true"),
+        (4, "joined"),
+        (5, "mean where missing"),
+    ]:
+        assert text in drawn_texts(plot.dependence(model, X, column, ax=Figure().subplots()))
+    with pytest.raises(ValueError, match="'no', which is no column"):
+        plot.dependence(model, X, "no", ax=ax)
+    with pytest.raises(ValueError, match="'no', which is no class"):
+        plot.dependence(model, X, 0, label="no", ax=ax)
+    with pytest.raises(TypeError, match="has no contributions"):
+        plot.dependence(NETWORK.fit(X, Y), X, 0, ax=ax)

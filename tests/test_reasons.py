@@ -12,7 +12,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, HierarchyClassifier
 from artgrove.encoding.schema import Schema
-from artgrove.explain.reasons import Box, Explanation, Span
+from artgrove.explain.explanation import Explanation
+from artgrove.explain.reasons import Box, Span
 from artgrove.trees.quantizer import WIDEST, Quantizer
 
 X, y = raw_table(600)
@@ -21,7 +22,7 @@ UNSEEN = raw_table(40, seed=1)[0]
 
 def test_the_text_names_a_column_in_which_the_row_is_outside_the_box():
     names = list("abcdefgh")
-    box = Box("paid", 3, dict.fromkeys(names, Span(0.0, 1.0)), outside=("h",))
+    box = Box("paid", 5, dict.fromkeys(names, Span(0.0, 1.0)), outside=("h",))
     reason = Explanation(
         prediction="paid",
         probability=1,
@@ -29,9 +30,12 @@ def test_the_text_names_a_column_in_which_the_row_is_outside_the_box():
         runner_up_probability=0,
         features=dict.fromkeys(names[:7], 1 / 7),
         box=box,
+        baseline=None,
+        reasons=(),
+        region=None,
         values=dict.fromkeys(names, 1.0) | {"h": 2.0},
     )
-    assert reason.lines()[-2:] == ["  e: 0 to 1", "  h: 0 to 1  (this row: 2)"]
+    assert reason.lines()[-3:] == ["  h: 0 to 1  (this row: 2)", "  a: 0 to 1", "  b: 0 to 1"]
 
 
 def test_steps_map_back_to_the_users_units_beyond_the_range_too():
@@ -54,19 +58,20 @@ def test_a_drawn_box_reaches_a_value_far_beyond_the_first_range():
 def test_a_classic_network_shows_its_winner_and_the_next_class_in_the_users_units():
     frame = pd.DataFrame({"age": [20, 30, 60, 70, 200], "town": ["A", "B", "A", "A", "C"]})
     model = FuzzyARTMAPClassifier.classic().fit(frame, ["young", "young", "old", "old", "tree"])
-    (reason,) = model.explain(pd.DataFrame({"age": [33], "town": ["A"]}))
+    (reason,) = model.explain(pd.DataFrame({"age": [33], "town": ["A"]}), min_samples_leaf=2)
     assert str(reason).splitlines() == [
         "Prediction: young (100.0%)",
         "Runner-up:  old (0.0%)",
-        "Columns that counted:",
-        "  100%  age = 33",
+        "Reasons, as shares of the lead over old:",
+        "  +98.5%  age = 33",
+        "   -1.5%  town = A",
         "Deciding box: young, from 2 rows; this row is outside it in 1 of 2 columns",
         "  age: 20 to 30  (this row: 33)",
         "  town: A or B",
-        "Runner-up's box: old, from 2 rows; this row is outside it in 1 of 2 columns",
-        "  age: 60 to 70  (this row: 33)",
-        "  town: A",
     ]
+    assert reason.rival == Box(
+        "old", 2, {"age": Span(60, 70), "town": Span(levels=("A",))}, ("age",)
+    )
 
 
 def holds(step, frame):
@@ -142,7 +147,7 @@ def test_many_levels_wide_tables_and_a_single_class(model):
     for reason in model.fit(frame, np.arange(240) % 80 < 40).explain(frame[:20]):
         box = reason.box or reason.rival
         assert (reason.values["town"] in box.spans["town"].levels) == ("town" not in box.outside)
-        assert len(reason.lines()) < 60
+        assert len(reason.lines()) <= 12
     (reason,) = model.fit(frame[:3], ["only"] * 3).explain(frame[:1])
     assert (reason.prediction, reason.runner_up, reason.features) == ("only", None, {})
 
@@ -150,7 +155,7 @@ def test_many_levels_wide_tables_and_a_single_class(model):
 def test_the_users_text_is_printed_as_typed_but_cannot_steer_a_terminal():
     frame = pd.DataFrame({"<b>x</b> $x^$": ["[red]", 'O\'Neil "a"'] * 2})
     model = FuzzyARTMAPClassifier().fit(frame, ["a\x1b[2J\nb", "{c}"] * 2)
-    (reason,) = model.explain(frame[:1])
+    reason, other = model.explain(frame[:2])
     assert reason.prediction == "a\x1b[2J\nb"
     for text in ("<b>x</b> $x^$ = [red]", 'O\'Neil "a"', "a\\x1b[2J\\nb", "{c}"):
-        assert text in str(reason)
+        assert text in f"{reason}{other}"

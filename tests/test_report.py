@@ -101,13 +101,14 @@ def test_in_a_browser(pages):
     for (name, width), page in zip(views, seen, strict=True):
         assert (page["strangers"], page["fetched"], page["overflow"]) == (0, 0, 0), (name, width)
         assert width < 1200 or page["height"] < 6000
-        sections = ["scores", "confusions", "rules", "importances", "hierarchy", "table"]
+        sections = ["scores", "confusions", "rules", "importances", "reasons", "hierarchy", "table"]
         if name == "amounts":
-            assert page["sections"] == ["scores", "importances", "table"]
+            assert page["sections"] == ["scores", "importances", "reasons", "table"]
         elif name == "pass":
             assert page["sections"] == ["scores", "rules", "importances", "table"]
         else:
-            assert page["sections"] == sections
+            flat = name != "odd"  # and so without contributions
+            assert page["sections"] == [one for one in sections if not (flat and one == "reasons")]
             assert page["opened"] > 0
         assert name not in ("odd", "amounts") or set(ODD) <= set(page["texts"])
 

@@ -79,7 +79,7 @@ def network_evidence(
         )
         yield Evidence(
             runner_up=second[0].label if second else question.runner_up(place),
-            features=wording.counted(terms[-1] - terms[0]),
+            leads=wording.by_column(terms[-1] - terms[0]),
             box=box,
             rival=second[0] if second else None,
             voters=(int(np.count_nonzero(network.label[index] == best)), len(index)),

@@ -13,7 +13,7 @@ def answers_of(model: Any, X: pl.DataFrame) -> dict[str, Any]:
         low, high = (pl.Series(ends, nan_to_null=True) for ends in model.predict_interval(X).T)
         return {"prediction": model.predict(X), "low": low, "high": high}
     best, confidence = likeliest(model, model._read(X))
-    return {"prediction": _label_column(model.classes_)[best], "confidence": confidence.round(4)}
+    return {"prediction": label_column(model.classes_)[best], "confidence": confidence.round(4)}
 
 
 def with_abstentions(
@@ -27,7 +27,7 @@ def with_abstentions(
     return blanked | {"abstained": refused, "novelty": novelty.round(4)}
 
 
-def _label_column(classes: np.ndarray) -> pl.Series:
+def label_column(classes: np.ndarray) -> pl.Series:
     """Integers, where that loses nothing of the labels' text."""
     labels = pl.Series([label if type(label) is bool else str(label) for label in classes.tolist()])
     whole = labels.cast(pl.Int64, strict=False)

@@ -61,6 +61,13 @@ def need_classifier(model: Any, path: Path, purpose: str) -> None:
         )
 
 
+def need_reasons(model: Any, path: Path, purpose: str) -> None:
+    if not hasattr(model, "explain"):
+        raise ValueError(
+            f"{purpose} needs a classifier or a grove, but {path} holds a {type(model).__name__}."
+        )
+
+
 def save_model(model: Any, origin: "Origin", path: Path) -> None:
     model.state_.origin = origin
     artgrove.save(model, path)

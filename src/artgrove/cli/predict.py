@@ -7,7 +7,7 @@ from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import counted, open_for, tell_reading
-from artgrove.cli.models import load_model, need_classifier
+from artgrove.cli.models import load_model, need_classifier, need_reasons
 from artgrove.cli.options import Data, ModelFile, Out
 from artgrove.cli.outputs import check_output
 from artgrove.io.options import ReadOptions
@@ -31,6 +31,9 @@ def predict(
     out: Out = None,
     abstain: Abstain = False,
     refusal_rate: RefusalRate = None,
+    reasons: Annotated[
+        int | None, Option(min=1, metavar="N", help="Add each row's N largest signed reasons.")
+    ] = None,
     reading: ReadOptions,
 ) -> None:
     """Add a prediction to each row of a table.
@@ -48,12 +51,15 @@ def predict(
     import numpy as np
 
     from artgrove.cli.answers import answers_of, with_abstentions
+    from artgrove.cli.reasons import reason_columns
     from artgrove.cli.tasks import task_of_model
     from artgrove.evaluation.answers import far_cells
     from artgrove.io.writer import table_writer
 
     check_output(out, data, model_file)
     model = load_model(model_file)
+    if reasons:
+        need_reasons(model, model_file, "--reasons")
     task = task_of_model(model)
     if abstain:
         need_classifier(model, model_file, "--abstain")
@@ -62,6 +68,8 @@ def predict(
         table = open_for(model, data, reading)
         for part in counted(table, "Predicting rows"):
             answers = answers_of(model, part.X)
+            if reasons:
+                answers |= reason_columns(model, part.X, answers["prediction"], reasons)
             if abstain:
                 answers = with_abstentions(answers, model, part.X, rate)
                 refused += int(answers["abstained"].sum())

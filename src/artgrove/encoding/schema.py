@@ -88,6 +88,16 @@ class Schema(Record):
             return self._finite(matrix)
         return self._joined(self._cells(table))
 
+    def texts(self, X: Any) -> dict[int, list[str]]:
+        """The cells of each column of free text, of which the matrix keeps only hashes."""
+        places, found = [at for at in self.words if self.inputs[at].kind == "text"], {}
+        parts = self._cells(self._aligned(X, "the model")) if places else []
+        for at in places:
+            cells = source.as_levels(parts[at])
+            levels = [*cells.levels, ""]
+            found[at] = [levels[level] for level in source.level_places(cells)]
+        return found
+
     def converted(self, matrix: Doubles, earlier: "Schema") -> Doubles:
         """Rows that were learned under an earlier schema, as this one would have read them."""
         if self.width == earlier.width:

@@ -73,13 +73,31 @@ def slots_for(texts: Sequence[str], rows: int) -> int:
 
 def tokenise(texts: Sequence[str], slots: int) -> tuple[Doubles, Doubles]:
     """Each text's count of words, and its first words in so many slots."""
-    encoded = [
-        unicodedata.normalize("NFKC", text).lower().encode(errors="replace") for text in texts
-    ]
+    encoded = [_folded(text) for text in texts]
     ends = np.fromiter(map(len, encoded), np.int64, len(encoded)).cumsum()
     counts, words = np.zeros(len(texts)), np.zeros((len(texts), slots))
     _hash_words(np.frombuffer(bytearray().join(encoded), np.uint8), ends, _CLASSES, counts, words)
     return counts, words
+
+
+def split_words(text: str) -> list[str]:
+    """The words that `tokenise` hashes."""
+    return [word for word in _folded(text).decode().translate(_SPACED).split(" ") if word]
+
+
+def _folded(text: str) -> bytes:
+    return unicodedata.normalize("NFKC", text).lower().encode(errors="replace")
+
+
+class _Spaced(dict[int, str]):
+    """A table for `str.translate` that leaves spaces between words."""
+
+    def __missing__(self, point: int) -> str:
+        kind = _CLASSES[point] if point < len(_CLASSES) else _SEPARATOR
+        return self.setdefault(point, (chr(point), " ", f" {chr(point)} ")[kind])
+
+
+_SPACED = _Spaced()
 
 
 @inline

@@ -58,6 +58,7 @@ class Marginals(Record):
             cells[list(schema.vector_sizes)] = np.arange(DRAWS)
             first = same_cells(cells[:, :, None], cells[:, None]).argmax(axis=2)
             few = (first == np.arange(DRAWS)).sum(axis=1, keepdims=True) <= _FEW_VALUES
+            few[list(schema.dates)] = True  # two dates say nothing of the usual hour or weekday
             used = np.where(few, first, first[:, np.arange(DRAWS) // step * step + step // 2])
             self._weights[draws] = (used[:, :, None] == np.arange(DRAWS)).mean(axis=1)
         return self._weights[draws]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from artgrove.explain.explanation import MIN_SAMPLES_LEAF, check_min_samples_leaf, is_shown
 from artgrove.explain.structure import structure_of
 
 _CLASSES_SHOWN = 3
@@ -26,8 +27,11 @@ class Node:
         return [self, *(node for child in self.children for node in child.walk())]
 
 
-def outline(model: Any, max_nodes: int, which: int | None = None) -> Node:
+def outline(
+    model: Any, max_nodes: int, which: int | None = None, min_samples_leaf: int = MIN_SAMPLES_LEAF
+) -> Node:
     """The root, opened at its largest nodes. `which` picks one of a grove's hierarchies."""
+    check_min_samples_leaf(min_samples_leaf)
     nodes, classes = structure_of(model).nodes(), getattr(model, "classes_", None)
     if which is not None and not (isinstance(which, Integral) and 0 <= which < len(nodes.roots)):
         raise ValueError(f"which must be from 0 to {len(nodes.roots) - 1}, not {which!r}.")
@@ -42,9 +46,10 @@ def outline(model: Any, max_nodes: int, which: int | None = None) -> Node:
     while queue and room > 1:
         node = heapq.heappop(queue)[2]
         below = nodes.topology.children(node.number).tolist()
-        node.children = [described(number, nodes.condition(number)) for number in below]
+        children = (described(number, nodes.condition(number)) for number in below)
+        node.children = [one for one in children if is_shown(one.rows, min_samples_leaf)]
         most = min(room, _CATEGORIES_SHOWN if nodes.flat and node is not root else _BRANCHES_SHOWN)
-        if len(below) > most:
+        if len(node.children) > most:
             node.children = sorted(node.children, key=lambda one: -(one.rows or 0))[:most]
         room -= len(node.children)
         for child in node.children:

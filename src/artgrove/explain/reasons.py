@@ -1,14 +1,14 @@
-"""Why a classifier answered as it did: plain attributes that also read as text."""
+"""The parts of an explanation: plain attributes that also read as text."""
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
-from artgrove.io.text import printable
+from artgrove.io.text import shortened
+from artgrove.kernels.arrays import Doubles
 
-_LEVELS_SHOWN, _COLUMNS_SHOWN = 5, 6
-_FAINT = 0.005  # a share that would be printed as 0%
+_LEVELS_SHOWN = 5
 
 
 def cell_text(cell: Any, exact: bool = False) -> str:
@@ -67,78 +67,39 @@ class Step:
 
     def __str__(self) -> str:
         counts = [] if self.share is None else [f"{self.share:.0%}"]
-        counts += [] if self.rows is None else [_rows_text(self.rows)]
+        counts += [] if self.rows is None else [rows_text(self.rows)]
         return f"{self.text}  ({' of '.join(counts)})"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Evidence:
-    """The part of an explanation that depends on the kind of model."""
+@dataclass(frozen=True)
+class Reason:
+    """One column's signed part in an answer."""
+
+    column: str
+    value: Any  # of the `part`, if there is one
+    contribution: float
+    part: str | None = None  # the derived column of a date that counted most
+    words: tuple[str, ...] = ()  # of a text: those that counted most
+
+    def __str__(self) -> str:
+        if self.words:
+            return f"{self.column} has {', '.join(repr(shortened(one, 30)) for one in self.words)}"
+        name = self.part or self.column
+        if self.value is None:
+            return f"{name} is missing"
+        return f"{name} = {shortened(cell_text(self.value), 100)}"
+
+
+class Evidence(NamedTuple):
+    """The part of an explanation that depends on the kind of classifier."""
 
     runner_up: Any  # None if the model knows one class
-    features: dict[str, float]  # each column's share of the lead over the runner-up, largest first
     box: Box | None = None  # that spoke most for the prediction
     rival: Box | None = None  # the runner-up's best box in the same network
     path: tuple[Step, ...] = ()
     voters: tuple[int, int] = (1, 1)  # those for the prediction, and all: boxes or hierarchies
+    leads: Doubles | None = None  # of a flat network: by how much each column favours `box`
 
 
-@dataclass(frozen=True, kw_only=True)
-class Explanation(Evidence):
-    """The reasons for one prediction. `str` gives them as text."""
-
-    prediction: Any
-    probability: float
-    runner_up_probability: float
-    values: dict[str, Any] = field(repr=False)  # the row, as the model read it
-
-    def __str__(self) -> str:
-        return "\n".join(self.lines())
-
-    def lines(self) -> list[str]:
-        lines = [f"Prediction: {self.prediction} ({self.probability:.1%})"]
-        if self.runner_up is not None:
-            lines.append(f"Runner-up:  {self.runner_up} ({self.runner_up_probability:.1%})")
-        if self.voters[1] > 1:
-            kind = "hierarchies" if self.path else "boxes"
-            lines.append(f"Votes:      {self.voters[0]} of {self.voters[1]} {kind}; one is shown")
-        if self.features:
-            leading = [entry for entry in self.features.items() if entry[1] > _FAINT]
-            leading = (leading or list(self.features.items()))[:_COLUMNS_SHOWN]
-            lines += ["Columns that counted:", *(self._counted(*entry) for entry in leading)]
-        if self.path:
-            counted = self.path[0].rows is not None
-            lines += [f"Path, with the share of {self.prediction}:" if counted else "Path:"]
-            lines += [f"  {step}" for step in self.path]
-            lines += ["These shares decided, and no box."] * (counted and not self.box)
-        for title, box in (("Deciding box", self.box), ("Runner-up's box", self.rival)):
-            lines += self._box_lines(title, box) if box else []
-        return [printable(line) for line in lines]
-
-    def _counted(self, name: str, share: float) -> str:
-        return f"  {share:4.0%}  {name} = {cell_text(self.values[name])}"
-
-    def _this_row(self, name: str) -> str:
-        """`values` has no derived columns."""
-        return f"  (this row: {cell_text(self.values[name]) if name in self.values else 'outside'})"
-
-    def _box_lines(self, title: str, box: Box) -> list[str]:
-        where = f"outside it in {len(box.outside):,} of {len(box.spans):,} columns"
-        where = where if box.outside else "inside it"
-        ranked = dict.fromkeys([*self.features, *box.outside, *box.spans])
-        spanned = [name for name in ranked if name in box.spans]
-        apart = [name for name in spanned if name in box.outside][: _COLUMNS_SHOWN // 2]
-        chosen = list(dict.fromkeys(apart + spanned))[:_COLUMNS_SHOWN]
-        shown = [name for name in spanned if name in chosen]
-        return [
-            f"{title}: {box.label}, from {_rows_text(box.rows)}; this row is {where}",
-            *(
-                f"  {name}: {box.spans[name]}"
-                + (self._this_row(name) if name in box.outside else "")
-                for name in shown
-            ),
-        ]
-
-
-def _rows_text(rows: float) -> str:
+def rows_text(rows: float) -> str:
     return f"{rows:,.6g} row{'s' * (rows != 1)}" if rows < 1e5 else f"{rows:,.0f} rows"

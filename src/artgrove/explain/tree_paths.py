@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from artgrove.explain.reasons import Box, Evidence, Step
-from artgrove.explain.tree_wording import TreeWording
-from artgrove.explain.wording import Question
+from artgrove.explain.tree_wording import CutWords, TreeWording
+from artgrove.explain.wording import Question, positive_shares
 from artgrove.kernels.arrays import Doubles, Flags, Floats, Longs, Shorts
 from artgrove.trees.forest import Forest
 
@@ -24,16 +24,13 @@ class TreeVotes(NamedTuple):
 
 
 class PathExplainer:
-    """Follows rows down the trees.
-
-    A node earns credit for how far it moved the lead of the predicted class over the runner-up,
-    going by the labels of the training rows. Its features share that credit.
-    """
+    """Follows rows down the trees, and shows one that voted for the prediction."""
 
     def __init__(self, forest: Forest, question: Question, rows: Shorts) -> None:
         self.forest, self.question, self.rows = forest, question, rows
         self.wording, self.topology = TreeWording(question.schema, forest), forest.topology()
         self.boxes_at = cache(forest.boxes_at)
+        self.cuts: dict[tuple[int, float], CutWords] = {}
 
     def evidence(self, trees: TreeVotes) -> Iterator[Evidence]:
         forest, question, used = self.forest, self.question, trees.weights > 0
@@ -45,13 +42,9 @@ class PathExplainer:
             merits = (forest.node_rows[leaves[row]], votes[:, best].round(2), trees.straight, boxed)
             leaf = int(leaves[row, np.lexsort((*merits, agree, used))[-1]])
             path = self.topology.paths(np.array([leaf]))[0]
-            second, lead = self._runner_up(row, path), np.zeros(votes.shape[1])
-            lead[second], lead[best] = -1, 1
-            final = votes[used] @ lead
-            credits = self._credits(row, leaves[row, used], trees.weights[used], final, lead)
+            second = self._runner_up(row, path)
             yield Evidence(
                 runner_up=question.labels[second] if second != best else None,
-                features=self.wording.counted(credits),
                 box=self._best_box(row, leaf, best),
                 rival=self._best_box(row, leaf, second) if second != best else None,
                 path=tuple(self._steps(row, path)),
@@ -71,27 +64,6 @@ class PathExplainer:
                 return int(labels[tied[labels].argmax()])
         return int(tied.argmax() if tied.any() else self.question.best[row])
 
-    def _credits(
-        self, row: int, nodes: Longs, weights: Doubles, final: Doubles, lead: Doubles
-    ) -> Doubles:
-        """Each feature's credit. `nodes` are the leaves, and `final` the lead in their votes."""
-        credits, parents = np.zeros(self.rows.shape[1]), self.topology.parents
-        after = self._mean(nodes, lead)
-        for leaf, gain in zip(nodes.tolist(), (weights * (final - after)).tolist(), strict=True):
-            if abs(gain) > 1e-6:
-                sides = lead[self.forest.box_labels[self.boxes_at(leaf)]] * gain > 0
-                credits += gain * self._feature_shares(row, leaf, sides)
-        while (going := parents[nodes] >= 0).any():
-            below, nodes, weights = nodes[going], parents[nodes[going]], weights[going]
-            before = self._mean(nodes, lead)
-            gains, after = weights * (after[going] - before), before
-            features, shares = self.forest.cut_shares(nodes)
-            np.add.at(credits, features, shares * gains[:, None])
-            for place in np.flatnonzero(~shares.any(axis=1)):
-                taken = self.topology.children(nodes[place]) == below[place]
-                credits += gains[place] * self._feature_shares(row, nodes[place], taken)
-        return credits
-
     def _steps(self, row: int, path: list[int]) -> Iterator[Step]:
         forest, wording, cells = self.forest, self.wording, self.question.matrix[row]
         predicted = np.arange(len(self.question.labels)) == self.question.best[row]
@@ -102,12 +74,16 @@ class PathExplainer:
         for (node, below), share in zip(pairwise(path), shares[1:], strict=True):
             taken, rows = self.topology.children(node) == below, int(forest.node_rows[below])
             if cut := forest.cut(node):
-                text, columns, threshold = wording.cut(cut, bool(taken[1]), cells)
+                # The words depend on the row only through the cell that is tested.
+                key = below, cells[wording.coding.column[cut.features[0]]] * (not cut.oblique)
+                if key not in self.cuts:
+                    self.cuts[key] = wording.cut(cut, bool(taken[1]), cells)
+                text, columns, threshold = self.cuts[key]
                 yield Step(text, columns, share, rows, threshold)
                 continue
             box = wording.tree_box(int(self.boxes_at(node)[taken][0]), None, cells)
-            counted = wording.counted(self._feature_shares(row, node, taken))
-            used = tuple(counted)[:_COLUMNS_OF_A_BOX]
+            credits = wording.by_column(self._feature_shares(row, node, taken))
+            used = tuple(positive_shares(wording.schema.names, credits))[:_COLUMNS_OF_A_BOX]
             spans = "".join(f"; {name}: {box.spans[name]}" for name in used if name in box.spans)
             text = f"chose box {taken.argmax() + 1} of {len(taken)}{spans}"
             yield Step(text, used, share, rows, box=box)

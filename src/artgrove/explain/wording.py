@@ -11,7 +11,7 @@ from artgrove.encoding.features import MISSING, VALUE, Coding
 from artgrove.encoding.rounding import roundest
 from artgrove.encoding.schema import Column, Schema
 from artgrove.explain.conditions import moment_of
-from artgrove.explain.reasons import Box, Evidence, Explanation, Span
+from artgrove.explain.reasons import Box, Span
 from artgrove.io.text import plural
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
@@ -33,16 +33,6 @@ class Question(NamedTuple):
         contenders = (others == others.max(axis=1, keepdims=True)) & (others >= 0)
         return cls(schema, labels, matrix, best, contenders)
 
-    def answered(self, row: int, evidence: Evidence, proba: Doubles) -> Explanation:
-        cells = map(_value_of, self.schema.inputs, self.matrix[row].tolist())
-        return Explanation(
-            **vars(evidence),
-            prediction=self.labels[self.best[row]],
-            probability=float(proba[self.best[row]]),
-            runner_up_probability=float(proba.max(where=self.contenders[row], initial=0)),
-            values=dict(zip(self.schema.names, cells, strict=True)),
-        )
-
     def runner_up(self, row: int) -> Any:
         return next((self.labels[tied] for tied in np.flatnonzero(self.contenders[row])), None)
 
@@ -59,11 +49,18 @@ def cell_of(column: Column, value: float) -> Any:
     return value > 0.5 if column.kind == "boolean" else value
 
 
-def _value_of(column: Column, value: float) -> Any:
+def value_of(column: Column, value: float) -> Any:
     """The matrix keeps no text and no whole vector, so those are described."""
     if column.kind not in ("text", "vector") or np.isnan(value):
         return cell_of(column, value)
     return f"({plural(int(value), 'word')})" if column.kind == "text" else "(a vector)"
+
+
+def positive_shares(names: list[str], sizes: Doubles) -> dict[str, float]:
+    """The columns whose sizes are above 0, largest first, each with its share of those."""
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > 0)]
+    shares = (sizes[order] / sizes[order].sum()).tolist()
+    return {names[place]: share for place, share in zip(order, shares, strict=True)}
 
 
 class Wording:
@@ -95,14 +92,11 @@ class Wording:
         outside = tuple(self.schema.columns[place].title for place in places)
         return Box(label, float(rows), dict(spans), outside)
 
-    def counted(self, credits: Doubles) -> dict[str, float]:
-        """The columns whose features have a positive credit in all, each with its share."""
+    def by_column(self, credits: Doubles) -> Doubles:
+        """The sum of the features' credits for each of the user's columns, less rounding noise."""
         columns = self.schema.sources[self.coding.column[: len(credits)]]
         sums = np.bincount(columns, credits[: len(columns)], len(self.schema.inputs))
-        sums = np.where(sums > 1e-9 * np.abs(sums).max(), sums, 0)
-        order = np.argsort(-sums, kind="stable")[: np.count_nonzero(sums)]
-        shares = (sums[order] / sums.sum()).tolist()
-        return {self.schema.names[place]: share for place, share in zip(order, shares, strict=True)}
+        return np.where(abs(sums) > 1e-9 * abs(sums).max(), sums, 0)
 
     def level_features(self, place: int) -> tuple[Longs, Doubles]:
         """A category's features, and their values for each of its levels, then for a gap."""

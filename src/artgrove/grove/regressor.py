@@ -12,6 +12,7 @@ from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
+from artgrove.explain.explainer import ExplainingRegressor
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.estimator import Grove
 from artgrove.grove.fitting import Runner
@@ -19,7 +20,6 @@ from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.intervals.regressor import Coverage, Width, read_goal
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.losses import POISSON, SQUARED
-from artgrove.novelty.abstention import AbstainMixin
 
 _SKEWED = 1.5  # past which a target that is never negative is boosted on a log scale
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
@@ -30,7 +30,7 @@ _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and onl
 
 
 @dataclass(eq=False, repr=False)
-class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
+class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor):
     """The grove for a number, with intervals that are narrow where rows are easy.
 
     Parameters

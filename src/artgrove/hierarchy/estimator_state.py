@@ -12,7 +12,7 @@ from artgrove.encoding.schema import Schema
 from artgrove.explain.marginals import Marginals
 from artgrove.explain.reasons import Evidence, Step
 from artgrove.explain.structure import Nodes, Route, Structure, column_shares
-from artgrove.explain.wording import Question
+from artgrove.explain.wording import Question, positive_shares
 from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
 from artgrove.hierarchy.inputs import matrix_for
 from artgrove.kernels.arrays import Doubles, Longs
@@ -81,7 +81,7 @@ class EstimatorTreeState(ClassifierState, Structure):
 
 
 def _evidence(tree: EstimatorTree, question: Question) -> Iterator[Evidence]:
-    """The boxes and features are those of the node at which the runner-up was left behind."""
+    """The boxes are those of the node at which the runner-up was left behind."""
     members = {member.node: member for member in tree.members}
     ways = list(_ways(tree, question))
     visits: dict[int, dict[int, tuple[int, int]]] = {}
@@ -96,7 +96,7 @@ def _evidence(tree: EstimatorTree, question: Question) -> Iterator[Evidence]:
     for row, (taken, other, runner_up) in enumerate(ways):
         parting = [node for node in taken if node in other][-1] if other else max(taken)
         steps = tuple(found[node][row][0] for node in taken)
-        yield replace(found[parting][row][1], runner_up=runner_up, path=steps, voters=(1, 1))
+        yield found[parting][row][1]._replace(runner_up=runner_up, path=steps, voters=(1, 1))
 
 
 def _ways(tree: EstimatorTree, question: Question) -> Iterator[tuple[Way, Way, Any]]:
@@ -130,7 +130,7 @@ def _choices(
     given, estimator = pairs[:, 0], member.estimator
     best = answers.searchsorted(given)
     places = np.flatnonzero(member.columns).tolist()
-    evidence = [Evidence(runner_up=None, features={})] * len(matrix)
+    evidence = [Evidence(runner_up=None)] * len(matrix)
     if isinstance(estimator, Classifier):
         own = estimator.state_.schema
         # The estimator was shown dates and booleans as numbers, and perhaps no names.
@@ -145,5 +145,6 @@ def _choices(
     for row, one in enumerate(evidence):
         over = f" over {one.runner_up}" if one.runner_up is not None else ""
         text = f"chose {tree.names[given[row]]}{over}"
-        used = tuple(one.features) or tuple(schema.names[place] for place in places)
+        names = [schema.names[place] for place in places]
+        used = tuple((one.leads is not None and positive_shares(names, one.leads)) or names)
         yield Step(text, used, float(shares[row, best[row]]), box=one.box), one

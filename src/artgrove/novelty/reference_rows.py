@@ -100,6 +100,16 @@ class ReferenceRows(Record):
         low, high = self.points.min(axis=0), self.points.max(axis=0)
         return (self.points - low) / np.maximum(high - low, 1)
 
+    def steps(self, matrix: Doubles) -> Shorts:
+        """Other rows as points."""
+        return _on_grid(self.grid, matrix)
+
+    def values_of(self, feature: int) -> tuple[Doubles, float]:
+        """The points' values of one feature in the user's units, and the size of a step."""
+        least, greatest = self.grid.knots[feature].tolist()
+        step = (greatest - least) / _STEPS
+        return least + self.points[:, feature] * step, step
+
     def scorer(self, schema: Schema, per_class: bool) -> NoveltyScorer:
         """With `per_class`, its thresholds bound the refusal rate in each class too."""
         kept = self._scorers.get(per_class) or self._new_scorer(schema, per_class)

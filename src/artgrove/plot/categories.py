@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.features import VALUE
 from artgrove.encoding.labels import extend_labels, places_among
+from artgrove.explain.explanation import MIN_SAMPLES_LEAF, check_min_samples_leaf, is_shown
 from artgrove.explain.structure import Boxes, structure_of
 from artgrove.plot.style import COLOURS, PALE, add_legend, as_typed, column_title, new_axes
 
@@ -25,12 +26,14 @@ def boxes(
     y: Any = None,
     *,
     max_boxes: int = 200,
+    min_samples_leaf: int = MIN_SAMPLES_LEAF,
     ax: Axes | None = None,
 ) -> Axes:
     """The fullest boxes over two numeric columns, by default the two that weigh most.
 
     Rows in `X` are drawn as dots, coloured by `y`. A grove shows one of its hierarchies.
     """
+    check_min_samples_leaf(min_samples_leaf)
     found, schema = structure_of(model).boxes(), model.state_.schema
     if found is None:
         raise TypeError(
@@ -42,6 +45,7 @@ def boxes(
     dates = np.array([schema.columns[place].kind == "date" for place in places])
     scale = np.where(dates, _DAY, 1)
     shown = np.argsort(-found.rows, kind="stable")[:max_boxes]
+    shown = shown[[is_shown(rows, min_samples_leaf) for rows in found.rows[shown]]]
     classes = getattr(model, "classes_", np.zeros(1))
     common = np.argsort(-np.bincount(found.labels, found.rows, len(classes)), kind="stable")
     named = np.sort(common[: len(COLOURS)])
@@ -72,7 +76,8 @@ def boxes(
         as_typed(axis.label, column_title(model, schema.columns[place].title), 60)
         if date:
             axis.axis_date()
-    ax.set_title(f"{len(shown):,} of {len(found.rows):,} boxes", loc="left")
+    limit = f", none of fewer than {min_samples_leaf} rows" * (min_samples_leaf > 1)
+    ax.set_title(f"{len(shown):,} of {len(found.rows):,} boxes{limit}", loc="left")
     if hasattr(model, "classes_"):
         names = classes[named].tolist() + ["other classes"] * (len(classes) > len(named))
         patches = [Patch(color=colour) for colour in [*colours[named], PALE]]

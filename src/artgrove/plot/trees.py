@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
+from artgrove.explain.explanation import MIN_SAMPLES_LEAF
 from artgrove.explain.outline import Node, outline
 from artgrove.io.text import plural, shortened
 from artgrove.plot.style import ACCENT, INK, PALE, as_typed, new_axes
@@ -15,14 +16,19 @@ _LINE = 0.24  # inches for each leaf
 
 
 def hierarchy(
-    model: Any, *, max_nodes: int = 48, which: int | None = None, ax: Axes | None = None
+    model: Any,
+    *,
+    max_nodes: int = 48,
+    which: int | None = None,
+    min_samples_leaf: int = MIN_SAMPLES_LEAF,
+    ax: Axes | None = None,
 ) -> Axes:
     """The largest nodes, with the root at the left. `which` picks one of a grove's hierarchies.
 
     A node that was subdivided has a number, in the order of growth. An empty box holds one class.
     A grey box holds several, in a network or in nodes that are not drawn.
     """
-    root = outline(model, max_nodes, which)
+    root = outline(model, max_nodes, which, min_samples_leaf)
     places = _places(root)
     depth, height = np.max(list(places.values()), axis=0)
     ax = ax or new_axes(min(4 + 1.3 * depth, 16), 1 + _LINE * (height + 1))
@@ -31,10 +37,15 @@ def hierarchy(
 
 
 def growth(
-    model: Any, *, max_nodes: int = 48, which: int | None = None, axes: Sequence[Axes] | None = None
+    model: Any,
+    *,
+    max_nodes: int = 48,
+    which: int | None = None,
+    min_samples_leaf: int = MIN_SAMPLES_LEAF,
+    axes: Sequence[Axes] | None = None,
 ) -> Sequence[Axes]:
     """The hierarchy at even stages of its growth: one on each of the `axes`, by default three."""
-    root = outline(model, max_nodes, which)
+    root = outline(model, max_nodes, which, min_samples_leaf)
     order, height = _subdivided(root), max(place[1] for place in _places(root).values())
     axes = new_axes(12, 1.2 + _LINE * (height + 1), 3) if axes is None else axes
     for stage, ax in enumerate(axes, 1):

@@ -19,6 +19,7 @@ from artgrove.io.atomic import replacing
 from artgrove.io.text import amount, percent, shortened
 from artgrove.kernels.arrays import Doubles
 from artgrove.report import charts
+from artgrove.report.reasons import mean_reasons
 
 _LISTED = 1000  # columns or classes
 _MATRIX = 30  # classes
@@ -79,6 +80,7 @@ def _sections(training: Training) -> dict[str, Any]:
         "score": training.score,
         "classifies": classifies,
         "importance": {"method": method, "bars": [(names[at], weights[at]) for at in strongest]},
+        "reasons": mean_reasons(training.model, training.learned[0]),
     } | (_classification(training) if classifies else _regression(training))
 
 

@@ -121,15 +121,6 @@ class Forest(Record):
             return Cut(features, coefficients, level, oblique=True)
         return Cut([test], [1], level, oblique=False) if kind == at.CUT else None
 
-    def cut_shares(self, nodes: Longs) -> tuple[np.ndarray, Doubles]:
-        """(nodes, terms) each: the features that cuts test, and their shares. Networks get 0."""
-        kinds, tests = self._trees.nodes[nodes][:, [at.KIND, at.TEST]].T
-        terms = np.zeros((len(nodes), 2, at.TERMS), np.int64)
-        terms[kinds == at.OBLIQUE] = self._trees.terms[tests[kinds == at.OBLIQUE]]
-        terms[kinds == at.CUT, 0, 0], terms[kinds == at.CUT, 1, 0] = tests[kinds == at.CUT], 1
-        sizes = np.abs(terms[:, 1])
-        return terms[:, 0], sizes / np.maximum(sizes.sum(axis=1, keepdims=True), 1)
-
     # Boxes
 
     def boxes_at(self, nodes: Any) -> Longs:
