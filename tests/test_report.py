@@ -109,7 +109,7 @@ def test_in_a_browser(pages):
         else:
             flat = name != "odd"  # and so without contributions
             assert page["sections"] == [one for one in sections if not (flat and one == "reasons")]
-            assert page["opened"] > 0
+            assert (page["opened"] > 0) != flat  # these networks have only boxes too small to show
         assert name not in ("odd", "amounts") or set(ODD) <= set(page["texts"])
 
 
