@@ -27,7 +27,6 @@ from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
 from artgrove.grove import fitting
 from artgrove.grove.classifier import GroveClassifier
-from artgrove.grove.kept_rows import KeptRows
 from artgrove.grove.regressor import GroveRegressor
 from artgrove.grove.regressor_state import TargetBins
 from artgrove.io.sources import scan_parquet
@@ -199,7 +198,7 @@ class Partitions:
         state = model._fit_state(batch, self._seed, False, run_jobs)
         state.learner.class_rows, state.class_weights = class_rows, 1.0 * class_rows
         if state.kept and self.rows > len(self.y):  # they are not all the rows
-            state.kept = KeptRows(state.kept.table[:0], 0, streaming=False)
+            state.kept.keep_last(0)
         model.state_ = state
 
     def _classes(self, y: np.ndarray) -> tuple[np.ndarray, Labeller, Longs]:
