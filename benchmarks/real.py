@@ -45,32 +45,31 @@ def by_group(frame):
     return frame.drop(columns="Table").groupby("Group").agg(geometric_mean).reset_index()
 
 
-def peers(tables):
-    """The peers' errors on these splits are recorded. Times are of the first split, in this run."""
+def _show_with_means(title, rows):
+    frame = pd.DataFrame(rows)
+    show(title, frame, 3)
+    show("Geometric means", by_group(pd.concat([frame, frame.assign(Group="suite")])), 3)
+
+
+def errors(tables):
+    """The peers' errors on these splits are recorded with the tables."""
     rows, recorded = [], json.loads((given.data / "real" / "baselines.json").read_text())
     for table in tables:
-        ours, cat, light = (
-            measure(table, *make(table), 1) for make in (grove_for, catboost_for, lightgbm_for)
-        )
-        error, theirs = measure(table, *grove_for(table))[0], recorded[table.name]
-        rows.append(
-            {"Table": table.name, "Group": table.group, "Error": f"{error:.4g}"}
-            | {
-                "÷ CatBoost's": error / theirs["catboost"],
-                "LightGBM's ÷ CatBoost's": theirs["lightgbm"] / theirs["catboost"],
-            }
-            | {
-                "CatBoost's fit ÷ ours": cat[1] / ours[1],
-                "Our predict ÷ LightGBM's": ours[2] / light[2],
-            }
-        )
-    show("Each table", rows, 3)
-    frame = pd.DataFrame(rows).drop(columns="Error")
-    show(
-        "Geometric means",
-        by_group(pd.concat([frame, frame[frame.Group.isin(SUITE)].assign(Group="suite")])),
-        3,
-    )
+        theirs = recorded[table.name]
+        found = {"Grove": measure(table, *grove_for(table))[0], "LightGBM": theirs["lightgbm"]}
+        ratios = {name: error / theirs["catboost"] for name, error in found.items()}
+        rows.append({"Table": table.name, "Group": table.group} | ratios)
+    _show_with_means("Error ÷ CatBoost's", rows)
+
+
+def times(tables):
+    rows, models = [], (grove_for, catboost_for, lightgbm_for)
+    for table in tables:
+        ours, cat, light = (measure(table, *make(table), splits=1) for make in models)
+        ratios = {"CatBoost's fit ÷ ours": cat[1] / ours[1]}
+        ratios["Our predict ÷ LightGBM's"] = ours[2] / light[2]
+        rows.append({"Table": table.name, "Group": table.group} | ratios)
+    _show_with_means("Times on the first split", rows)
 
 
 def _counts_only(errors, solve=stacking._solve):
@@ -221,12 +220,13 @@ def scale(_):
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (peers, parts, text, intervals, threads, scale)}
+    runs = {run.__name__: run for run in (errors, times, parts, text, intervals, threads, scale)}
     parser = arguments(__doc__)
     parser.add_argument("run", choices=runs)
     given = parser.parse_args()
-    groups = {"text": ["text"], "threads": SUITE, "peers": SUITE, "scale": []}.get(
-        given.run, SUITE + MORE
+    wider = SUITE + MORE
+    groups = {"text": ["text"], "scale": [], "parts": wider, "intervals": wider}.get(
+        given.run, SUITE
     )
     chosen = [
         one for one in real_tables(given.data, groups) if one.name in given.only or not given.only
