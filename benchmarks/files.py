@@ -11,7 +11,7 @@ from harness import seconds, show
 from artgrove.cli.answers import answers_of
 from artgrove.cli.models import choose_model, new_model
 from artgrove.cli.tasks import labelled, task_of_table
-from artgrove.evaluation.holdout import joined
+from artgrove.evaluation.sampling import joined
 from artgrove.io.options import ReadOptions
 from artgrove.io.reader import Known, TableFile
 from artgrove.io.writer import table_writer

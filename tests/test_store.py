@@ -9,8 +9,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, GroveClassifier, extract_rules, load, save
-from artgrove.evaluation.answers import far_cells
 from artgrove.evaluation.scores import score_model
+from artgrove.evaluation.shifts import far_cells
 from artgrove.grove import stacking
 from artgrove.kernels.votes import vote_rows
 from artgrove.store import file as model_file

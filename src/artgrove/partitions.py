@@ -7,7 +7,7 @@ Groups grow wherever Dask puts their samples, and merge into one grove.
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from os import PathLike
@@ -21,6 +21,7 @@ from polars.selectors import categorical, enum
 from sklearn.base import clone, is_classifier
 
 from artgrove.core.classifier import Batch
+from artgrove.core.profile import Profile
 from artgrove.encoding.labels import extend_labels, merge_classes, read_labels
 from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
@@ -197,6 +198,7 @@ class Partitions:
         state.learner.class_rows, state.class_weights = class_rows, 1.0 * class_rows
         if state.kept and self.rows > len(self.y):  # they are not all the rows
             state.kept = KeptRows(state.kept.table[:0], 0, streaming=False)
+        state.profile = replace(Profile.learn(schema, matrix), rows=self.rows - int((~kept).sum()))
         model.state_ = state
 
     def _classes(self, y: np.ndarray) -> tuple[np.ndarray, Labeller, Longs]:

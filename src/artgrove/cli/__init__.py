@@ -5,11 +5,12 @@ Commands import NumPy, polars and the estimators inside their functions, so that
 
 import atexit
 import gc
-import inspect
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
+from inspect import cleandoc
 
 import typer
 
@@ -19,7 +20,17 @@ from artgrove.cli.bars import progress_bars
 from artgrove.cli.options import with_reading_options
 
 # Each is a function in the module of the same name.
-COMMANDS = ("train", "predict", "update", "evaluate", "explain", "rules", "cluster", "select")
+COMMANDS = (
+    "train",
+    "predict",
+    "update",
+    "evaluate",
+    "inspect",
+    "explain",
+    "rules",
+    "cluster",
+    "select",
+)
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
@@ -33,11 +44,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         console.say(f"artgrove {artgrove.__version__}")
         sys.exit(0)
     try:
-        # On its way through a group, typer imports its validators, which doubles the time for help.
-        if arguments and (name := arguments[0]) in COMMANDS:
-            _application([name])(arguments[1:], prog_name=f"artgrove {name}")
-        else:
-            _application(COMMANDS)(arguments, prog_name="artgrove")
+        with warnings.catch_warnings():
+            # Commands name shifted columns themselves, once and from all of a file.
+            warnings.filterwarnings("ignore", "Columns have shifted")
+            _run(arguments)
     except BrokenPipeError:  # the reader of a pipe, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(1)
@@ -54,6 +64,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         console.fail(str(error))
 
 
+def _run(arguments: list[str]) -> None:
+    # On its way through a group, typer imports its validators, which doubles the time for help.
+    if arguments and (name := arguments[0]) in COMMANDS:
+        _application([name])(arguments[1:], prog_name=f"artgrove {name}")
+    else:
+        _application(COMMANDS)(arguments, prog_name="artgrove")
+
+
 def _application(names: Sequence[str]) -> typer.Typer:
     # Rich's layout of the help would take longer to import than all the rest.
     application = typer.Typer(
@@ -66,7 +84,7 @@ def _application(names: Sequence[str]) -> typer.Typer:
     )
     for name in names:
         command = getattr(import_module(f"artgrove.cli.{name}"), name)
-        summary = inspect.cleandoc(command.__doc__).splitlines()[0]
+        summary = cleandoc(command.__doc__).splitlines()[0]
         register = application.command(short_help=summary, context_settings=_SETTINGS)
         register(with_reading_options(progress_bars()(command)))
     return application

@@ -5,15 +5,27 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from artgrove.evaluation.answers import likeliest
+from artgrove.evaluation.answers import probability_blocks
+from artgrove.io.levels import class_texts
 
 
-def answers_of(model: Any, X: pl.DataFrame) -> dict[str, Any]:
+def answers_of(
+    model: Any, X: pl.DataFrame, probabilities: bool, threshold: tuple[int, float] | None
+) -> dict[str, Any]:
+    """`threshold` is the place of one of two classes, and the probability that it needs."""
     if not hasattr(model, "classes_"):
         low, high = (pl.Series(ends, nan_to_null=True) for ends in model.predict_interval(X).T)
         return {"prediction": model.predict(X), "low": low, "high": high}
-    best, confidence = likeliest(model, model._read(X))
-    return {"prediction": _label_column(model.classes_)[best], "confidence": confidence.round(4)}
+    parts, names = [], class_texts(model.classes_) if probabilities else []
+    for _, shares in probability_blocks(model, model._read(X), len(model.classes_)):
+        best = shares.argmax(axis=1)
+        if threshold:
+            place, least = threshold
+            best = np.where(shares[:, place] >= least, place, 1 - place)
+        parts.append((best, shares[np.arange(len(best)), best], shares[:, : len(names)].copy()))
+    best, confidence, shares = map(np.concatenate, zip(*parts, strict=True))
+    answers = {"prediction": _label_column(model.classes_)[best], "confidence": confidence.round(4)}
+    return answers | {f"probability_{name}": one for name, one in zip(names, shares.T, strict=True)}
 
 
 def with_abstentions(

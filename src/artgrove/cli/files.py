@@ -10,7 +10,7 @@ from artgrove.io.options import Origin, ReadOptions
 from artgrove.io.text import listed
 
 if TYPE_CHECKING:
-    from artgrove.evaluation.holdout import Rows
+    from artgrove.evaluation.sampling import Rows
     from artgrove.io.reader import Part, TableFile
 
 Batch = TypeVar("Batch", "Part", "Rows")

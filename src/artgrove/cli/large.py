@@ -11,12 +11,12 @@ import polars as pl
 
 from artgrove.cli.checkpoints import Checkpoints
 from artgrove.cli.files import counted
-from artgrove.cli.tasks import labelled
 from artgrove.core import progress
-from artgrove.evaluation.holdout import Rows, joined
+from artgrove.evaluation.holdout import fitted
+from artgrove.evaluation.sampling import Rows, joined
 from artgrove.io.reader import TableFile
 from artgrove.io.shuffle import Shuffle
-from artgrove.kernels.arrays import Flags
+from artgrove.kernels.arrays import Flags, Longs
 
 WHOLE_CELLS = 24_000_000  # a table of no more goes to `fit` whole
 BATCH_CELLS = 8_000_000
@@ -41,10 +41,10 @@ class Batches:
 
 @contextmanager
 def training_rows(
-    table: TableFile, task: str, model: Any, out: Path
+    table: TableFile, parts: Iterator[Rows], model: Any, out: Path
 ) -> Iterator[tuple[Rows, Batches | None]]:
     """All rows, or else the first of a large table's batches. Either way, every row is checked."""
-    parts, small = counted(labelled(table, task)), []
+    parts, small = counted(parts), []
     width = table.first.X.width
     if model._derives:  # a vector or a text is many cells
         width = model._learn_schema(table.first.X.head(_SAMPLE_ROWS))[0].width
@@ -65,7 +65,12 @@ def training_rows(
 
 
 def fit_in_batches(
-    model: Any, first: Rows, batches: Batches, checkpoints: Checkpoints, held: Flags
+    model: Any,
+    first: Rows,
+    batches: Batches,
+    checkpoints: Checkpoints,
+    held: Flags,
+    groups: Longs | None,
 ) -> Any:
     """Learn all rows but those that are held out of the first batch."""
     model, done = checkpoints.resume(model)
@@ -73,7 +78,7 @@ def fit_in_batches(
         advance(done)
         for place in range(done, batches.count):
             if place == 0:
-                model.fit(*first.where(~held))
+                model = fitted(model, first.where(~held), None if groups is None else groups[~held])
             else:
                 X, y = batches[place]
                 model.partial_fit(pl.DataFrame([*map(X.get_column, first.X.columns)]), y)

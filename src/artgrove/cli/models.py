@@ -28,6 +28,12 @@ def choose_model(name: str | None, task: str) -> str:
     return name or serving[0]
 
 
+def name_of(model: Any) -> str:
+    """As `--model` has it, or else the name of its class."""
+    kind = type(model).__name__
+    return next((name for name, kinds in MODELS.items() if kind in kinds.values()), kind)
+
+
 def new_model(name: str, task: str, seed: int) -> Any:
     return _on_all_cores(getattr(artgrove, MODELS[name][task])(random_state=seed))
 

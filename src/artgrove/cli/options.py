@@ -29,6 +29,9 @@ Scheduler = Annotated[
 Drift = Annotated[
     bool, Option("--drift", help="From now on, let updates retire what has gone stale.")
 ]
+Positive = Annotated[
+    str | None, Option(metavar="LABEL", help="Of two classes, the one that thresholds are for.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON, and nothing else.")]
 
 
@@ -59,7 +62,8 @@ _READING = {
 def with_reading_options(command: Callable[..., None]) -> Callable[..., None]:
     """Put an option for each field of `ReadOptions` in place of the parameter `reading`."""
     own = dict(inspect.signature(command).parameters)
-    del own["reading"]
+    if own.pop("reading", None) is None:
+        return command
     shared = [
         inspect.Parameter(
             field.name,

@@ -1,15 +1,17 @@
 """`artgrove predict`"""
 
 from itertools import compress
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import counted, open_for, tell_reading
 from artgrove.cli.models import load_model, need_classifier
-from artgrove.cli.options import Data, ModelFile, Out
+from artgrove.cli.options import Data, ModelFile, Out, Positive
 from artgrove.cli.outputs import check_output
+from artgrove.cli.results import shift_lines
 from artgrove.io.options import ReadOptions
 from artgrove.io.text import listed
 
@@ -29,6 +31,14 @@ def predict(
     data: Data,
     *,
     out: Out = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add a column with each class's probability.")
+    ] = False,
+    threshold: Annotated[
+        float | None,
+        Option(metavar="P", help="Of two classes, answer the positive one from this probability."),
+    ] = None,
+    positive: Positive = None,
     abstain: Abstain = False,
     refusal_rate: RefusalRate = None,
     reading: ReadOptions,
@@ -49,7 +59,8 @@ def predict(
 
     from artgrove.cli.answers import answers_of, with_abstentions
     from artgrove.cli.tasks import task_of_model
-    from artgrove.evaluation.answers import far_cells
+    from artgrove.evaluation.sampling import Rows
+    from artgrove.evaluation.shifts import far_cells, shift_sample, shifted_columns
     from artgrove.io.writer import table_writer
 
     check_output(out, data, model_file)
@@ -57,11 +68,15 @@ def predict(
     task = task_of_model(model)
     if abstain:
         need_classifier(model, model_file, "--abstain")
+    if probabilities:
+        need_classifier(model, model_file, "--probabilities")
+    decision, sample = _decision(model, model_file, threshold, positive), shift_sample()
     far_rows, far_columns = 0, np.zeros(model.n_features_in_, bool)
     with table_writer(out) as write:
         table = open_for(model, data, reading)
         for part in counted(table, "Predicting rows"):
-            answers = answers_of(model, part.X)
+            answers = answers_of(model, part.X, probabilities, decision)
+            sample.add(Rows(part.X, np.empty((len(part.X), 0))))
             if abstain:
                 answers = with_abstentions(answers, model, part.X, rate)
                 refused += int(answers["abstained"].sum())
@@ -71,6 +86,10 @@ def predict(
                 far_columns |= far.any(axis=0)
             write(part, answers)
     tell_reading(table)
+    console.note(*shift_lines(shifted_columns(model, sample.rows.X)))
+    if decision:
+        label = model.classes_.tolist()[decision[0]]
+        console.note(f"Answered {label!r} from a probability of {threshold:g}.")
     if far_rows:
         names = listed(compress(model.state_.schema.names, far_columns))
         console.note(
@@ -81,3 +100,20 @@ def predict(
         console.note(f"Abstained on {refused:,} of {table.rows:,} rows.")
     if out is not None:
         console.note(f"Wrote {out}.")
+
+
+def _decision(
+    model: Any, path: Path, threshold: float | None, positive: str | None
+) -> tuple[int, float] | None:
+    from artgrove.evaluation.summary import positive_class
+
+    if threshold is None:
+        if positive is not None:
+            raise ValueError("--positive names the class that --threshold is for. Give both.")
+        return None
+    if not 0 <= threshold <= 1:
+        raise ValueError(f"--threshold is a probability, from 0 to 1; not {threshold:g}.")
+    need_classifier(model, path, "--threshold")
+    if len(classes := model.classes_.tolist()) != 2:
+        raise ValueError(f"--threshold is for two classes, and {path} has {len(classes):,}.")
+    return classes.index(positive_class(model, positive)), threshold

@@ -3,10 +3,35 @@
 from typing import Any
 
 from artgrove.cli import console
-from artgrove.io.text import amount, percent, plural
+from artgrove.io.text import percent, plural, shortened
 
 _CLASSES_SHOWN = 50
 _RULES_SHOWN = 20
+_SHIFTS_SHOWN = 20
+
+
+def validation_lines(validation: Any, leaks: list[Any], without: Any) -> list[str]:
+    """The score of `train`, why it is on that split, and the columns that flatter it."""
+    from artgrove.evaluation.wording import leak_sentences, scored_rows, split_sentences
+
+    if (score := validation.headline.score) is None:
+        return score_lines(None, "")
+    lines = score_lines(score, scored_rows(score))
+    splits = split_sentences(score, validation.scores, validation.lower_by)
+    for sentences in filter(None, (splits, leak_sentences(leaks, without))):
+        lines += ["", *sentences]
+    return lines
+
+
+def shift_lines(shifted: list[dict[str, Any]]) -> list[str]:
+    lines = [
+        f"  {shortened(one['column'], 100)} ({one['cause']}; importance {one['importance']:.0%}): "
+        f"{one['detail']}"
+        for one in shifted[:_SHIFTS_SHOWN]
+    ]
+    if len(shifted) > _SHIFTS_SHOWN:
+        lines.append(f"  and {len(shifted) - _SHIFTS_SHOWN:,} more")
+    return ["Columns that have shifted since training", *lines] if shifted else []
 
 
 def score_lines(score: dict[str, Any] | None, rows: str) -> list[str]:
@@ -33,27 +58,40 @@ def _class_lines(score: dict[str, Any]) -> list[str]:
         for one in classes
     ]
     majority = f"always the majority class, {score['majority_class']!r}"
-    return [
+    lines = [
         *console.table(("class", "rows", "recall", "precision"), rows),
         *([f"and {hidden:,} rarer classes, which --json lists"] if hidden > 0 else []),
         "",
-        *(f"Level {level}   {share:.1%}" for level, share in levels),
-        f"Accuracy  {score['accuracy']:.1%}",
-        f"Baseline  {score['baseline']:.1%}  ({majority})",
+        *(f"Level {level:<13}  {share:.1%}" for level, share in levels),
+        *_measure_lines(score),
+        f"{'Baseline':19}  {score['baseline']:.1%}  ({majority})",
+    ]
+    if thresholds := score.get("thresholds"):
+        header = (f"{shortened(score['positive'], 40)!r} from", "rows", "recall", "precision")
+        rows = [
+            (
+                f"{one['threshold']:g}",
+                percent(one["flagged"]),
+                percent(one["recall"]),
+                percent(one["precision"]),
+            )
+            for one in thresholds
+        ]
+        lines += ["", "Thresholds, for `predict --threshold`", *console.table(header, rows)]
+    return lines
+
+
+def _measure_lines(score: dict[str, Any]) -> list[str]:
+    from artgrove.evaluation.wording import measures
+
+    return [
+        f"{one.title:19}  {one.value} {one.margin}".rstrip() + f"  ({one.note})" * bool(one.note)
+        for one in measures(score)
     ]
 
 
 def _interval_lines(score: dict[str, Any]) -> list[str]:
-    baseline, (width, coverage) = score["baseline"], score["asked"].values()
-    asked = f"a width of {width:g}" if coverage is None else f"{100 * coverage:g}%"
-    lines = [
-        f"Inside the interval  {score['hit_rate']:.1%}"
-        f"  (asked for {asked}; baseline {baseline['hit_rate']:.1%})"
-    ]
-    for key in ("mean_width", "mean_absolute_error"):
-        if score[key] is not None:
-            title = key.replace("_", " ").capitalize()
-            lines.append(f"{title:19}  {amount(score[key])}  (baseline {amount(baseline[key])})")
+    lines = _measure_lines(score)
     if score["unanswered"]:
         lines.append(f'"Don\'t know"         {score["unanswered"]:,} rows, counted as outside')
     return [*lines, "The baseline gives every row the same answer."]

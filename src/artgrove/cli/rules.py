@@ -47,8 +47,10 @@ def rules(
     """
     from artgrove.cli.tasks import labelled, task_of_model
     from artgrove.core.estimator import seeded
-    from artgrove.evaluation.holdout import Holdout, Rows, held_out, sampled
+    from artgrove.evaluation.holdout import Holdout
+    from artgrove.evaluation.sampling import Rows, sampled
     from artgrove.evaluation.scores import score_rules
+    from artgrove.evaluation.splits import held_out
 
     if sql and as_json:
         raise ValueError("Give --sql or --json, not both. The JSON holds the SQL.")

@@ -10,7 +10,8 @@ from joblib import parallel_config
 
 import artgrove
 from artgrove.cli.tasks import labelled, task_of_model
-from artgrove.evaluation.holdout import Fit, Rows
+from artgrove.evaluation.holdout import Fit
+from artgrove.evaluation.sampling import Rows
 from artgrove.io.options import ReadOptions
 from artgrove.io.reader import Known, TableFile
 from artgrove.kernels.arrays import Flags
@@ -57,7 +58,7 @@ def read_partitions(
     def read(path: Path) -> Iterator[Rows]:
         return labelled(TableFile(path, reading, target, known), task)
 
-    def fit(held: Flags) -> Any:
+    def fit(held: Flags, _: object) -> Any:
         table.fit(held)
         return model
 

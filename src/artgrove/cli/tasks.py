@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
 from artgrove.encoding.targets import read_targets
-from artgrove.evaluation.holdout import Rows
-from artgrove.io.reader import TableFile
+from artgrove.evaluation.sampling import Rows
+from artgrove.evaluation.summary import task_of
+from artgrove.io.reader import Part, TableFile
 
 MOST_CLASSES = 30  # whole numbers with more distinct values than this are taken for amounts
 
@@ -25,16 +25,18 @@ def task_of_table(table: TableFile) -> tuple[str, str]:
 
 
 def task_of_model(model: Any) -> str:
-    if not (is_classifier(model) or is_regressor(model)):
+    if not (task := task_of(model)):
         raise ValueError(f"This command needs a model with a target, not a {type(model).__name__}.")
-    return "classification" if is_classifier(model) else "regression"
+    return task
 
 
 def labelled(table: TableFile, task: str, model: Any = None) -> Iterator[Rows]:
     """Each part with its y, for a fitted model or for a new one."""
-    for part in table:
-        if task == "classification":
-            y = table.labels(part, getattr(model, "classes_", None))
-        else:
-            y = read_targets(table.numbers(part), len(part.X), f"The target {table.target!r}")
-        yield Rows(part.X, y)
+    return (rows_of(table, part, task, model) for part in table)
+
+
+def rows_of(table: TableFile, part: Part, task: str, model: Any = None) -> Rows:
+    if task == "classification":
+        return Rows(part.X, table.labels(part, getattr(model, "classes_", None)))
+    y = read_targets(table.numbers(part), len(part.X), f"The target {table.target!r}")
+    return Rows(part.X, y)

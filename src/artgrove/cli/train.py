@@ -18,10 +18,11 @@ from artgrove.cli.models import (
     sole_writer,
     with_options,
 )
-from artgrove.cli.options import DATA_HELP, Drift, Json, Scheduler, Seed
+from artgrove.cli.options import DATA_HELP, Drift, Json, Positive, Scheduler, Seed
 from artgrove.cli.outputs import check_model_output, check_report
-from artgrove.cli.results import rule_report, score_lines
+from artgrove.cli.results import rule_report, validation_lines
 from artgrove.cli.select import narrowed
+from artgrove.cli.splitting import Group, RandomSplit, Time, read_request, with_split_columns
 from artgrove.io.options import ReadOptions
 
 
@@ -68,6 +69,10 @@ def train(
     no_boosting: Annotated[
         bool, Option("--no-boosting", help="Leave out a grove's boosted stage.")
     ] = False,
+    group: Group = None,
+    time: Time = None,
+    split: RandomSplit = None,
+    positive: Positive = None,
     drift: Drift = False,
     scheduler: Scheduler = None,
     seed: Seed = 0,
@@ -76,7 +81,7 @@ def train(
 ) -> None:
     """Learn a table and save the model.
 
-    Scores on a fifth of the rows, held out, beside a baseline. Then learns from all rows.
+    Scores on held-out rows, by group or on the latest if that is clearly lower. Then learns all.
     """
     data, target, credit = _source(data, target, example)
     out = out or _unused_name(data)
@@ -93,7 +98,11 @@ def train(
     from artgrove.cli.scheduler import on_scheduler, partitions_in, read_partitions
     from artgrove.cli.tasks import task_of_table
     from artgrove.cli.taxonomy import taxonomy_in
-    from artgrove.evaluation.holdout import Holdout
+    from artgrove.core.history import History
+    from artgrove.evaluation.holdout import Validation
+    from artgrove.evaluation.leaks import find_leaks
+    from artgrove.evaluation.splits import splits_of
+    from artgrove.evaluation.summary import positive_among
     from artgrove.io.reader import TableFile
 
     tree = taxonomy and taxonomy_in(taxonomy, reading.encoding)
@@ -117,23 +126,43 @@ def train(
             estimator.set_params(text_features=table.text_columns or None)
         elif not select:
             table.stop_deriving()
-        fit = batches = None
+        request, fit, batches = read_request(table, group, time, split), None, None
         if partitions:
             rows, fit = read_partitions(estimator, partitions, table, reading)
         else:
-            rows, batches = cleanup.enter_context(training_rows(table, task, estimator, out))
+            parts = with_split_columns(table, task, request)
+            rows, batches = cleanup.enter_context(training_rows(table, parts, estimator, out))
         tell_reading(table)
-        rows = narrowed(rows, task, seed) if select else rows
+        classifies = task == "classification"
+        label = positive_among(rows.y if classifies else rows.y[:0], positive)
+        splits = splits_of(rows, classifies, seed, request)
+        rows = rows._replace(X=rows.X[table.first.X.columns])
+        if select:
+            splits = [one.last_fold() for one in splits]
+            rows = narrowed(rows, task, splits, seed)
         if batches is not None:
-            settings = (name, estimator.get_params(), reading, table.target, rows.X.columns)
+            settings = (
+                name,
+                estimator.get_params(),
+                reading,
+                table.target,
+                rows.X.columns,
+                request,
+            )
             checkpoints = cleanup.enter_context(Checkpoints(out, [data], settings))
             fit = partial(fit_in_batches, estimator, rows, batches, checkpoints)
-        holdout = Holdout(estimator, rows, seed, fit)
-        score, final = holdout.score(), holdout.final_model()
+        validation = Validation(estimator, rows, splits, label, fit)
+        score, final = validation.headline.score, validation.final_model()
+        final.state_.history = History.of(score, label)
         save_model(final, table.origin, out)
 
+    leaks = find_leaks(rows, classifies, splits)
+    leaking = [leak.column for leak in leaks]
+    without = validation.headline.without(leaking) if leaks else None
     values: dict[str, Any] = {"model": name, "task": task, "target": table.target}
     values |= {"rows": table.rows, "out": str(out), "held_out": score}
+    values |= {"splits": {one["split"]: one for one in validation.scores}}
+    values |= {"leaks": leaking, "without_leaks": without}
     lines = [f"Data: {credit}.", ""] if credit else []
     if why:
         lines += [f"Task: {task}, as {table.target!r} {why}. --task overrides that.", ""]
@@ -143,13 +172,14 @@ def train(
     if select:
         values["selected"] = kept = rows.X.columns
         lines += [f"Kept {len(kept):,} columns: {', '.join(kept)}", ""]
-    lines += score_lines(score, "held-out rows")
+    lines += validation_lines(validation, leaks, without)
     lines += ["", f"Saved {out}: {name}, trained on all {table.rows:,} rows."]
     if report:
         from artgrove.report import Training, write_report
 
-        scored = (score, holdout.model, holdout.train, holdout.test)
-        write_report(Training(name, final, table.account(), credit, *scored), report)
+        write_report(
+            Training(name, final, table.account(), credit, validation, leaks, without), report
+        )
         values["report"] = str(report)
         lines += [f"Wrote {report}."]
     console.result(values | {"credit": credit, "table": table.account()}, lines, as_json)

@@ -55,7 +55,9 @@ class Classifier(ClassifierMixin, Estimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget everything, then learn from these rows."""
-        self.state_ = self._fit(self._batch(None, X, y, None, sample_weight))
+        batch = self._batch(None, X, y, None, sample_weight)
+        with self._profiling(None, batch.matrix):
+            self.state_ = self._fit(batch)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -65,11 +67,12 @@ class Classifier(ClassifierMixin, Estimator):
         """
         state = self._trainable()
         batch = self._batch(state, X, y, classes, sample_weight)
-        if state is None:
-            self.state_ = self._begin(batch)
-        else:
-            self._update(batch)
-            self.state_.schema, self.state_.classes = batch.schema, batch.classes
+        with self._profiling(state, batch.matrix):
+            if state is None:
+                self.state_ = self._begin(batch)
+            else:
+                self._update(batch)
+                self.state_.schema, self.state_.classes = batch.schema, batch.classes
         return self
 
     def predict(self, X: Any) -> np.ndarray:

@@ -1,5 +1,8 @@
 """The base of every estimator: the classic preset, raw input, and one object for fitted state."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any, ClassVar, Self
@@ -9,9 +12,12 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
+from artgrove.core.history import History
 from artgrove.core.parameters import check_parameters
+from artgrove.core.profile import FEWEST_ROWS, Profile, ShiftWarning
 from artgrove.encoding.schema import Schema
 from artgrove.io.options import Origin
+from artgrove.io.text import listed
 from artgrove.kernels.arrays import Doubles
 
 
@@ -26,6 +32,16 @@ class State:
     schema: Schema
     origin: Origin | None = field(default=None, kw_only=True)  # if it was learned from a file
     trainable: bool = field(default=True, kw_only=True)  # False if its file had no training section
+    profile: Profile | None = field(default=None, kw_only=True)  # format 1 has none
+    history: History | None = field(default=None, kw_only=True)  # which the commands write
+
+    def check_common(self) -> None:
+        """`check`, for the fields that every state has."""
+        self.schema.check()
+        if self.profile:
+            self.profile.check(self.schema)
+        if self.history:
+            self.history.check()
 
     def check(self) -> None:
         """Raise ValueError unless kernels can safely use this state, which came from a file."""
@@ -86,7 +102,32 @@ class Estimator(BaseEstimator):
         return Schema.learn(X, self._derives, () if text is None else text)
 
     def _read(self, X: Any) -> Doubles:
-        return self._fitted().schema.read(X, type(self).__name__)
+        matrix = self._fitted().schema.read(X, type(self).__name__)
+        self._warn_of_shift(self.state_, matrix)
+        return matrix
+
+    def _warn_of_shift(self, state: Any, matrix: Doubles) -> None:
+        if len(matrix) < FEWEST_ROWS or not (state and state.profile):
+            return
+        if shifts := state.profile.gross_shifts(state.schema, matrix):
+            found = listed(f"{one.column!r} ({one.cause})" for one in shifts)
+            message = (
+                f"Columns have shifted since training: {found}. In the first, {shifts[0].detail}"
+            )
+            warnings.warn(message, ShiftWarning, stacklevel=4)
+
+    @contextmanager
+    def _profiling(self, earlier: Any, matrix: Doubles) -> Iterator[None]:
+        """Around the learning of some rows. `earlier` is the state it goes on from, or None."""
+        if not getattr(self, "drift", False):
+            self._warn_of_shift(earlier, matrix)
+        yield
+        state = self.state_  # which may be a new one, even in an update
+        if earlier is None:
+            state.profile = Profile.learn(state.schema, matrix)
+        else:
+            state.history = earlier.history
+            state.profile = earlier.profile and earlier.profile.updated(matrix)
 
     def _generator(self) -> np.random.Generator:
         seed = self.random_state

@@ -1,13 +1,17 @@
-"""How a model answered some rows, in the forms that commands, figures and the report show."""
+"""How a model answered some rows, in the forms that scores, figures and the report use."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from artgrove.core.parallel import by_blocks
-from artgrove.encoding.labels import extend_labels, places_among
-from artgrove.kernels.arrays import Doubles, Flags, Longs
-from artgrove.novelty.scorer import FAR
+from artgrove.encoding.labels import extend_labels, merge_classes, places_among
+from artgrove.evaluation.sampling import Reservoir
+from artgrove.kernels.arrays import Doubles, Longs
+
+Trial = tuple[Any, Any, Any]  # a model, rows that it is asked about, and their targets
+_BLOCK_CELLS = 2**23
+_RANKED_ROWS, _RANKED_CELLS = 100_000, 2**22
 
 
 class Answers(NamedTuple):
@@ -15,18 +19,47 @@ class Answers(NamedTuple):
     actual: Longs
     predicted: Longs
     confidence: Doubles
+    likelihood: Doubles  # the probability of the actual class
+    sample: Longs  # all rows, unless they are very many
+    probabilities: Doubles  # (sample, classes)
+    accuracy_by_level: list[float]  # of a taxonomy
 
     @classmethod
     def of(cls, model: Any, X: Any, y: Any) -> "Answers":
         if not hasattr(model, "_probabilities"):
             raise TypeError(f"model must be an artgrove classifier, not a {type(model).__name__}.")
-        matrix = model._read(X)
-        if len(matrix) == 0:
-            raise ValueError("X has 0 rows, so there is nothing to score.")
-        classes, actual = extend_labels(model.classes_, y, len(matrix))
-        chosen, confidence = likeliest(model, matrix)
-        predicted = places_among(classes, model.classes_)[chosen]
-        return cls(classes, actual, predicted, confidence)
+        return cls.gather([(model, X, y)])
+
+    @classmethod
+    def gather(cls, trials: Iterable[Trial]) -> "Answers":
+        """From the batches of a file, or from the folds of a table, each with its own model."""
+        reservoir, rows = Reservoir(_RANKED_ROWS, _RANKED_CELLS), 0
+        classes, sample, kept = np.empty(0), np.empty(0, np.int64), np.empty((0, 0))
+        parts: list[tuple[Any, ...]] = []
+        by_level = []
+        for model, X, y in trials:
+            matrix = model._read(X)
+            if len(matrix) == 0:
+                raise ValueError("X has 0 rows, so there is nothing to score.")
+            known = merge_classes(classes, model.classes_) if rows else model.classes_
+            earlier, (classes, actual) = classes, extend_labels(known, y, len(matrix))
+            if rows and len(classes) > len(earlier):
+                places = places_among(classes, earlier)
+                parts = [(places[one], places[other], *rest) for one, other, *rest in parts]
+                kept = _widened(kept, places, len(classes))
+            places = places_among(classes, model.classes_)
+            for block, shares in probability_blocks(model, matrix, len(classes)):
+                shares, own = _widened(shares, places, len(classes)), np.arange(len(shares))
+                likelihood = shares[own, actual[block]]
+                parts.append((actual[block], shares.argmax(1), shares.max(1), likelihood))
+                staying = reservoir.staying(*shares.shape)
+                kept = (np.vstack([kept, shares]) if rows else shares)[staying]
+                sample, rows = np.r_[sample, rows + own][staying], rows + len(own)
+            if getattr(model, "taxonomy", None) is not None:
+                by_level.append(model.level_scores(X, y) * len(matrix))
+        levels = [float(sum(level) / rows) for level in zip(*by_level, strict=False)]
+        actual, predicted, confidence, likelihood = map(np.concatenate, zip(*parts, strict=True))
+        return cls(classes, actual, predicted, confidence, likelihood, sample, kept, levels)
 
     def confusion(self, most: int) -> tuple[list[Any], Longs, Longs]:
         """Up to `most` classes, the most confused; their counts by actual class; and their rows."""
@@ -48,25 +81,60 @@ class Answers(NamedTuple):
         right = (self.actual == self.predicted)[order].cumsum()[answered - 1]
         return answered / len(order), right / answered
 
+    def precision_recall(self, positive: int | None) -> tuple[Doubles, Doubles]:
+        """Recall and precision as the threshold falls. With no positive class, over all pooled."""
+        true = self.actual[self.sample, None] == np.arange(len(self.classes))
+        chosen = slice(None) if positive is None else positive
+        bins = np.unique(-self.probabilities[:, chosen].ravel(), return_inverse=True)[1]
+        found = np.bincount(bins, true[:, chosen].ravel()).cumsum()
+        return found / max(found[-1], 1), found / np.bincount(bins).cumsum()
 
-def likeliest(model: Any, matrix: Doubles) -> tuple[Longs, Doubles]:
-    """Each row's class and its probability, in blocks because a row has one for every class."""
+    def stated(self, positive: int | None) -> tuple[Doubles, Doubles, Longs]:
+        """For calibration: each row's probability, whether it came true, and its tenth by rank.
 
-    def best(rows: Doubles) -> Doubles:
-        shares = model._probabilities(rows)
-        return np.column_stack([shares.argmax(axis=1), shares.max(axis=1)])
+        The probability is that of the positive class, or without one that of the answer.
+        """
+        shares, true = self.confidence, self.actual == self.predicted
+        if positive is not None:
+            true = self.actual == positive
+            shares = np.where(true, self.likelihood, 1 - self.likelihood)
+        return shares, 1.0 * true, quantile_bins(shares, 10)
 
-    chosen, confidence = by_blocks(best, matrix, None, max(1, 2**23 // len(model.classes_))).T
-    return chosen.astype(np.int64), confidence
+
+class Intervals(NamedTuple):
+    """A regressor's answers. The ends are NaN for "don't know"."""
+
+    actual: Doubles
+    predicted: Doubles
+    low: Doubles
+    high: Doubles
+
+    @classmethod
+    def gather(cls, trials: Iterable[Trial]) -> "Intervals":
+        parts = [np.c_[y, model.predict(X), model.predict_interval(X)] for model, X, y in trials]
+        return cls(*np.vstack(parts).T)
+
+    @property
+    def inside(self) -> np.ndarray:
+        return (self.low <= self.actual) & (self.actual <= self.high)
 
 
-def far_cells(regressor: Any, X: Any) -> Flags:
-    """The numbers far outside the learned range, for which a regressor's intervals do not widen."""
-    state, matrix = regressor.state_, regressor._read(X)
-    # The ranges are those of its sample. A grove has none, and its intervals do widen.
-    if getattr(state, "sample", None) is None:
-        return np.zeros(matrix.shape, bool)
-    least, most = np.fmin.reduce(state.sample.matrix), np.fmax.reduce(state.sample.matrix)
-    measured = [column.kind in ("number", "date") for column in state.schema.columns]
-    reach = np.where(measured, FAR * (most - least), np.inf)
-    return (matrix < least - reach) | (matrix > most + reach)
+def quantile_bins(values: np.ndarray, count: int) -> Longs:
+    """Up to `count` bins of about equal size. A very common greatest value has one of its own."""
+    edges = np.quantile(values, np.arange(1, count) / count, method="lower")
+    second = values[values < values.max()].max(initial=values.min())
+    return np.unique(np.minimum(edges, second)).searchsorted(values)
+
+
+def probability_blocks(model: Any, matrix: Doubles, width: int) -> Iterator[tuple[slice, Doubles]]:
+    """In blocks, because a row has a probability for every class."""
+    step = max(1, _BLOCK_CELLS // width)
+    for start in range(0, max(len(matrix), 1), step):
+        block = slice(start, start + step)
+        yield block, model._probabilities(matrix[block])
+
+
+def _widened(shares: Doubles, places: Longs, classes: int) -> Doubles:
+    wider = np.zeros((len(shares), classes))
+    wider[:, places] = shares
+    return wider

@@ -1,73 +1,153 @@
-"""Scores as plain values, each beside that of a baseline which reads no column."""
+"""Scores as plain values, each with its margin of error and a baseline that reads no column."""
 
-from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from artgrove.encoding.labels import extend_labels
+from artgrove.evaluation.answers import Answers, Intervals, Trial
+from artgrove.evaluation.jackknife import Jackknife, finite, ratio
+from artgrove.evaluation.summary import positive_class
 from artgrove.intervals.regressor import read_goal
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Flags, Longs
 
-Batches = Iterable[tuple[Any, np.ndarray]]
-
-
-def score_model(model: Any, batches: Batches, y_train: Iterable[Any] = ()) -> dict[str, Any]:
-    """The baseline is the best single answer for `y_train`, or else for the scored rows."""
-    if is_classifier(model):
-        return _class_scores(model, batches, Counter(y_train))
-    return _interval_scores(model, batches, np.fromiter(y_train, float))
+Score = dict[str, Any]
+_LEAST = np.finfo(float).eps  # probability, as in scikit-learn's log loss
+_RECALLS = (0.25, 0.5, 0.75, 0.9)
 
 
-def _class_scores(model: Any, batches: Batches, learned: Counter[Any]) -> dict[str, Any]:
-    actual, predicted, right = Counter[Any](), Counter[Any](), Counter[Any]()
-    right_by_level = []  # of a taxonomy
-    for X, y in batches:
-        answers = model.predict(X)
-        actual.update(y.tolist())
-        predicted.update(answers.tolist())
-        right.update(y[y == answers].tolist())
-        if getattr(model, "taxonomy", None) is not None:
-            right_by_level.append(model.level_scores(X, y) * len(y))
-    rows, majority = actual.total(), (learned or actual).most_common(1)[0][0]
-    return {
-        "rows": rows,
-        "accuracy": right.total() / rows,
-        "baseline": actual[majority] / rows,
-        "majority_class": majority,
-        "accuracy_by_level": [float(level.sum() / rows) for level in np.transpose(right_by_level)],
+def score_model(model: Any, batches: Iterable[tuple[Any, np.ndarray]]) -> Score:
+    """On rows that the user has brought. The baseline is the best single answer for them."""
+    answers = answers_to(model, ((model, X, y) for X, y in batches))
+    positive = positive_class(model) if is_classifier(model) else None
+    units = np.random.default_rng(0).permutation(len(answers.actual))  # a file may be sorted
+    return score_answers(model, answers, units, None, positive) | {"split": None}
+
+
+def answers_to(estimator: Any, trials: Iterable[Trial]) -> Answers | Intervals:
+    return (Answers if is_classifier(estimator) else Intervals).gather(trials)
+
+
+def score_answers(
+    estimator: Any, answers: Answers | Intervals, units: Longs, learned: Any, positive: Any
+) -> Score:
+    """Rows of one unit are not independent. The baseline is fitted to the targets `learned`."""
+    if isinstance(answers, Answers):
+        return _class_scores(answers, units, learned, positive)
+    learned = answers.actual if learned is None else learned
+    return _interval_scores(answers, units, learned, *read_goal(estimator))
+
+
+def _class_scores(answers: Answers, units: Longs, learned: Any, positive: Any) -> Score:
+    classes, actual, jackknife = answers.classes.tolist(), answers.actual, Jackknife(units)
+    right, count = actual == answers.predicted, len(classes)
+    rows, answered, hits = (
+        np.bincount(labels, minlength=count)
+        for labels in (actual, answers.predicted, actual[right])
+    )
+    prior = rows
+    if learned is not None:
+        prior = np.bincount(extend_labels(answers.classes, learned, len(learned))[1], None, count)
+    place = classes.index(positive) if count == 2 and positive in classes else None
+    shares, true, tenths = answers.stated(place)
+    gaps = abs(jackknife.sums(shares - true, tenths, tenths.max() + 1)).sum(axis=1)
+    measures = {
+        "accuracy": jackknife.mean(right),
+        "log_loss": jackknife.mean(-np.log(answers.likelihood.clip(_LEAST, 1))),
+        **_ranking(answers, Jackknife(units[answers.sample]), place),
+        "calibration_error": ratio(gaps, jackknife.sums(None)[:, 0]),
+    }
+    baselines = {"log_loss": float(-np.log((prior / prior.sum()).clip(_LEAST))[actual].mean())}
+    score = {
+        "rows": len(actual),
+        **jackknife.summary(measures),
+        "baseline": float(rows[prior.argmax()] / len(actual)),
+        "baselines": baselines | {"auc": 0.5},
+        "majority_class": classes[prior.argmax()],
+        "accuracy_by_level": answers.accuracy_by_level,
         "classes": [
             {
-                "class": label,
-                "rows": actual[label],
-                "recall": _ratio(right[label], actual[label]),
-                "precision": _ratio(right[label], predicted[label]),
+                "class": classes[at],
+                "rows": int(rows[at]),
+                "recall": finite(ratio(hits[at], rows[at])),
+                "precision": finite(ratio(hits[at], answered[at])),
             }
-            for label in sorted(actual | predicted)
+            for at in np.flatnonzero(rows + answered)
         ],
     }
+    if place is not None:
+        score["baselines"]["average_precision"] = float(rows[place] / len(actual))
+        score |= {"positive": positive, "thresholds": _thresholds(answers, place)}
+    return score
 
 
-def _interval_scores(model: Any, batches: Batches, learned: Doubles) -> dict[str, Any]:
-    parts = [np.column_stack([y, model.predict(X), model.predict_interval(X)]) for X, y in batches]
-    y, predicted, low, high = np.vstack(parts).T
-    (width, coverage), learned = read_goal(model), learned if len(learned) else y
+def _ranking(answers: Answers, jackknife: Jackknife, positive: int | None) -> dict[str, Doubles]:
+    """For more than two classes, the AUC is the mean over each class against the rest."""
+    actual = answers.actual[answers.sample]
+    places = np.unique(actual) if positive is None else [positive]
+    each = [_areas(answers.probabilities[:, at], actual == at, jackknife) for at in places]
+    aucs, precisions = np.array(each).transpose(1, 0, 2)
+    # A class that lies wholly in the block left out counts with its value on all rows.
+    auc = np.where(np.isnan(aucs), aucs[:, :1], aucs).mean(axis=0)
+    return {"auc": auc} | ({} if positive is None else {"average_precision": precisions[0]})
+
+
+def _areas(shares: Doubles, positive: Flags, jackknife: Jackknife) -> tuple[Doubles, Doubles]:
+    """The AUC and the average precision."""
+    # Falling: a bin for each probability that a positive row has, and one for each gap.
+    marks = np.unique(-shares[positive])
+    bins = marks.searchsorted(-shares) + marks.searchsorted(-shares, "right")
+    hits, misses = (jackknife.sums(own, bins, 2 * len(marks) + 1) for own in (positive, ~positive))
+    found, false = hits.cumsum(axis=1), misses.cumsum(axis=1)
+    auc = ratio((misses * (found - hits / 2)).sum(axis=1), found[:, -1] * false[:, -1])
+    return auc, ratio((hits * found / np.maximum(found + false, 1)).sum(axis=1), found[:, -1])
+
+
+def _thresholds(answers: Answers, positive: int) -> list[dict[str, Any]]:
+    """One half, and round thresholds that find about a quarter, a half, ... of the class."""
+    shares, true = answers.probabilities[:, positive], answers.actual[answers.sample] == positive
+    if not true.any():
+        return []
+    exact = np.quantile(shares[true], 1 - np.array(_RECALLS))
+    chosen = {0.5, *(min(float(f"{one:.2g}"), 0.99) for one in exact)} - {0.0}
+    return [
+        {
+            "threshold": threshold,
+            "flagged": float((flagged := shares >= threshold).mean()),
+            "recall": float(flagged[true].mean()),
+            "precision": float(true[flagged].mean()) if flagged.any() else None,
+        }
+        for threshold in sorted(chosen, reverse=True)
+    ]
+
+
+def _interval_scores(
+    answers: Intervals, units: Longs, learned: Doubles, width: float | None, coverage: float | None
+) -> Score:
+    y, jackknife = answers.actual, Jackknife(units)
+    same = (learned.mean(), *_best_interval(learned, width, coverage))
+    baseline = _errors(Intervals(y, *(np.full(len(y), one) for one in same)), jackknife)
     return {
         "rows": len(y),
         "asked": {"width": width, "coverage": coverage},
-        **_errors(y, predicted, low, high),
-        "unanswered": int(np.isnan(low).sum()),
-        "baseline": _errors(y, learned.mean(), *_best_interval(learned, width, coverage)),
+        **jackknife.summary(_errors(answers, jackknife)),
+        "unanswered": int(np.isnan(answers.low).sum()),
+        "baseline": {name: finite(measure[0]) for name, measure in baseline.items()},
     }
 
 
-def _errors(y: Doubles, predicted: Any, low: Any, high: Any) -> dict[str, Any]:
+def _errors(answers: Intervals, jackknife: Jackknife) -> dict[str, Doubles]:
+    y, predicted, low, high = answers
+    squared, centred = jackknife.mean((y - predicted) ** 2).clip(0), y - y.mean()
+    variance = jackknife.mean(centred**2) - jackknife.mean(centred) ** 2
     return {
-        "hit_rate": float(np.mean((low <= y) & (y <= high))),
-        "mean_width": _ratio(float(np.nansum(high - low)), int(np.sum(~np.isnan(low)))),
-        "mean_absolute_error": float(np.mean(abs(y - predicted))),
-        "rmse": float(np.sqrt(np.mean((y - predicted) ** 2))),
+        "hit_rate": jackknife.mean(answers.inside),
+        "mean_width": jackknife.mean(np.nan_to_num(high - low), ~np.isnan(low)),
+        "mean_absolute_error": jackknife.mean(abs(y - predicted)),
+        "rmse": np.sqrt(squared),
+        "r2": 1 - ratio(squared, variance),
     }
 
 
@@ -91,7 +171,3 @@ def score_rules(rules: Any, model: Any, X: Any, y: np.ndarray) -> dict[str, Any]
         "model_accuracy": float((own == y).mean()),
         "agreement": rules.score(X, own),
     }
-
-
-def _ratio(part: float, whole: float) -> float | None:
-    return part / whole if whole else None

@@ -52,17 +52,20 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Forget everything, then learn from these rows."""
-        self.state_ = self._fit_state(self._batch(None, X, y, sample_weight), self._seed(), False)
+        batch = self._batch(None, X, y, sample_weight)
+        with self._profiling(None, batch.matrix):
+            self.state_ = self._fit_state(batch, self._seed(), False)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning. Each batch calibrates the intervals before it is learned."""
         batch = self._batch(state := self._trainable(), X, y, sample_weight)
-        if state is None:
-            self.state_ = self._fit_state(batch, self._seed(), streaming=True)
-        else:
-            self._update(state.bins.labelled(batch))
-            self.state_.calibration.ask(*read_goal(self))
+        with self._profiling(state, batch.matrix):
+            if state is None:
+                self.state_ = self._fit_state(batch, self._seed(), streaming=True)
+            else:
+                self._update(state.bins.labelled(batch))
+                self.state_.calibration.ask(*read_goal(self))
         return self
 
     def predict(self, X: Any) -> Doubles:

@@ -126,7 +126,10 @@ class IntervalRegressor(RegressorMixin, Estimator):
         model = self._learn(schema, rows, sample, rng)
         misses = self._cross_validate(schema, rows, coverage, rng) if coverage else np.empty((0, 2))
         seen, seed = len(matrix), next_seed(rng)
-        self.state_ = RegressorState(schema, width, coverage, sample, misses, seen, 0, seed, model)
+        with self._profiling(None, matrix):
+            self.state_ = RegressorState(
+                schema, width, coverage, sample, misses, seen, 0, seed, model
+            )
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -145,14 +148,15 @@ class IntervalRegressor(RegressorMixin, Estimator):
         unreviewed = state.unreviewed + len(matrix)
         review = unreviewed >= _REVIEW_GROWTH * state.seen
         state = replace(state, schema=schema, width=width, coverage=coverage, sample=sample)
-        self.state_ = replace(
-            state,
-            model=self._continue(state, rows, review, rng),
-            misses=misses,
-            seen=state.seen + len(matrix),
-            unreviewed=0 if review else unreviewed,
-            seed=next_seed(rng),
-        )
+        with self._profiling(self.state_, matrix):
+            self.state_ = replace(
+                state,
+                model=self._continue(state, rows, review, rng),
+                misses=misses,
+                seen=state.seen + len(matrix),
+                unreviewed=0 if review else unreviewed,
+                seed=next_seed(rng),
+            )
         return self
 
     def predict(self, X: Any) -> Doubles:

@@ -123,6 +123,18 @@ class TableFile:
                 raise CellError(cells, values.is_null(), "is not a number.")
             return values.to_numpy()
 
+    def column_name(self, given: str, role: str) -> str:
+        """As the table spells it."""
+        with self._naming_the_file():
+            return self._layout.names[self._layout.place(given, role)]
+
+    def set_aside_column(self, part: Part, name: str, typed: bool) -> pl.Series:
+        """A column that is not for the model: as text, or read as any other would be."""
+        with self._naming_the_file(), self._naming_the_cell(name, part.rows):
+            cells, conventions = part.cells.get_column(name), self._conventions
+            read = ColumnReader(Column(name), conventions).read if typed else conventions.text
+            return read(cells).alias(name)
+
     @property
     def numeric_target(self) -> bool:
         """Whether the target of the first part holds numbers, and is not named as categorical.

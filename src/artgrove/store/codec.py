@@ -96,7 +96,7 @@ def from_data(data: dict[str, Any], trainable: bool) -> Estimator:
         require(state["kind"] in kinds, "state")
         model.state_ = _read(state, state["kind"], trainable)
         model.state_.trainable = trainable
-        model.state_.schema.check()
+        model.state_.check_common()
         model.state_.check()
         if trainable:
             model.state_.check_training()

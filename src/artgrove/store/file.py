@@ -59,6 +59,12 @@ def load(path: str | PathLike[str]) -> Any:
             ) from error
 
 
+def format_of(path: str | PathLike[str]) -> int:
+    """Of a file that `load` reads."""
+    with np.load(path, allow_pickle=False) as archive:
+        return int(json.loads(archive["manifest"].tobytes())["format"])
+
+
 def _read(file: BinaryIO) -> Any:
     with np.load(file, allow_pickle=False) as archive:
         if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:

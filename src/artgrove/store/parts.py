@@ -20,6 +20,8 @@ from artgrove.classifier_system.kernels.population import Constants, Population
 from artgrove.classifier_system.regressor import PassModel
 from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.system import System
+from artgrove.core.history import History
+from artgrove.core.profile import Profile
 from artgrove.encoding.binning import Binning
 from artgrove.encoding.derivation import Derivation
 from artgrove.encoding.features import Coding
@@ -76,6 +78,7 @@ def _all(kind: Any, names: str) -> dict[str, Any]:
 
 
 _STATE = {"schema": "schema", "origin": Maybe("origin")}
+_STATE |= {"profile": Maybe("profile"), "history": Maybe("history")}
 _CLASSIFIER = _STATE | {"classes": LABELS}
 _REGRESSOR = _STATE | _all(Maybe(float), "width coverage")
 _REGRESSOR |= {"misses": float64, "background": float}
@@ -120,6 +123,8 @@ PARTS = {
         | {"lookalikes": Maybe({"merge", "keep"})},
     ),
     "unit": Part(Unit, _all(str, "column symbol")),
+    "profile": Part(Profile, {"values": float64, "advancing": bool_, "rows": int}),
+    "history": Part(History, {"held_out": str, "updates": (str,), "positive": Maybe(str)}),
     "coding": Part(
         Coding, _all(int64, "column role") | _all(float64, "argument knots heights weight")
     ),

@@ -60,6 +60,7 @@ class _Migration:
         old = old | {
             "schema": self.part("schema", old["schema"], columns=columns, derivations=None)
         }
+        old |= {"profile": None, "history": None}
         if origin := old["origin"]:
             units = [self.part("unit", unit) for unit in origin["units"]]
             old["origin"] = self.part("origin", origin, units=units)
