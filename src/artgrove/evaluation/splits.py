@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from artgrove.core.splits import copies, holdout_mask, k_fold
+from artgrove.core.copies import copies
+from artgrove.core.splits import holdout_mask, k_fold
 from artgrove.encoding.labels import read_labels
 from artgrove.encoding.schema import Schema
 from artgrove.evaluation.answers import quantile_bins

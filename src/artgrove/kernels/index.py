@@ -26,7 +26,7 @@ def find(table: Ints, keys: Longs, key: int) -> int:
 def _number(
     values: Longs, table: Ints, keys: Longs, codes: Ints, count: int, first: int
 ) -> tuple[int, int]:
-    """Number the values from `first` on until the table is half full. Gives the count and the stop."""
+    """Number the values from `first` on until the table is half full: the count and the stop."""
     for place in range(count):
         table[_slot(table, keys, keys[place])] = place
     for place in range(first, len(values)):
@@ -54,3 +54,11 @@ def table_of(keys: Longs) -> Ints:
     table = np.full(4 << len(keys).bit_length(), -1, np.int32)
     _number(keys[:0], table, keys, table[:0], len(keys), 0)
     return table
+
+
+@kernel
+def places_of(table: Ints, keys: Longs, values: Longs) -> Longs:
+    places = np.empty(len(values), np.int64)
+    for at in range(len(values)):
+        places[at] = find(table, keys, values[at])
+    return places
