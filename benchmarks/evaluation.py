@@ -52,8 +52,9 @@ def halves(table, units, share, rng):
     return table.filter(known), table.filter(~known)
 
 
-def cases(data, rng):
+def cases(data, seed):
     """A name, the rows to train on, new rows, the target and the measure."""
+    rng = np.random.default_rng(seed)
     psid, flights = read(data / "real/psid.csv.gz"), read(data / "real/flights.csv.gz")
     people = psid["id"].cast(int).to_numpy()
     yield "psid, new people", *halves(psid, people, 0.6, rng), "union", "accuracy"
@@ -66,14 +67,14 @@ def cases(data, rng):
         yield f"{name}, each row three times", pl.concat([known] * 3), new, target, measure
     days = daily_luck(1200, rng)
     yield "200 days, each with its own luck", days[:4000], days[4000:], "y", "accuracy"
-    early = flights["date"] < f"2013-{rng.integers(7, 12):02}"
+    early = flights["date"] < f"2013-{7 + seed % 5:02}"
     yield "flights, later months", flights.filter(early), flights.filter(~early), "late", "auc"
 
 
 def scores(data, seeds):
     rows = []
     for seed in range(seeds):
-        for name, known, new, target, measure in cases(data, np.random.default_rng(seed)):
+        for name, known, new, target, measure in cases(data, seed):
             trained, truth = train_and_evaluate(known, new, target)
             score = trained["held_out"]
             rows.append(
@@ -88,6 +89,25 @@ def scores(data, seeds):
         pl.col("gap").max().alias("largest gap"),
     )
     show(f"Printed and true scores, the mean of {seeds} draws", summary.to_dicts(), 3)
+
+
+def cumulative_export(data, seeds):
+    table, rates = read(data / "concrete.csv.gz"), []
+    for seed in range(seeds):
+        known, new = halves(
+            table.sample(fraction=1, shuffle=True, seed=seed),
+            np.arange(len(table)),
+            0.6,
+            np.random.default_rng(seed),
+        )
+        before = train_and_evaluate(known[: len(known) * 9 // 10], new, "strength_mpa")[1]
+        known.write_csv("known.csv")
+        run("update", "model", "known.csv", "--json")
+        rates.append(
+            [before["hit_rate"], run("evaluate", "model", "new.csv", "--json")[0]["hit_rate"]]
+        )
+    row = dict(zip(("before", "after"), np.mean(rates, axis=0), strict=True))
+    show("Coverage on concrete, around an update that repeats all earlier rows", [row], 3)
 
 
 def false_alarms(data, only):
@@ -127,7 +147,7 @@ SPOILED = {
     "empty": pl.lit(None).alias("age"),
     "cents for dollars": pl.col("price") * 100,
     "hundreds for dollars": pl.col("price") / 100,
-    "levels recoded": "code " + pl.col("town"),
+    "levels recoded": pl.col("town") + " code",
     "zeros": pl.col("age") * 0,
     "Fahrenheit for Celsius": pl.col("heat") * 1.8 + 32,
 }
@@ -186,7 +206,7 @@ def main():
     options = parser.parse_args()
     data = options.data.resolve()
     parts = {
-        "scores": lambda: scores(data, options.seeds),
+        "scores": lambda: (scores(data, options.seeds), cumulative_export(data, options.seeds)),
         "alarms": lambda: false_alarms(data, options.only),
         "spoiled": spoiled_columns,
         "cost": lambda: cost(data),

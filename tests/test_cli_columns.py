@@ -58,7 +58,7 @@ def test_a_large_file_counts_elements_and_words_as_cells(monkeypatch):
         "partial_fit",
         lambda *given: batches.append(partial_fit(*given)) or given[0],
     )
-    check_every_kind(*train("t.parquet"))
+    check_every_kind(*train("t.parquet", "--split", "random"))
     assert len(batches) == 2  # the second batch, and the rows held out of the first
 
 

@@ -50,10 +50,10 @@ def test_the_search_never_sees_a_scored_row(run, monkeypatch, command):
         monkeypatch.setattr(kind, method, wrapped)
 
     spy_on(artgrove.StepwiseSelector, "fit")
-    spy_on(artgrove.FuzzyARTMAPClassifier, "predict")
+    spy_on(artgrove.FuzzyARTMAPClassifier, "_read")
     run(f"{command} data.csv --target kind --model artmap --seed 3")
-    assert (len(seen["fit"]), len(seen["predict"])) == (160, 40)
-    assert not seen["fit"] & seen["predict"]
+    assert (len(seen["fit"]), len(seen["_read"])) == (160, 40)
+    assert not seen["fit"] & seen["_read"]
 
 
 def test_a_model_on_selected_columns_predicts_and_updates_from_the_full_table(run):

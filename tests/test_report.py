@@ -80,7 +80,7 @@ def test_the_page_has_the_commands_scores_and_stands_alone(pages):
     for result, page in pages.values():
         score, source = result["held_out"], page.read_text("utf-8")
         assert f"{score.get('accuracy', score.get('hit_rate')):.1%}" in words_of(page)
-        assert f"{score['rows']} held-out rows" in words_of(page)
+        assert f"{score['rows']:,} held-out rows" in words_of(page)
         assert page.stat().st_size < 500_000
         assert not re.search(r"https?:|src=|url\(|@import|<script|<b>", source)
 
@@ -110,6 +110,19 @@ def test_in_a_browser(pages):
             assert page["sections"] == sections
             assert page["opened"] > 0
         assert name not in ("odd", "amounts") or set(ODD) <= set(page["texts"])
+
+
+def test_the_page_has_its_charts_the_split_and_the_leaks(pages, tmp_path):
+    rng, person = np.random.default_rng(0), np.arange(60).repeat(5)
+    trait, y = rng.random((2, 60))[:, person]
+    table = pl.DataFrame({"person": person, "trait": trait, "y": y > 0.5})
+    assert "Rows with the same 'person'" in words_of(trained(tmp_path, "people", table)[1])
+    leaky = pl.DataFrame({"x": rng.random(60), "<b>": y[::5] > 0.5, "y": y[::5] > 0.5})
+    words = words_of(trained(tmp_path, "leaky", leaky)[1])
+    assert "'<b>' nearly gives the target away. Without it: accuracy" in words
+    assert all(title in words for title in ("Precision against recall", "Calibration", "threshold"))
+    words = words_of(pages["amounts"][1])
+    assert all(title in words for title in ("Actual against", "Residuals", "Coverage across", "R²"))
 
 
 def test_too_few_rows_still_give_a_page(tmp_path):

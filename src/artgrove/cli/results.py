@@ -62,7 +62,7 @@ def _class_lines(score: dict[str, Any]) -> list[str]:
         *console.table(("class", "rows", "recall", "precision"), rows),
         *([f"and {hidden:,} rarer classes, which --json lists"] if hidden > 0 else []),
         "",
-        *(f"Level {level:<13}  {share:.1%}" for level, share in levels),
+        *(f"Level {level}   {share:.1%}" for level, share in levels),
         *_measure_lines(score),
         f"{'Baseline':19}  {score['baseline']:.1%}  ({majority})",
     ]

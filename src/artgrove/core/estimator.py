@@ -14,7 +14,7 @@ from sklearn.utils import Tags, check_random_state
 
 from artgrove.core.history import History
 from artgrove.core.parameters import check_parameters
-from artgrove.core.profile import FEWEST_ROWS, Profile, ShiftWarning
+from artgrove.core.profile import FEWEST_ROWS, Profile
 from artgrove.encoding.schema import Schema
 from artgrove.io.options import Origin
 from artgrove.io.text import listed
@@ -114,7 +114,7 @@ class Estimator(BaseEstimator):
             message = (
                 f"Columns have shifted since training: {found}. In the first, {shifts[0].detail}"
             )
-            warnings.warn(message, ShiftWarning, stacklevel=4)
+            warnings.warn(message, stacklevel=4)
 
     @contextmanager
     def _profiling(self, earlier: Any, matrix: Doubles) -> Iterator[None]:

@@ -31,10 +31,6 @@ _MANY_LEVELS = 100
 _DECADE = 3.2e8  # seconds
 
 
-class ShiftWarning(UserWarning):
-    """A column is grossly unlike the one that the model learned."""
-
-
 class Shift(NamedTuple):
     column: str
     cause: str  # "missing", "new levels", "scale", "constant", "range" or "distribution"
