@@ -37,7 +37,9 @@ def test_select_names_columns_as_plain_text(run):
 
 
 @pytest.mark.parametrize("command", ["select", "train --select"])
-def test_the_search_never_sees_a_scored_row(run, monkeypatch, command):
+@pytest.mark.parametrize(("flags", "sizes"), [("--split random", (160, 40)), ("", (127, 73))])
+def test_the_search_never_sees_a_scored_row(run, monkeypatch, command, flags, sizes):
+    """The table has dates, so by default its latest rows are scored as well."""
     seen = {}
 
     def spy_on(kind, method):
@@ -51,8 +53,8 @@ def test_the_search_never_sees_a_scored_row(run, monkeypatch, command):
 
     spy_on(artgrove.StepwiseSelector, "fit")
     spy_on(artgrove.FuzzyARTMAPClassifier, "_read")
-    run(f"{command} data.csv --target kind --model artmap --seed 3")
-    assert (len(seen["fit"]), len(seen["_read"])) == (160, 40)
+    run(f"{command} data.csv --target kind --model artmap --seed 3 {flags}")
+    assert (len(seen["fit"]), len(seen["_read"])) == sizes
     assert not seen["fit"] & seen["_read"]
 
 

@@ -82,7 +82,7 @@ def test_the_latest_rows_are_the_headline_only_if_they_score_lower(rng, luck, sp
     result = train(days(rng, luck))
     assert list(result["splits"]) == ["random", "time"]
     assert result["held_out"]["split"] == split
-    assert result["held_out"]["hit_rate"] == pytest.approx(0.9, abs=0.07)
+    assert result["held_out"]["hit_rate"] > 0.85
 
 
 def test_a_time_split_learns_only_earlier_rows(rng):

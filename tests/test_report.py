@@ -115,7 +115,7 @@ def test_in_a_browser(pages):
 def test_the_page_has_its_charts_the_split_and_the_leaks(pages, tmp_path):
     rng, person = np.random.default_rng(0), np.arange(60).repeat(5)
     trait, y = rng.random((2, 60))[:, person]
-    table = pl.DataFrame({"person": person, "trait": trait, "y": y > 0.5})
+    table = pl.DataFrame({"person": person, "trait": trait, "x": rng.random(300), "y": y > 0.5})
     assert "Rows with the same 'person'" in words_of(trained(tmp_path, "people", table)[1])
     leaky = pl.DataFrame({"x": rng.random(60), "<b>": y[::5] > 0.5, "y": y[::5] > 0.5})
     words = words_of(trained(tmp_path, "leaky", leaky)[1])

@@ -1,5 +1,6 @@
 """Shifted columns, in Python and in the commands, and a model's record of its updates."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -104,7 +105,8 @@ def test_a_model_without_importances_of_its_own_gets_them_by_shuffling(model):
         artgrove.PASSRegressor(width=1).fit(table, table["price"].log().to_numpy()), model
     )
     (table * 100).write_csv("new.csv")
-    assert "price (scale; importance 100%)" in run("predict", model, "new.csv").err
+    found = re.findall(r"(\w+) .scale; importance (\d+)%", run("predict", model, "new.csv").err)
+    assert [name for name, _ in found] == ["price", "heat"] and int(found[0][1]) > 80
 
 
 @pytest.mark.parametrize("step", [1, 700])

@@ -111,7 +111,7 @@ class Profile(Record):
         elif column.kind == "category" and not self.advancing[at]:
             found = _level_shift(old, new, len(column.levels), self.rows * before)
         elif column.kind in ("number", "boolean"):
-            found = _scale_shift(old, new, 10 * _FACTOR if self.advancing[at] else _FACTOR)
+            found = _scale_shift(old, new, self.advancing[at])
             found = found or (None if self.advancing[at] else _value_shift(old, new))
         return Shift(column.name, *found) if found else None
 
@@ -137,13 +137,16 @@ def _level_shift(old: Doubles, new: Doubles, levels: int, rows: float) -> _Found
     return None
 
 
-def _scale_shift(old: Doubles, new: Doubles, least_factor: float) -> _Found:
+def _scale_shift(old: Doubles, new: Doubles, advancing: bool) -> _Found:
     """Zeros are the same in any unit, so they are left out."""
     old, new = (np.sort(np.log(abs(values[values != 0]))) for values in (old, new))
     if min(len(old), len(new)) == 0:
         return None
     change = new.mean() - old.mean()
-    if abs(change) < log(least_factor) or not _differ(old, new):
+    if abs(change) < log(_FACTOR) or not _differ(old, new):
+        return None
+    # A count that has gone on is larger too, but no more spread out.
+    if advancing and (abs(change) < log(10 * _FACTOR) or new.std() < old.std() / 2):
         return None
     factor = amount(float(f"{np.exp(min(abs(change), 700)):.1g}"))
     way = "larger" if change > 0 else "smaller"

@@ -63,7 +63,7 @@ def splits_of(rows: Rows, classifies: bool, seed: int, request: Request) -> list
     """The splits that are asked for. If none is: the random one, then those that the table has."""
     (X, y), rng = rows, np.random.default_rng(seed)
     labels = read_labels(y, len(y))[1] if classifies else None
-    same = copies(plain_matrix(X)[1], y if labels is None else labels)
+    same = _copies(plain_matrix(X)[1], y if labels is None else labels)
     group, time = request.group, request.time
     splits = [] if group or time else [_random(rows, labels, same, seed)]
     if not any(request):
@@ -95,6 +95,14 @@ def first_rows(units: Longs) -> Flags:
     first = np.zeros(len(units), bool)
     first[np.unique(units, return_index=True)[1]] = True
     return first
+
+
+def _copies(matrix: Doubles, targets: np.ndarray) -> Longs | None:
+    """Rows coincide too if their neighbours all have another target, as in a table of parity."""
+    same = copies(matrix, targets)
+    if same is None or (apart := copies(matrix, np.zeros(len(matrix)))) is None:
+        return None
+    return np.where(np.bincount(apart)[apart] > 1, same, -1 - np.arange(len(same)))
 
 
 def _is_small(units: Longs, width: int) -> bool:
