@@ -175,7 +175,7 @@ def spoiled_columns():
 PLAIN = """
 import numpy as np
 from artgrove.evaluation import leaks, splits
-def one_fifth(rows, classifies, seed, request):
+def one_fifth(rows, classifies, seed, *_):
     test = splits.held_out(rows.y, seed, classifies)
     return [splits.Split("random", None, [splits.Fold(~test, test)], np.arange(len(test)))]
 splits.splits_of, leaks.find_leaks = one_fifth, lambda *_: []

@@ -87,7 +87,9 @@ def test_the_latest_rows_are_the_headline_only_if_they_score_lower(rng, luck, sp
 
 def test_a_time_split_learns_only_earlier_rows(rng):
     table = days(rng, 1).sample(fraction=1, shuffle=True, seed=0)
-    (split,) = splits_of(Rows(table.drop("y"), table["y"].to_numpy()), False, 0, Request(time="on"))
+    (split,) = splits_of(
+        Rows(table.drop("y"), table["y"].to_numpy()), False, 0, Request(time="on"), folds=True
+    )
     assert len(split.folds) == 3
     for earlier, later in split.folds:
         assert table["on"].filter(earlier).max() < table["on"].filter(later).min()

@@ -63,7 +63,7 @@ def select(
         rows = joined(counted(with_split_columns(table, task, request)))
         tell_reading(table)
         classifies = task == "classification"
-        splits = [one.last_fold() for one in splits_of(rows, classifies, seed, request)]
+        splits = splits_of(rows, classifies, seed, request)
         if not splits[0].folds:
             raise ValueError(f"{table.name} has too few rows to hold any out for a score.")
         rows = rows._replace(X=rows.X[table.first.X.columns])

@@ -135,11 +135,9 @@ def train(
         tell_reading(table)
         classifies = task == "classification"
         label = positive_among(rows.y if classifies else rows.y[:0], positive)
-        splits = splits_of(rows, classifies, seed, request)
+        splits = splits_of(rows, classifies, seed, request, not (select or fit or batches))
         rows = rows._replace(X=rows.X[table.first.X.columns])
-        if select:
-            splits = [one.last_fold() for one in splits]
-            rows = narrowed(rows, task, splits, seed)
+        rows = narrowed(rows, task, splits, seed) if select else rows
         if batches is not None:
             settings = (
                 name,

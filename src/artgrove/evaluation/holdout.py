@@ -47,7 +47,7 @@ class Holdout:
         """`model` is one that has been fitted already, without the rows of the only fold."""
         if not isinstance(split, Split):
             splits = splits_of(rows, is_classifier(estimator), split, Request())
-            split = splits[len(splits) > 1].last_fold()
+            split = splits[len(splits) > 1]
         self.estimator, self.rows, self.split, self.positive = estimator, rows, split, positive
         self.model = model
         self.answers: Answers | Intervals | None = None
@@ -119,7 +119,6 @@ class Validation:
         # The rest of the table may be learned before the score if it says nothing of the test rows.
         independent = first.units.max() >= (1 - _FEW_COPIES) * (len(rows.y) - 1)
         if fit and first.folds and first.kind == splits[-1].kind == "random" and independent:
-            splits = [first.last_fold()]
             self._learned = fit(first.folds[-1].test, None)
         self.holdouts = [Holdout(estimator, rows, one, positive, self._learned) for one in splits]
         self.headline, self.lower_by = self.holdouts[0], None

@@ -4,6 +4,8 @@ Rows that are not independent, such as those of one person or one day, share a b
 is as wide as the number of people or days makes it.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.stats import t as student
 
@@ -50,5 +52,5 @@ def ratio(part: Doubles, whole: Doubles) -> Doubles:
     return part / np.where(whole > 0, whole, np.nan)
 
 
-def finite(number: float) -> float | None:
+def finite(number: Any) -> float | None:
     return float(number) if np.isfinite(number) else None

@@ -30,8 +30,8 @@ def names_entity(name: str) -> bool:
 
 def group_numbers(cells: pl.Series) -> Longs:
     """A row whose cell is missing is a group of its own."""
-    ranks = cells.cast(pl.String) if cells.dtype == pl.Categorical else cells
-    ranks = ranks.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
+    cells = cells.cast(pl.String) if cells.dtype == pl.Categorical else cells
+    ranks = cells.rank("dense").cast(pl.Int64).fill_null(0).to_numpy()
     return np.unique(np.where(ranks, ranks, -np.arange(len(ranks))), return_inverse=True)[1]
 
 
@@ -86,7 +86,9 @@ def _has_fixed_trait(X: pl.DataFrame, y: np.ndarray, name: str) -> bool:
     others = [cells for cells in X.drop(name)[:, :_WITNESSES] if not cells.dtype.is_nested()]
     strangers = np.random.default_rng(0).permutation(second)
     for cells in (pl.Series(np.unique(y, return_inverse=True)[1]), *others):
-        within, between = (cells[first].ne_missing(cells[one]).sum() for one in (second, strangers))
+        within, between = (
+            int(cells[first].ne_missing(cells[one]).sum()) for one in (second, strangers)
+        )
         if between >= max(0.1 * len(first), 20) and within <= 0.02 * between:
             return True
     return False

@@ -1,10 +1,11 @@
 """Scores, splits, leaks and shifts in the words that both the commands and the report use."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from artgrove.evaluation.leaks import Leak
+from artgrove.evaluation.scores import Score
 from artgrove.io.text import amount, percent, shortened
 
-Score = dict[str, Any]
 TITLES = {
     "accuracy": "Accuracy",
     "auc": "AUC",
@@ -91,7 +92,7 @@ def split_sentences(headline: Score, scores: list[Score], lower_by: str | None) 
     return lines + [f"On {scored_rows(score)}: {in_brief(score)}." for score in others]
 
 
-def leak_sentences(leaks: list[tuple[str, bool]], without: Score | None) -> list[str]:
+def leak_sentences(leaks: list[Leak], without: Score | None) -> list[str]:
     lines = [
         f"{'Whether ' * by_missing}{shortened(column)!r}{' is missing' * by_missing} nearly gives "
         "the target away."
