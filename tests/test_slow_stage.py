@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from models import bytes_in_file, outputs, seeded, sloped, stream
+from models import bytes_in_file, inside, outputs, seeded, sloped, stream
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -47,16 +47,16 @@ def test_boosting_sums_weak_effects_in_a_batch_and_in_a_stream(kind):
 
 
 def test_trees_that_earn_no_share_get_only_a_quick_trial(monkeypatch):
-    X = np.random.default_rng(0).random((10_000, 2))
-    y = (X * 30).astype(int).sum(axis=1) % 2  # a chessboard, which no small tree can begin on
+    X = np.random.default_rng(0).random((17_000, 2))
+    y = (X * 50).astype(int).sum(axis=1) % 2  # a chessboard, which no small tree can begin on
     train, quick = FoldModels.train, []
     monkeypatch.setattr(
         FoldModels, "train", lambda own, n: quick.append(own._quick) or train(own, n)
     )
-    model = GroveClassifier(12, random_state=0).fit(X[:9000], y[:9000])
+    model = GroveClassifier(12, random_state=0).fit(X[:16_000], y[:16_000])
     assert model.state_.slow.trees == []
     assert quick == [True]
-    assert model.score(X[9000:], y[9000:]) > 0.7
+    assert model.score(X[16_000:], y[16_000:]) > 0.65
 
 
 @both_groves
@@ -115,6 +115,22 @@ def test_a_column_that_was_empty_at_first_counts_later(kind, megabytes):
     y = 1 * np.where(X["late"].isna(), X["x"] > 0.5, late == "yes")
     model = kind(12, max_megabytes=megabytes, random_state=0).fit(X[:600], y[:600])
     assert stream(model, X[600:2600], y[600:2600], 50).score(X[2600:], y[2600:]) > 0.9
+
+
+@pytest.mark.parametrize("copied", [False, True], ids=["groups", "copies"])
+def test_rows_of_one_group_and_copies_do_not_flatter_the_held_out_rows(copied):
+    (X, y), unseen = sloped(300, noise=0.3), sloped(2000, seed=1, noise=0.3)
+    groups, rng = np.tile(np.arange(300), 4), np.random.default_rng(0)
+    X, given = (
+        X[groups] + rng.normal(size=(1200, 5)) * 1e-4 * (not copied),
+        None if copied else groups,
+    )
+    model = GroveClassifier(12, random_state=0).fit(X, y[groups], groups=given)
+    assert model.oob_score_ == pytest.approx(model.score(*unseen), abs=0.08)
+    model = GroveRegressor(12, random_state=0)
+    model.fit(X, rng.normal(size=300)[groups] + X[:, 0], groups=given)
+    truth = unseen[0][:, 0] + rng.normal(size=2000)
+    assert inside(model.predict_interval(unseen[0]), truth).mean() > 0.83
 
 
 def test_thousands_of_levels_are_learned():
