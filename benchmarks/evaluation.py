@@ -10,6 +10,7 @@ import resource
 import subprocess
 import sys
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
@@ -17,6 +18,14 @@ import polars as pl
 from harness import arguments, show
 
 from artgrove.cli import main as command
+from artgrove.cli.tasks import labelled
+from artgrove.core.profile import Profile
+from artgrove.encoding.schema import Schema
+from artgrove.evaluation.leaks import find_leaks
+from artgrove.evaluation.sampling import joined
+from artgrove.evaluation.splits import Request, splits_of
+from artgrove.io.options import ReadOptions
+from artgrove.io.reader import TableFile
 
 
 def run(*words):
@@ -111,28 +120,29 @@ def cumulative_export(data, seeds):
 
 
 def false_alarms(data, only):
+    """What `train` and `evaluate` would find, which needs no model."""
     rows, rng = [], np.random.default_rng(0)
     for folder in (data, data / "real"):
         for name, spec in json.loads((folder / "suite.json").read_text()).items():
-            if spec.get("group") in ("grouped", "stream") or (only and name not in only):
+            if spec.get("group") == "stream" or (only and name not in only):
                 continue
-            path, flags = folder / f"{name}.csv.gz", ["--task", spec["task"]]
-            flags += [
-                word for one in spec.get("categorical", ()) for word in ("--categorical", one)
-            ]
-            whole = run(
-                "train", path, "--target", spec["target"], "--out", "model", "--json", *flags
-            )[0]
-            table = read(path)
-            half, other = train_and_evaluate(
-                *halves(table, np.arange(len(table)), 0.5, rng), spec["target"], *flags
-            )
-            rows.append(
-                {"table": name, "tried": ", ".join(whole["splits"])}
-                | {"split": whole["held_out"]["split"], "leaks": whole["leaks"] + half["leaks"]}
-                | {"shifted": [one["column"] for one in other["shifted"]]}
-            )
-    show("Both suites: the split, leaks, and shifts between two random halves", rows)
+            options = ReadOptions(categorical=spec.get("categorical", ()))
+            file = TableFile(folder / f"{name}.csv.gz", options, spec["target"], derive=True)
+            table, classifies = joined(labelled(file, spec["task"])), spec["task"] != "regression"
+            splits, shifted = splits_of(table, classifies, 0, Request()), []
+            for _ in range(5):
+                known, new = halves(table.X, np.arange(len(table.y)), 0.5, rng)
+                schema, matrix = Schema.learn(known)
+                profile = Profile.learn(schema, matrix)
+                for part in (new, new.sample(50, seed=0)):
+                    shifted += [one.column for one in profile.shifts(schema, schema.read(part))]
+            leaks = [leak.column for leak in find_leaks(table, classifies, splits)]
+            also = [f"{split.kind} by {split.column}" for split in splits[1:]]
+            rows.append({"table": name, "also scored": also, "leaks": leaks, "shifted": shifted})
+    found = [row for row in rows if row["also scored"] or row["leaks"] or row["shifted"]]
+    show(
+        f"Of {len(rows)} tables, those with another split, a leak or a shift between halves", found
+    )
 
 
 def orders(count, rng):
@@ -182,7 +192,7 @@ splits.splits_of, leaks.find_leaks = one_fifth, lambda *_: []
 """
 
 
-def cost(data):
+def cost(data, only):
     def seconds(setup, *words):
         code = f"import gc; gc.set_threshold(10**6)\n{setup}\nfrom artgrove.cli import main; main()"
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
@@ -191,8 +201,10 @@ def cost(data):
 
     rows = []
     targets = {"real/psid": "union", "real/flights": "late", "pima": "diabetes", "vehicle": "Class"}
-    targets |= {"concrete": "strength_mpa", "real/lending": "Class", "letter": "letter"}
+    targets |= {"concrete": "strength_mpa", "real/lending": "Class"}
     for name, target in targets.items():
+        if only and Path(name).name not in only:
+            continue
         words = ("train", f"{data / name}.csv.gz", "--target", target, "--out", "model")
         plain, full = np.min([[seconds(one, *words) for one in (PLAIN, "")] for _ in range(3)], 0)
         rows.append({"table": name, "one fifth": plain, "default": full, "ratio": full / plain})
@@ -209,7 +221,7 @@ def main():
         "scores": lambda: (scores(data, options.seeds), cumulative_export(data, options.seeds)),
         "alarms": lambda: false_alarms(data, options.only),
         "spoiled": spoiled_columns,
-        "cost": lambda: cost(data),
+        "cost": lambda: cost(data, options.only),
     }
     with TemporaryDirectory() as folder:
         os.chdir(folder)
