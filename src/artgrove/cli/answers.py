@@ -24,7 +24,7 @@ def answers_of(
             best = np.where(shares[:, place] >= least, place, 1 - place)
         parts.append((best, shares[np.arange(len(best)), best], shares[:, : len(names)].copy()))
     best, confidence, shares = map(np.concatenate, zip(*parts, strict=True))
-    answers = {"prediction": _label_column(model.classes_)[best], "confidence": confidence.round(4)}
+    answers = {"prediction": label_column(model.classes_)[best], "confidence": confidence.round(4)}
     return answers | {f"probability_{name}": one for name, one in zip(names, shares.T, strict=True)}
 
 
@@ -39,7 +39,7 @@ def with_abstentions(
     return blanked | {"abstained": refused, "novelty": novelty.round(4)}
 
 
-def _label_column(classes: np.ndarray) -> pl.Series:
+def label_column(classes: np.ndarray) -> pl.Series:
     """Integers, where that loses nothing of the labels' text."""
     labels = pl.Series([label if type(label) is bool else str(label) for label in classes.tolist()])
     whole = labels.cast(pl.Int64, strict=False)

@@ -8,7 +8,7 @@ from typer import Option
 
 from artgrove.cli import console
 from artgrove.cli.files import counted, open_for, tell_reading
-from artgrove.cli.models import load_model, need_classifier
+from artgrove.cli.models import load_model, need_classifier, need_reasons
 from artgrove.cli.options import Data, ModelFile, Out, Positive
 from artgrove.cli.outputs import check_output
 from artgrove.cli.results import shift_lines
@@ -41,6 +41,9 @@ def predict(
     positive: Positive = None,
     abstain: Abstain = False,
     refusal_rate: RefusalRate = None,
+    reasons: Annotated[
+        int | None, Option(min=1, metavar="N", help="Add each row's N largest signed reasons.")
+    ] = None,
     reading: ReadOptions,
 ) -> None:
     """Add a prediction to each row of a table.
@@ -58,6 +61,7 @@ def predict(
     import numpy as np
 
     from artgrove.cli.answers import answers_of, with_abstentions
+    from artgrove.cli.reasons import reason_columns
     from artgrove.cli.tasks import task_of_model
     from artgrove.evaluation.sampling import Rows
     from artgrove.evaluation.shifts import far_cells, shift_sample, shifted_columns
@@ -65,6 +69,8 @@ def predict(
 
     check_output(out, data, model_file)
     model = load_model(model_file)
+    if reasons:
+        need_reasons(model, model_file, "--reasons")
     task = task_of_model(model)
     if abstain:
         need_classifier(model, model_file, "--abstain")
@@ -77,6 +83,8 @@ def predict(
         for part in counted(table, "Predicting rows"):
             answers = answers_of(model, part.X, probabilities, decision)
             sample.add(Rows(part.X, np.empty((len(part.X), 0))))
+            if reasons:
+                answers |= reason_columns(model, part.X, answers["prediction"], reasons)
             if abstain:
                 answers = with_abstentions(answers, model, part.X, rate)
                 refused += int(answers["abstained"].sum())
