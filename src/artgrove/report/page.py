@@ -85,7 +85,7 @@ def _sections(training: Training) -> dict[str, Any]:
         "leaks": wording.leak_sentences(training.leaks, training.without_leaks),
         "classifies": classifies,
         "importance": {"method": method, "bars": [(names[at], weights[at]) for at in strongest]},
-        "reasons": mean_reasons(training.model, training.learned[0]),
+        "reasons": mean_reasons(training.model, validation.headline.train.X),
     } | (_classification(training) if classifies else _regression(training))
 
 
