@@ -37,7 +37,9 @@ def test_select_names_columns_as_plain_text(run):
 
 
 @pytest.mark.parametrize("command", ["select", "train --select"])
-def test_the_search_never_sees_a_scored_row(run, monkeypatch, command):
+@pytest.mark.parametrize(("flags", "sizes"), [("--split random", (160, 40)), ("", (127, 73))])
+def test_the_search_never_sees_a_scored_row(run, monkeypatch, command, flags, sizes):
+    """The table has dates, so by default its latest rows are scored as well."""
     seen = {}
 
     def spy_on(kind, method):
@@ -50,10 +52,10 @@ def test_the_search_never_sees_a_scored_row(run, monkeypatch, command):
         monkeypatch.setattr(kind, method, wrapped)
 
     spy_on(artgrove.StepwiseSelector, "fit")
-    spy_on(artgrove.FuzzyARTMAPClassifier, "predict")
-    run(f"{command} data.csv --target kind --model artmap --seed 3")
-    assert (len(seen["fit"]), len(seen["predict"])) == (160, 40)
-    assert not seen["fit"] & seen["predict"]
+    spy_on(artgrove.FuzzyARTMAPClassifier, "_read")
+    run(f"{command} data.csv --target kind --model artmap --seed 3 {flags}")
+    assert (len(seen["fit"]), len(seen["_read"])) == sizes
+    assert not seen["fit"] & seen["_read"]
 
 
 def test_a_model_on_selected_columns_predicts_and_updates_from_the_full_table(run):

@@ -71,7 +71,8 @@ class GroveClassifier(Grove, BaseGroveClassifier):
         The rows of one of the `groups` stay on one side of every inner split, as copies always do.
         """
         batch = self._batch(None, X, y, None, sample_weight)
-        self.state_ = self._fit(self._grouped(batch, groups, sample_weight))
+        with self._profiling(None, batch.matrix):
+            self.state_ = self._fit(self._grouped(batch, groups, sample_weight))
         return self
 
     @property

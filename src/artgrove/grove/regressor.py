@@ -61,19 +61,21 @@ class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor):
         The rows of one of the `groups` stay on one side of every inner split, as copies always do.
         """
         batch = self._grouped(self._batch(None, X, y, sample_weight), groups, sample_weight)
-        self.state_ = self._fit_state(batch, self._seed(), streaming=False)
+        with self._profiling(None, batch.matrix):
+            self.state_ = self._fit_state(batch, self._seed(), streaming=False)
         return self
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning. Each batch calibrates the intervals before it is learned."""
         batch = self._batch(state := self._trainable(), X, y, sample_weight)
-        if state is None:
-            self.state_ = self._fit_state(batch, self._seed(), streaming=True)
-        else:
-            batch = state.bins.labelled(batch)
-            with all_or_nothing(self, len(batch.labels), self._refits(batch)):
-                self._update(batch)
-                self.state_.calibration.ask(*read_goal(self))
+        with self._profiling(state, batch.matrix):
+            if state is None:
+                self.state_ = self._fit_state(batch, self._seed(), streaming=True)
+            else:
+                batch = state.bins.labelled(batch)
+                with all_or_nothing(self, len(batch.labels), self._refits(batch)):
+                    self._update(batch)
+                    self.state_.calibration.ask(*read_goal(self))
         return self
 
     def predict(self, X: Any) -> Doubles:

@@ -127,7 +127,10 @@ class IntervalRegressor(RegressorMixin, Estimator):
         model = self._learn(schema, rows, sample, rng)
         misses = self._cross_validate(schema, rows, coverage, rng) if coverage else np.empty((0, 2))
         seen, seed = len(matrix), next_seed(rng)
-        self.state_ = RegressorState(schema, width, coverage, sample, misses, seen, 0, seed, model)
+        with self._profiling(None, matrix):
+            self.state_ = RegressorState(
+                schema, width, coverage, sample, misses, seen, 0, seed, model
+            )
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
@@ -146,7 +149,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         unreviewed = state.unreviewed + len(matrix)
         review = unreviewed >= _REVIEW_GROWTH * state.seen
         state = replace(state, schema=schema, width=width, coverage=coverage, sample=sample)
-        with all_or_nothing(self, len(matrix), review):
+        with self._profiling(self.state_, matrix), all_or_nothing(self, len(matrix), review):
             self.state_ = replace(
                 state,
                 model=self._continue(state, rows, review, rng),
