@@ -13,7 +13,8 @@ from artgrove.grove.base import BaseGrove, BaseGroveClassifier
 from artgrove.grove.estimator import FEWEST_ROWS, Grove
 from artgrove.grove.fitting import Runner
 from artgrove.grove.state import GroveState
-from artgrove.kernels.arrays import Longs
+from artgrove.grove.suggestions import SuggestMixin
+from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 from artgrove.trees.quantizer import WIDEST, Quantizer
 from artgrove.trees.settings import NO_CAP, PRUNE, TreeSettings
@@ -24,7 +25,7 @@ _RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has l
 
 
 @dataclass(eq=False, repr=False)
-class GroveClassifier(Grove, BaseGroveClassifier):
+class GroveClassifier(Grove, BaseGroveClassifier, SuggestMixin):
     """Trees of cuts with ARTMAP networks at their leaves, and a boosted stage. It needs no tuning.
 
     Each voting tree cuts the rows into small groups, and gives every group that is still mixed an
@@ -87,6 +88,11 @@ class GroveClassifier(Grove, BaseGroveClassifier):
                 "No rows were held out: they were too few, or network is 'classic'."
             )
         return score
+
+    def _doubt(self, matrix: Doubles) -> Doubles:
+        """1 less the margin between the two likeliest classes."""
+        shares = np.sort(self._probabilities(matrix), axis=1)
+        return 1 - shares[:, -1] + shares[:, -2:-1].sum(axis=1)  # there may be only one
 
     def _quantizer(self, batch: Batch) -> Quantizer:
         if self.network == "classic":

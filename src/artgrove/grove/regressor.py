@@ -15,10 +15,10 @@ from artgrove.grove.calibration import Calibration
 from artgrove.grove.estimator import Grove
 from artgrove.grove.fitting import Runner
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
+from artgrove.grove.suggestions import SuggestMixin
 from artgrove.intervals.regressor import Coverage, Width, read_goal
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.losses import POISSON, SQUARED
-from artgrove.novelty.abstention import AbstainMixin
 
 _SKEWED = 1.5  # past which a target that is never negative is boosted on a log scale
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
@@ -28,7 +28,7 @@ _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and onl
 
 
 @dataclass(eq=False, repr=False)
-class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
+class GroveRegressor(RegressorMixin, Grove, SuggestMixin):
     """The grove for a number, with intervals that are narrow where rows are easy.
 
     Parameters
@@ -101,6 +101,11 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
     def _predict(self, matrix: Doubles) -> Doubles:
         return self._by_blocks(self.state_.predict, matrix)
 
+    def _doubt(self, matrix: Doubles) -> Doubles:
+        """A half where the expected error is the usual one."""
+        scales = self.state_.means_and_scales(matrix)[1]
+        return scales / (scales + self.state_.calibration.scale)
+
     def _intervals(self, matrix: Doubles) -> Doubles:
         state, calibration = self.state_, self.state_.calibration
         means, scales = state.means_and_scales(matrix)
@@ -110,9 +115,7 @@ class GroveRegressor(RegressorMixin, Grove, AbstainMixin):
             ).clip(state.bins.least)
             return np.column_stack([low, low + width])
         # A strange row's scale moves toward that of the target itself, and a far one's past it.
-        scorer = self._scorer()
-        usual = min(scorer.threshold(_STRANGE), 0.99)
-        strangeness = ((scorer.novelty(matrix) - usual) / (1 - usual)).clip(0, 2)
+        strangeness = self._scorer().strangeness(matrix, _STRANGE).clip(0, 2)
         return state.bins.in_units(
             calibration.intervals(means, scales + strangeness * np.maximum(1 - scales, scales))
         )

@@ -38,6 +38,15 @@ class Part(NamedTuple):
     rows: pl.Series  # each row's number in the file, for messages
     places: tuple[int, ...] = ()  # of the columns of X among the cells
 
+    def take(self, rows: np.ndarray) -> "Part":
+        return Part(self.X[rows], self.cells[rows], self.rows[rows], self.places)
+
+    def joined(self, later: "Part") -> "Part":
+        """A column that is empty in one part takes its type from the other."""
+        X = pl.concat([self.X, later.X], how="vertical_relaxed")
+        cells = pl.concat([self.cells, later.cells], how="vertical_relaxed")
+        return Part(X, cells, pl.concat([self.rows, later.rows]), self.places)
+
 
 class Known(NamedTuple):
     """What a fitted model expects of a file."""
