@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
 from artgrove.core.classifier import Batch
+from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
@@ -24,6 +25,7 @@ _SKEWED = 1.5  # past which a target that is never negative is boosted on a log 
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
 _CALIBRATED_ROWS = 2000  # of a later batch
 _STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
+_TIED = 0.05  # of the rows, from which one value of the target is very common
 _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and only loses precision
 
 
@@ -68,8 +70,10 @@ class GroveRegressor(RegressorMixin, Grove, SuggestMixin):
         if state is None:
             self.state_ = self._fit_state(batch, self._seed(), streaming=True)
         else:
-            self._update(state.bins.labelled(batch))
-            self.state_.calibration.ask(*read_goal(self))
+            batch = state.bins.labelled(batch)
+            with all_or_nothing(self, len(batch.labels), self._refits(batch)):
+                self._update(batch)
+                self.state_.calibration.ask(*read_goal(self))
         return self
 
     def predict(self, X: Any) -> Doubles:
@@ -169,6 +173,9 @@ class GroveRegressor(RegressorMixin, Grove, SuggestMixin):
         )
         if parts.rows is not None and parts.margins is not None:
             self._learn_copies(state, batch, parts.rows, parts.margins)
+        # An interval that just reaches a very common value would lose it by any shrinking.
+        untied = np.unique(y, return_counts=True)[1].max() < _TIED * len(y)
+        if parts.rows is not None and parts.margins is not None and untied:
             rows, held_out = (
                 parts.rows[:: len(parts.rows) // 256 + 1],
                 parts.margins[:: len(parts.rows) // 256 + 1],
@@ -185,13 +192,14 @@ class GroveRegressor(RegressorMixin, Grove, SuggestMixin):
         """A challenger's bins are no longer the grove's."""
         return replace(earlier.detector, challenger=None, alarmed=False)
 
-    def _before_learning(self, batch: Batch) -> None:
-        state, latest = self.state_, batch.take(slice(-_CALIBRATED_ROWS, None))
+    def _before_learning(self, batch: Batch, new: Batch) -> None:
+        state, latest = self.state_, new.take(slice(-_CALIBRATED_ROWS, None))
         assert batch.targets is not None and latest.targets is not None
-        means, scales = state.means_and_scales(latest.matrix)
-        errors = (state.bins.scaled(latest.targets) - means) / scales
-        state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
-        super()._before_learning(batch)
+        if len(latest.targets):
+            means, scales = state.means_and_scales(latest.matrix)
+            errors = (state.bins.scaled(latest.targets) - means) / scales
+            state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
+        super()._before_learning(batch, new)
         # The end bins take any new range of the target, so their means must follow it.
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
         moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))
