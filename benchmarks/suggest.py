@@ -1,5 +1,7 @@
 """Labels that `suggest` chooses against random ones: 20 random rows, then nine updates of 20."""
 
+from itertools import islice
+
 import numpy as np
 import pandas as pd
 from harness import arguments, show, tables
@@ -9,6 +11,7 @@ from artgrove import GroveClassifier, GroveRegressor
 
 BATCH, LABELS = 20, 200
 MOST_ROWS = 10_000  # to choose from, and to score on
+REAL_TABLES = 9  # the first ones, to keep the run short
 TUNED_ON = ("letter", "satellite", "shuttle", "dna", "spam")
 
 
@@ -50,7 +53,8 @@ def main():
     others = (table for table in tables(data) if table.name not in TUNED_ON)
     compare("Accuracy, five tables", tables(data, only=TUNED_ON), GroveClassifier, options)
     compare("Accuracy, the rest of the suite", others, GroveClassifier, options)
-    compare("Accuracy, real tables", real_tables(data, ["classification"]), GroveClassifier, options)
+    real = islice(real_tables(data, ["classification"]), REAL_TABLES)
+    compare("Accuracy, real tables", real, GroveClassifier, options)
     compare("R² in percent", real_tables(data, ["regression"]), GroveRegressor, options)
 
 

@@ -19,7 +19,17 @@ from artgrove.cli.bars import progress_bars
 from artgrove.cli.options import with_reading_options
 
 # Each is a function in the module of the same name.
-COMMANDS = ("train", "predict", "suggest", "update", "evaluate", "explain", "rules", "cluster", "select")
+COMMANDS = (
+    "train",
+    "predict",
+    "suggest",
+    "update",
+    "evaluate",
+    "explain",
+    "rules",
+    "cluster",
+    "select",
+)
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 

@@ -11,9 +11,11 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist, pdist, squareform
 
 from artgrove.core.copies import cell_hashes
 from artgrove.core.parallel import by_blocks
+from artgrove.encoding.coding import scaled
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.novelty.abstention import AbstainMixin
 from artgrove.novelty.scorer import NoveltyScorer
@@ -42,7 +44,10 @@ class SuggestMixin(AbstainMixin):
             raise ValueError(f"n is {n:,}, but X has only {len(matrix):,} rows.")
         places, weights = self._candidates(matrix, int(n))
         distinct, copies = np.split(places, [len(weights)])
-        order = _varied(self._scorer(), matrix[distinct], weights, int(n) - len(copies))
+        coding = self.state_.learner.ensemble.forest.quantizer.coding
+        coding = coding._replace(weight=np.sqrt(coding.weight))  # few labels say little of them
+        rows, learned = scaled(coding, matrix[distinct]), self.state_.reference_rows.scaled(coding)
+        order = _varied(rows, learned, weights, int(n) - len(copies))
         return np.r_[distinct[order], copies]
 
     def _candidates(self, matrix: Doubles, n: int) -> tuple[Longs, Doubles]:
@@ -72,12 +77,13 @@ def _hashes(matrix: Doubles) -> Longs:
     return cell_hashes(np.where(np.isnan(matrix), np.nan, matrix + 0.0))
 
 
-def _varied(scorer: NoveltyScorer, matrix: Doubles, weights: Doubles, n: int) -> Longs:
+def _varied(rows: Doubles, learned: Doubles, weights: Doubles, n: int) -> Longs:
     """Many candidates are dealt into groups that take turns, so the time is linear in `n`."""
-    groups, chosen = ceil(len(matrix) / _GROUP), np.empty(n, np.int64)
+    groups, chosen = ceil(len(rows) / _GROUP), np.empty(n, np.int64)
     for group in range(groups):
         own = slice(group, None, groups)
-        between, to_learned = scorer.distances(matrix[own])
+        between = squareform(pdist(rows[own], "cityblock"))
+        to_learned = np.array([cdist([row], learned, "cityblock").min() for row in rows[own]])
         bandwidth = _BANDWIDTH * np.median(between[between > 0]) if between.any() else 1
         similarity, covered = (np.exp(-((one / bandwidth) ** 2)) for one in (between, to_learned))
         order = facility_location(similarity, covered, weights[own], len(chosen[own]))

@@ -100,6 +100,10 @@ class ReferenceRows(Record):
         low, high = self.points.min(axis=0), self.points.max(axis=0)
         return (self.points - low) / np.maximum(high - low, 1)
 
+    def scaled(self, coding: Coding) -> Doubles:
+        """The points as another coding of the same features has them."""
+        return codings.recode(self.points / _STEPS, self.grid, coding)
+
     def scorer(self, schema: Schema, per_class: bool) -> NoveltyScorer:
         """With `per_class`, its thresholds bound the refusal rate in each class too."""
         kept = self._scorers.get(per_class) or self._new_scorer(schema, per_class)
@@ -214,7 +218,7 @@ class ReferenceRows(Record):
             self._regrid(_linear(self.grid._replace(knots=knots.clip(-1e300, 1e300))))
 
     def _regrid(self, grid: Coding) -> None:
-        self.points = _in_steps(codings.recode(self.points / _STEPS, self.grid, grid))
+        self.points = _in_steps(self.scaled(grid))
         self.grid, self.checkpoint = grid, None
         self.forget_derived()
 

@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy.spatial.distance import pdist, squareform
 
 from artgrove.encoding.coding import scaled, spread_sample
 from artgrove.encoding.features import VALUE, Coding
@@ -123,11 +122,6 @@ class NoveltyScorer:
         """Novelty on a scale that is 0 at this rate's threshold, and 1 where novelty is."""
         usual = min(self.threshold(refusal_rate), 0.99)
         return (self.novelty(matrix) - usual) / (1 - usual)
-
-    def distances(self, matrix: Doubles) -> tuple[Doubles, Longs]:
-        """City-block: between these rows, and from each to the nearest reference row."""
-        rows = self._whole(scaled(self.coding, matrix))
-        return squareform(pdist(rows, "cityblock")), self._nearest(rows, -1, len(self.labels))[:, 1]
 
     def _make_room(self, needed: int) -> None:
         self.points = np.pad(self.points, ((0, needed + needed // 4 - len(self.points)), (0, 0)))
