@@ -12,6 +12,7 @@ from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
+from artgrove.explain.explainer import ExplainingRegressor
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.estimator import Grove
 from artgrove.grove.fitting import Runner
@@ -30,7 +31,7 @@ _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and onl
 
 
 @dataclass(eq=False, repr=False)
-class GroveRegressor(RegressorMixin, Grove, SuggestMixin):
+class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor, SuggestMixin):
     """The grove for a number, with intervals that are narrow where rows are easy.
 
     Parameters
