@@ -32,6 +32,8 @@ def test_copies_share_a_number_and_rows_that_coincide_do_not():
     assert copies(X[source].round(2), y[source] > 0).tolist() == source.tolist()
     coarse = np.random.default_rng(0).integers(3, size=(2000, 5)).astype(float)
     assert copies(coarse[:, 1:], coarse[:, 0]) is None
+    bits = np.random.default_rng(0).integers(2, size=(2000, 6)).astype(float)
+    assert copies(bits, bits.sum(axis=1) % 2) is None
 
 
 def test_groups_that_share_a_row_become_one():

@@ -23,6 +23,7 @@ from artgrove.cli.options import with_reading_options
 COMMANDS = (
     "train",
     "predict",
+    "suggest",
     "update",
     "evaluate",
     "inspect",

@@ -54,6 +54,8 @@ def copies(matrix: Doubles, targets: np.ndarray) -> Longs | None:
         return codes.astype(np.int64)
     one, expected = np.empty(count, np.int64), np.zeros(count)
     one[codes] = np.arange(len(codes))
+    if _fill_their_grid(matrix, one):
+        return None
     for column in range(-1, width, width // _COLUMNS + 1):
         cells = cell_hashes((targets if column < 0 else matrix[:, column])[one, None], column)
         expected += _others(hashes - cells) * _others(cells) / count
@@ -76,6 +78,15 @@ def joined(groups: Longs | None, others: Longs | None) -> Longs | None:
     return factorize(
         csgraph.connected_components(links, directed=False)[1][groups].astype(np.int64)
     )[1].astype(np.int64)
+
+
+def _fill_their_grid(matrix: Doubles, distinct: Longs) -> bool:
+    """Whether these rows are half of all that their columns' values allow, so new ones recur."""
+    room = 1
+    for column in range(matrix.shape[1]):
+        if (room := room * len(np.unique(matrix[distinct, column]))) > 2 * len(distinct):
+            return False
+    return True
 
 
 def _others(values: Longs) -> Longs:

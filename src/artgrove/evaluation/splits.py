@@ -67,7 +67,7 @@ def splits_of(
     most_rows = _FEW_CELLS // rows.X.width if folds else 0
     (X, y), rng = rows, np.random.default_rng(seed)
     labels = read_labels(y, len(y))[1] if classifies else None
-    same = _copies(plain_matrix(X)[1], y if labels is None else labels)
+    same = copies(plain_matrix(X)[1], y if labels is None else labels)
     group, time = request.group, request.time
     splits = [] if group or time else [_random(rows, labels, same, seed, most_rows)]
     if not any(request):
@@ -99,17 +99,6 @@ def first_rows(units: Longs) -> Flags:
     first = np.zeros(len(units), bool)
     first[np.unique(units, return_index=True)[1]] = True
     return first
-
-
-def _copies(matrix: Doubles, targets: np.ndarray) -> Longs | None:
-    """None too if the rows fill half of the grid of their columns' values: new ones will recur."""
-    if (same := copies(matrix, targets)) is None:
-        return None
-    room = 1
-    for cells in matrix.T:
-        if (room := room * len(np.unique(cells))) > 2 * (same.max() + 1):
-            return same
-    return None
 
 
 def _is_small(units: Longs, most_rows: int) -> bool:

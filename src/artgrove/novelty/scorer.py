@@ -118,6 +118,11 @@ class NoveltyScorer:
             self._thresholds[refusal_rate] = found
         return self._thresholds[refusal_rate]
 
+    def strangeness(self, matrix: Doubles, refusal_rate: float) -> Doubles:
+        """Novelty on a scale that is 0 at this rate's threshold, and 1 where novelty is."""
+        usual = min(self.threshold(refusal_rate), 0.99)
+        return (self.novelty(matrix) - usual) / (1 - usual)
+
     def _make_room(self, needed: int) -> None:
         self.points = np.pad(self.points, ((0, needed + needed // 4 - len(self.points)), (0, 0)))
         self.tiles = tiled(self.points)
