@@ -1,14 +1,15 @@
-"""One pass in batches of 50, beside a batch forest and river's adaptive random forest."""
+"""Streams, one row at a time and in batches of 50, beside river's adaptive random forest."""
 
 import time
 
 import numpy as np
 import pandas as pd
+from drift_streams import class_streams, number_streams
 from harness import arguments, geometric_mean, show, tables
-from river.forest import ARFClassifier
+from river.forest import ARFClassifier, ARFRegressor
 from sklearn.ensemble import RandomForestClassifier
 
-from artgrove import GroveClassifier, HierarchyClassifier
+from artgrove import GroveClassifier, GroveRegressor, HierarchyClassifier
 
 BATCH = 50
 
@@ -86,10 +87,49 @@ def drifting(table, with_river):
         }
 
 
+def row_by_row(predict, learn, rows, targets):
+    """Each row but the first is predicted and then learned. Also the rows a second."""
+    start, answers = time.process_time(), []
+    learn(rows[0], targets[0])
+    for row, target in zip(rows[1:], targets[1:], strict=True):
+        answers.append(predict(row))
+        learn(row, target)
+    rate = len(rows) / (time.process_time() - start)
+    return np.ravel(answers), rate
+
+
+def prequential(name, X, y):
+    """Accuracy in percent, or RMSE. Each library gets its own form of row, made beforehand."""
+    numeric = y.dtype.kind == "f"
+    grove = (GroveRegressor if numeric else GroveClassifier)(drift=True, random_state=0)
+    river = (ARFRegressor if numeric else ARFClassifier)(seed=0)
+    own, rate = row_by_row(grove.predict, grove.partial_fit, list(X[:, None]), list(y[:, None]))
+    records = [dict(enumerate(row)) for row in X.tolist()]
+    peer, peer_rate = row_by_row(river.predict_one, river.learn_one, records, y.tolist())
+    scores = {
+        model: np.sqrt(np.mean((found - y[1:]) ** 2)) if numeric else 100 * np.mean(found == y[1:])
+        for model, found in {"grove": own, "river": peer, "last target": y[:-1]}.items()
+    }
+    rates = {"grove rows/s": int(rate), "river rows/s": int(peer_rate), "ratio": rate / peer_rate}
+    return {"stream": name} | scores | rates
+
+
+def one_at_a_time(data):
+    for title, streams in (("accuracy", class_streams(data)), ("RMSE", number_streams())):
+        streams = list(streams)
+        name, X, y = streams[-1]
+        prequential(name, X[:1500], y[:1500])  # compiles
+        show(f"One row at a time, {title}", [prequential(*stream) for stream in streams])
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--without-river", action="store_true")
+    parser.add_argument("--by-row", action="store_true", help="drifting streams, row by row")
     options = parser.parse_args()
+    if options.by_row:
+        one_at_a_time(options.data)
+        return
     suite = [table for table in tables(options.data, only=options.only) if len(table.y) >= 2000]
     one_pass(GroveClassifier(), suite[0].X, suite[0].y, np.arange(1500), np.arange(9))  # compiles
     rows = pd.DataFrame(steady(table, not options.without_river) for table in suite)

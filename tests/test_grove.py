@@ -186,4 +186,4 @@ def test_the_drift_option_notices_a_change_right_after_fit(make):
 def test_the_drift_option_changes_nothing_on_a_steady_noisy_stream():
     X, y = sloped(6000, noise=0.2)
     model = stream(GroveClassifier(12, drift=True, random_state=0), X, y)
-    assert model.state_.learner.class_rows.sum() == 6000
+    assert model.state_.learner.class_rows.sum() + model.state_.pending.count == 6000

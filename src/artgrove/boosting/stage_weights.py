@@ -89,7 +89,7 @@ class StageWeights:
     def combine(self, margins: Doubles) -> Doubles:
         weighted = zip(self.weights.tolist(), margins, strict=True)
         total = sum(weight * (own - self.centre) for weight, own in weighted if weight)
-        return total + np.broadcast_to(self.centre + self.bias, margins.shape[1:])
+        return np.add(total, self.centre + self.bias, out=np.empty(margins.shape[1:]))
 
     def updated(
         self, loss: int, margins: Doubles, targets: Doubles, weights: Doubles, members: list[int]

@@ -41,6 +41,12 @@ class Batch(NamedTuple):
         taken: list[Any] = [None if part is None else part[rows] for part in parts]
         return Batch(self.schema, self.matrix[rows], self.classes, *taken)
 
+    def with_rows(self, matrix: Doubles, targets: Doubles, weights: Doubles) -> "Batch":
+        """`targets` are places of classes, or numbers, whose labels are then yet to be set."""
+        if self.targets is None:
+            return Batch(self.schema, matrix, self.classes, targets.astype(np.int64), weights)
+        return Batch(self.schema, matrix, self.classes, self.labels[:0], weights, targets)
+
     def with_copies_grouped(self) -> "Batch":
         """Its groups are numbered from 0, and there are at least two."""
         found = copies(self.matrix, self.labels if self.targets is None else self.targets)
@@ -72,6 +78,8 @@ class Classifier(ClassifierMixin, Estimator):
         """
         state = self._trainable()
         batch = self._batch(state, X, y, classes, sample_weight)
+        if state and self._postpone(batch):
+            return self
         with self._profiling(state, batch.matrix):
             if state is None:
                 self.state_ = self._begin(batch)
@@ -120,6 +128,10 @@ class Classifier(ClassifierMixin, Estimator):
     def _update(self, batch: Batch) -> None:
         """Learn a later batch. The state still has the earlier schema and classes."""
         raise NotImplementedError
+
+    def _postpone(self, batch: Batch) -> bool:
+        """Whether it has put a small batch by for a later update, in one step."""
+        return False
 
     def _refits(self, batch: Batch) -> bool:
         """Whether this batch has the model fitted anew."""

@@ -69,7 +69,7 @@ class Schema(Record):
         table = self._aligned(X, owner)
         if len(table) == 0:
             raise ValueError(f"X has 0 rows (shape={table.shape}), so there is nothing to learn.")
-        if self._numeric and (matrix := source.plain_numbers(table)) is not None:
+        if self.numeric and (matrix := source.plain_numbers(table)) is not None:
             return self, self._finite(matrix)
         parts, inputs, derivations = self._cells(table), self.inputs, self.derivations
         if derivations is not None and self._undecided:
@@ -84,7 +84,7 @@ class Schema(Record):
     def read(self, X: Any, owner: str = "the model") -> Doubles:
         """The matrix. It may be X itself, so never write to it."""
         table = self._aligned(X, owner)
-        if self._numeric and (matrix := source.plain_numbers(table)) is not None:
+        if self.numeric and (matrix := source.plain_numbers(table)) is not None:
             return self._finite(matrix)
         return self._joined(self._cells(table))
 
@@ -203,7 +203,7 @@ class Schema(Record):
         require(self.width <= (1 + MOST_SLOTS) * MAX_COLUMNS, "derived columns")
 
     @cached_property
-    def _numeric(self) -> bool:
+    def numeric(self) -> bool:
         return all(column.kind in ("number", "boolean") for column in self.inputs)
 
     @cached_property

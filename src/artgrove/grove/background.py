@@ -82,7 +82,7 @@ class Background:
     def average(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
         """`answer` gives a row of numbers for each row of a matrix."""
         found, cells = _unknown(matrix, self.missing, self.closed)
-        answers, rows = answer(matrix), np.flatnonzero(found)
+        answers, (rows,) = answer(matrix), found.nonzero()
         step = _CELLS // (len(self.weights) * matrix.shape[1]) + 1
         for start in range(0, len(rows), step):
             some = rows[start : start + step]

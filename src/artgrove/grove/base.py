@@ -123,6 +123,8 @@ class BaseGrove(Estimator):
     def _by_blocks(self, answer: Any, matrix: Doubles) -> np.ndarray:
         # Each tree is fetched from memory once for a block, so long tables get long blocks.
         state = self.state_
+        if len(matrix) <= state.least_block:
+            return answer(matrix)
         cells = len(state.classes) + len(state.reference_rows.relevance)
         rows = max(min(len(matrix) // 8, _BLOCK_CELLS // cells), state.least_block)
         return by_blocks(answer, matrix, self.n_jobs, rows)
@@ -173,7 +175,8 @@ class BaseGroveClassifier(BaseGrove, ExplainingClassifier):
 
     def _batch(self, state: Any, X: Any, y: Any, declared: Any, sample_weight: Any) -> Batch:
         batch = super()._batch(state, X, y, declared, sample_weight)
-        self._class_factors(batch.classes, np.ones(len(batch.classes)))  # fails before any change
+        if self.class_weight is not None:  # fails before any change
+            self._class_factors(batch.classes, np.ones(len(batch.classes)))
         return batch
 
     def _check_class_weight(self, classes: np.ndarray) -> None:

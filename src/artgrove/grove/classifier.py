@@ -50,7 +50,8 @@ class GroveClassifier(Grove, BaseGroveClassifier, SuggestMixin):
         The most that the model may take, however many rows it learns.
     drift
         Whether `partial_fit` retires the voters once new ones, raised on recent rows, do better.
-        Classes that those rows lack are then forgotten.
+        Classes that those rows lack are then forgotten. A short-term memory of the latest rows
+        also corrects each answer, so the order of the rows counts.
     n_jobs
         Threads. The result does not depend on it.
 
@@ -124,7 +125,9 @@ class GroveClassifier(Grove, BaseGroveClassifier, SuggestMixin):
         if self.network == "classic":
             return BaseGrove._fit_state(self, batch, seed, streaming, run)
         batch = batch.with_copies_grouped()
-        if not self.boosting or classes > most:
+        # Boosted trees would take most of the time of a row, for what the short-term memory adds.
+        by_row = streaming and self.drift and len(batch.labels) < FEWEST_ROWS
+        if not self.boosting or classes > most or (by_row and batch.schema.numeric):
             state = BaseGrove._fit_state(self, batch, seed, streaming, run)
             return self._complete(state, batch, streaming, keeps_rows=False)
         weights, known = batch.class_weights, self._stage_classes(batch)

@@ -66,9 +66,16 @@ def follow_drift(
                 detector.challenger, detector.alarmed = None, False
                 detector.lowest = detector.settled
         if alarm and not (challenger and challenger.class_rows.sum() < 4 * _RECENT):
-            detector.challenger, detector.lead = start_stream(rows, fit), 0.0
+            since = rows.take(slice(_change_point(errors, detector.settled), None))
+            detector.challenger, detector.lead = start_stream(since, fit), 0.0
         champion = champion.learn(rows, fit, quantized)
     return champion, detector
+
+
+def _change_point(errors: Longs, usual: float) -> int:
+    """The row from which errors most exceed a rate halfway between the usual one and their own."""
+    excess = errors - (usual + errors.mean()) / 2
+    return int(excess[::-1].cumsum()[::-1].argmax())
 
 
 def _errors(learner: Learner, batch: Batch) -> tuple[Longs, Shorts]:

@@ -1,10 +1,12 @@
 """One or many trees that share a forest, and vote."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
 from artgrove.explain.tree_paths import TreeVotes
 from artgrove.grove.stacking import Stacking
@@ -42,12 +44,16 @@ class Voters(NamedTuple):
 
 
 @dataclass
-class Ensemble:
+class Ensemble(Record):
     forest: Forest
     groups: list[Voters]
     stacking: Stacking
     classes: int
     budget: int  # bytes
+
+    @cached_property
+    def _grouped_roots(self) -> tuple[Longs, Longs]:
+        return self.roots, np.cumsum([len(group.roots) for group in self.groups])
 
     @property
     def roots(self) -> Longs:
@@ -55,10 +61,8 @@ class Ensemble:
 
     def shares(self, rows: Shorts, trace: bool = False) -> Doubles:
         """Of the vote. With a `trace` of the label counts, no class that is near gets zero."""
-        votes = np.zeros((len(rows), 1, self.classes), np.float32)
-        for group, weights in zip(self.groups, self.stacking.weights + _TRACE * trace, strict=True):
-            self.forest.add_votes(group.roots, rows, weights, votes)
-        return votes[:, 0].astype(np.float64)
+        weights = self.stacking.weights + _TRACE if trace else self.stacking.weights
+        return self.forest.shares(*self._grouped_roots, weights, rows, self.classes)
 
     def probabilities(self, rows: Shorts, factors: Doubles | None = None) -> Doubles:
         """`factors` multiply the odds of each class."""
@@ -69,6 +73,8 @@ class Ensemble:
         )
         if factors is not None:
             shares *= factors ** (1 / power)
+        elif self.stacking.floor:  # a classic vote is left as it is, so it must add up to exactly 1
+            return self.stacking.probabilities(shares, power)
         return self.stacking.probabilities(shares / shares.sum(axis=1, keepdims=True), power)
 
     def tree_votes(self, rows: Shorts) -> TreeVotes:

@@ -23,6 +23,7 @@ from artgrove.grove.base import BaseGrove
 from artgrove.grove.kept_rows import KeptRows, capacity
 from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import Learner
+from artgrove.grove.short_term import ShortTermMemory
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.trees.grower import Job
 from artgrove.trees.quantizer import FEATURE_STEP, Quantizer
@@ -194,20 +195,54 @@ class Grove(BaseGrove):
         state, kept, count = self.state_, self.state_.kept, len(batch.labels)
         if not (kept and kept.fitted_on):
             return False
-        if kept.is_due(count, capacity(batch.schema, self._budget)):
+        if kept.is_due(count + state.pending.count, capacity(batch.schema, self._budget)):
             return True
         return count >= _NOTABLE_ROWS and state.is_new_to_trees(batch, _NOTABLE_ROWS)
 
+    def _postpone(self, batch: Batch) -> bool:
+        """For a while the short-term memory is enough, and trees learn far quicker in batches."""
+        state = self.state_
+        few = state.memory and state.pending.count + len(batch.labels) < state.most_pending
+        if waits := bool(self.drift and few and state.has_room_for(batch)):
+            state.remember(batch)
+        return waits
+
     def _update(self, batch: Batch) -> None:
-        state, kept, refits = self.state_, self.state_.kept, self._refits(batch)
-        due = kept and kept.is_due(len(batch.labels), capacity(batch.schema, self._budget))
+        state, refits, answers = self.state_, self._refits(batch), None
+        if self.drift or state.memory:
+            if not state.has_room_for(batch):
+                state.extend(batch.take(slice(0)))
+            state.memory = state.memory or ShortTermMemory.empty(
+                batch, state.quantizer, self._budget
+            )
+            postponed = state.pending.count
+            state.remember(batch)
+            batch, answers = state.take_pending(batch)
+            if postponed and state.profile:
+                state.profile = state.profile.updated(batch.matrix[:postponed])
+        quantizer, memory = state.quantizer, state.memory
         state.extend(batch)
+        state.memory = None  # it knows the batch, so its answers would flatter
+        self._update_long_term(batch, refits, answers)
+        state = self.state_
+        if memory and self.drift:
+            memory.keep_cells(batch.matrix)
+            same = state.quantizer is quantizer
+            state.memory = (
+                memory if same else memory.requantized(batch, state.quantizer, self._budget)
+            )
+        state.forget_derived()
+
+    def _update_long_term(self, batch: Batch, refits: bool, answers: Doubles | None) -> None:
+        """`answers` are the numbers that the short-term memory gave for the last rows."""
+        state, kept = self.state_, self.state_.kept
+        due = kept and kept.is_due(len(batch.labels), capacity(batch.schema, self._budget))
         new = kept.add(batch) if kept else batch
         if state.background:
             state.background.count(batch.matrix)
         # Under drift the voters learn first, since they may find that the earlier rows are stale.
         if self.drift or not refits:
-            self._before_learning(batch, batch if self.drift else new)
+            self._before_learning(batch, new if answers is None else batch, answers)
             if state.known:
                 weights = batch.weights / state.learner.unit
                 state.known.add(batch.matrix, state.outputs(batch), weights)
@@ -226,7 +261,7 @@ class Grove(BaseGrove):
     def _detector_after_refit(self, earlier: Any) -> Any:
         return earlier.detector
 
-    def _before_learning(self, batch: Batch, new: Batch) -> None:
+    def _before_learning(self, batch: Batch, new: Batch, answers: Doubles | None) -> None:
         """Update the stage weights on some of the batch's rows that have not been learned yet."""
         state, count = self.state_, len(new.labels)
         # Every large batch gives some rows, so that a change is soon noticed.

@@ -81,15 +81,12 @@ class KeptRows(Record):
 
     def batch(self, like: Batch) -> Batch:
         """For numbers, its labels are yet to be set."""
-        first, weights = self.table[:, 0].copy(), self.table[:, 1].copy()
-        labels, targets = (
-            (first.astype(np.int64), None) if like.targets is None else (like.labels[:0], first)
-        )
         groups = self.table[:, 2].astype(np.int64)
         # Later rows came without groups, so each is its own.
         own = np.where(groups < 0, groups.max() + 1 + np.arange(len(groups)), groups)
-        given = labels, weights, targets, own if groups.max() >= 0 else None
-        return Batch(like.schema, self.table[:, 3:].copy(), like.classes, *given)
+        table = self.table
+        batch = like.with_rows(table[:, 3:].copy(), table[:, 0].copy(), table[:, 1].copy())
+        return batch._replace(groups=own if groups.max() >= 0 else None)
 
     def convert(self, converted: Callable[[Doubles], Doubles], places: Longs | None) -> None:
         """Bring the rows up to date with new columns, and with each class's new place."""
@@ -107,16 +104,20 @@ class KeptRows(Record):
             self.hashes.ndim == 1 and len(self.hashes) > 0 and within(table[:, 2], -1, 2**31),
             "kept rows",
         )
-        ends = (0, classes - 1) if classes else (-1e150, 1e150)
-        require(within(table[:, 0], *ends) and within(table[:, 1], 5e-324, 1e300), "kept rows")
-        require(
-            within(np.nan_to_num(table, posinf=np.inf, neginf=-np.inf), -1e300, 1e300), "kept rows"
-        )
-        for column, cells in zip(schema.columns, table[:, 3:].T, strict=False):
-            require(
-                not column.levels or within(np.nan_to_num(cells), 0, len(column.levels) - 1),
-                "kept rows",
-            )
+        check_rows(schema, classes, table[:, 3:], table[:, 0], table[:, 1])
+
+
+def check_rows(
+    schema: Schema, classes: int | None, matrix: Doubles, targets: Doubles, weights: Doubles
+) -> None:
+    """Of rows that came from a model file."""
+    count, ends = len(targets), (0, classes - 1) if classes else (-1e150, 1e150)
+    require(matrix.shape == (count, schema.width), "kept rows")
+    require(targets.shape == weights.shape == (count,), "kept rows")
+    require(within(targets, *ends) and within(weights, 5e-324, 1e300), "kept rows")
+    require(within(np.nan_to_num(matrix), -1e300, 1e300), "kept rows")
+    for column, cells in zip(schema.columns, np.nan_to_num(matrix).T, strict=False):
+        require(not column.levels or within(cells, 0, len(column.levels) - 1), "kept rows")
 
 
 def _table(batch: Batch) -> Doubles:

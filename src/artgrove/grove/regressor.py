@@ -69,6 +69,9 @@ class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor, SuggestMixin):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning. Each batch calibrates the intervals before it is learned."""
         batch = self._batch(state := self._trainable(), X, y, sample_weight)
+        if state and self._postpone(batch):
+            state.calibration.ask(*read_goal(self))
+            return self
         with self._profiling(state, batch.matrix):
             if state is None:
                 self.state_ = self._fit_state(batch, self._seed(), streaming=True)
@@ -195,14 +198,17 @@ class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor, SuggestMixin):
         """A challenger's bins are no longer the grove's."""
         return replace(earlier.detector, challenger=None, alarmed=False)
 
-    def _before_learning(self, batch: Batch, new: Batch) -> None:
-        state, latest = self.state_, new.take(slice(-_CALIBRATED_ROWS, None))
+    def _before_learning(self, batch: Batch, new: Batch, answers: Doubles | None) -> None:
+        count = _CALIBRATED_ROWS if answers is None else len(answers)
+        state, latest = self.state_, new.take(slice(-count, None))
         assert batch.targets is not None and latest.targets is not None
         if len(latest.targets):
             means, scales = state.means_and_scales(latest.matrix)
+            if answers is not None:
+                means, scales = state.moved_to(answers, means, scales)
             errors = (state.bins.scaled(latest.targets) - means) / scales
             state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
-        super()._before_learning(batch, new)
+        super()._before_learning(batch, new, answers)
         # The end bins take any new range of the target, so their means must follow it.
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
         moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))

@@ -8,7 +8,7 @@ from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.state import GroveState
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Shorts
 from artgrove.kernels.checks import require, within
 
 _BINS = 15  # a node counts 16 labels, with one to spare
@@ -69,7 +69,10 @@ class GroveRegressorState(GroveState):
 
     def scaled_means(self, matrix: Doubles) -> Doubles:
         """(rows, 1), with no regard to cells of a kind that training never showed."""
-        slow, rows = self.slow, self.quantized(matrix)
+        return self._answers(matrix, self.quantized(matrix))
+
+    def _answers(self, matrix: Doubles, rows: Shorts) -> Doubles:
+        slow = self.slow
         voting = slow is None or slow.weights.weights[VOTERS]
         voters = self.vote_margins(self.learner.ensemble.shares(rows)) if voting else np.zeros(1)
         return (
@@ -79,7 +82,22 @@ class GroveRegressorState(GroveState):
         )
 
     def predict(self, matrix: Doubles) -> Doubles:
-        return self.bins.in_units(self.answers(self.scaled_means, matrix)[:, 0])
+        return self.corrected(matrix)[:, 0].clip(self.bins.least)
+
+    def long_term(self, matrix: Doubles, rows: Shorts) -> Doubles:
+        return self.bins.in_units(super().long_term(matrix, rows))
+
+    def has_room_for(self, batch: Batch) -> bool:
+        assert batch.targets is not None
+        return super().has_room_for(batch) and batch.targets.min() >= self.bins.least
+
+    def take_pending(self, like: Batch) -> tuple[Batch, Doubles]:
+        last = self.pending.batches[-1]
+        batch, answers = super().take_pending(like)
+        # A long batch has answers only for its end, which those of earlier rows do not adjoin.
+        return self.bins.labelled(batch), last.answers if len(answers) < len(
+            batch.matrix
+        ) else answers
 
     def means_and_scales(self, matrix: Doubles) -> tuple[Doubles, Doubles]:
         """In units of the spread. A row's scale takes in what an unknown cell might change."""
@@ -91,14 +109,26 @@ class GroveRegressorState(GroveState):
             )
 
         means, squares, scales = self.averaged(moments, matrix).T
+        scales = self._widened(scales, np.maximum(squares - means**2, 0))
+        if known := self.known:
+            means = known.mixed(means[:, None], matrix)[:, 0]
+            scales = scales * np.sqrt(known.model_shares(matrix))
+        if self.memory:
+            answers = self.bins.in_units(means[:, None])
+            corrected = self.memory.correct(self.quantized(matrix), answers)[:, 0]
+            return self.moved_to(corrected, means, scales)
+        return means, scales
+
+    def moved_to(
+        self, answers: Doubles, means: Doubles, scales: Doubles
+    ) -> tuple[Doubles, Doubles]:
+        """The short-term memory's answers as means. Scales allow for its moves being noise."""
+        moved = self.bins.scaled(answers)
+        return moved, self._widened(scales**2, (moved - means) ** 2)
+
+    def _widened(self, squared_scales: Doubles, variances: Doubles) -> Doubles:
         # A scale is a mean absolute error, whose square is 2/π of a normal variance.
-        unknown = 2 / np.pi * np.maximum(squares - means**2, 0) / self.calibration.mean_error**2
-        scales = np.sqrt(scales + unknown)
-        if not (known := self.known):
-            return means, scales
-        return known.mixed(means[:, None], matrix)[:, 0], scales * np.sqrt(
-            known.model_shares(matrix)
-        )
+        return np.sqrt(squared_scales + 2 / np.pi * variances / self.calibration.mean_error**2)
 
     def check(self) -> None:
         super().check()

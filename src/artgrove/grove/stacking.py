@@ -8,6 +8,7 @@ from scipy.optimize import nnls
 
 from artgrove.kernels.arrays import Doubles, Floats, Ints
 from artgrove.kernels.checks import require, within
+from artgrove.kernels.jit import kernel
 from artgrove.trees.settings import READ_OUTS, SHARP
 
 _PRIOR = np.array([0.5, 0.25, 0.2, 0.05])  # weights of the read-outs, before any evidence
@@ -60,9 +61,9 @@ class Stacking:
         """From shares of the vote."""
         if not self.floor:
             return shares
-        raised = np.exp(np.log(shares + self.floor / shares.shape[1]) * power)
-        scale = (1 - self.doubt) / raised.sum(axis=1, keepdims=True)
-        return raised * scale + self.doubt / shares.shape[1]
+        return _sharpened(
+            np.ascontiguousarray(shares, np.float64), float(power), self.floor, self.doubt
+        )
 
     def check(self, groups: int) -> None:
         require(self.weights.shape == (groups, READ_OUTS) and self.weights.any(), "stacking")
@@ -73,6 +74,21 @@ class Stacking:
         require(self.errors.shape == (self.weights.size,) * 2, "stacking")
         require(self.losses.shape == _POWERS.shape and within(self.losses, 0, 1e30), "stacking")
         require(within(self.errors, -1e30, 1e30), "stacking")
+
+
+@kernel
+def _sharpened(shares: Doubles, power: float, floor: float, doubt: float) -> Doubles:
+    raised, classes = np.empty_like(shares), shares.shape[1]
+    unvoted = (floor / classes) ** power
+    for row in range(len(shares)):
+        total = 0.0
+        for label in range(classes):
+            share = shares[row, label]
+            raised[row, label] = (share + floor / classes) ** power if share else unvoted
+            total += raised[row, label]
+        for label in range(classes):
+            raised[row, label] = raised[row, label] * ((1 - doubt) / total) + doubt / classes
+    return raised
 
 
 @cache

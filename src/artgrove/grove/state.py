@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from functools import partial
-from typing import ClassVar
+from functools import cached_property, partial
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.encoding.features import VALUE
 from artgrove.encoding.labels import places_among
+from artgrove.encoding.record import Record
 from artgrove.explain.marginals import Marginals
 from artgrove.explain.reasons import Evidence
 from artgrove.explain.structure import Importances
@@ -23,19 +24,23 @@ from artgrove.grove.drift import DriftDetector
 from artgrove.grove.kept_rows import KeptRows
 from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import Learner
+from artgrove.grove.pending_rows import PendingBatch, PendingRows
+from artgrove.grove.short_term import MOST_ROWS, ShortTermMemory
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.losses import LOGISTIC
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.forest import Forest
+from artgrove.trees.quantizer import Quantizer
 from artgrove.trees.settings import BEST_CUT
 
 _LEAST_PROBABILITY = 1e-9
+_MOST_PENDING, _PENDING_SHARE = 64, 8  # rows, and no more than an eighth of those learned
 _FAR = 2.0  # widths of a column's range
 
 
 @dataclass
-class GroveState(ClassifierState, TreeStructure):
+class GroveState(ClassifierState, TreeStructure, Record):
     learner: Learner  # the voters
     seed: int
     class_weights: Doubles  # of all rows so far
@@ -45,21 +50,86 @@ class GroveState(ClassifierState, TreeStructure):
     kept: KeptRows | None = None
     known: KnownRows | None = None
     marginals: Marginals | None = None  # format 1 had none
+    memory: ShortTermMemory | None = None  # under drift, from the first update on
+    pending: PendingRows = field(default_factory=PendingRows)
+    _last: ClassVar[Any] = None  # the row last predicted, and what was found
     least_block: ClassVar[int] = 2048  # rows predicted at once
 
     @property
     def reference_rows(self) -> ReferenceRows:
         return self.learner.reference_rows
 
+    @property
+    def quantizer(self) -> Quantizer:
+        return self.learner.ensemble.forest.quantizer
+
     def quantized(self, matrix: Doubles) -> Shorts:
-        return self.learner.ensemble.forest.quantizer.transform(matrix)
+        return self.quantizer.transform(matrix)
 
     def probabilities(self, matrix: Doubles, factors: Doubles | None) -> Doubles:
         """`factors` multiply the odds of each class."""
         if not (self.slow or self.background):
             return self.learner.ensemble.probabilities(self.quantized(matrix), factors)
-        shares = self.answers(self._probabilities, matrix) * (1 if factors is None else factors)
+        shares = self.corrected(matrix)
+        if factors is None and self.memory:
+            return shares
+        shares = shares * (1 if factors is None else factors)
         return shares / shares.sum(axis=1, keepdims=True)
+
+    def long_term(self, matrix: Doubles, rows: Shorts) -> Doubles:
+        """The answers without the short-term memory. `rows` are the matrix, quantized."""
+
+        def answer(some: Doubles) -> Doubles:
+            return self._answers(some, rows if some is matrix else self.quantized(some))
+
+        return self.answers(answer, matrix)
+
+    def corrected(self, matrix: Doubles) -> Doubles:
+        if self.memory:
+            return self.memory.correct(*self._recalled(matrix))
+        return self.long_term(matrix, self.quantized(matrix))
+
+    def _recalled(self, matrix: Doubles) -> tuple[Shorts, Doubles]:
+        """The quantized rows and their long-term answers. A row is often learned once predicted."""
+        key, last = matrix.tobytes() if len(matrix) == 1 else None, self._last
+        if last and last[0] == key:
+            return last[1]
+        rows = self.quantized(matrix)
+        found = rows, self.long_term(matrix, rows)
+        if key:
+            self.__dict__["_last"] = key, found
+        return found
+
+    @cached_property
+    def most_pending(self) -> int:
+        assert self.memory
+        learned = int(self.learner.class_rows.sum())
+        return min(_MOST_PENDING, learned // _PENDING_SHARE, len(self.memory.rows))
+
+    def has_room_for(self, batch: Batch) -> bool:
+        """Whether it brings no new level, column or class."""
+        return batch.schema is self.schema and batch.classes is self.classes
+
+    def remember(self, batch: Batch) -> None:
+        """Give a batch to the short-term memory, and keep it for the trees."""
+        memory, pending, matrix, weights = self.memory, self.pending, batch.matrix, batch.weights
+        assert memory
+        targets = batch.labels.astype(np.float64) if batch.targets is None else batch.targets
+        rows, answers = self._recalled(matrix[-MOST_ROWS:])
+        given = np.empty(len(rows) * memory.numeric)
+        seen, batches, count = memory.seen, len(pending.batches), pending.count
+        try:
+            pending.add(PendingBatch(matrix.copy(), targets, weights, given))
+            latest = targets[-MOST_ROWS:], weights[-MOST_ROWS:]
+            memory.learn(rows, answers, *latest, self.learner.unit, given)
+        except BaseException:  # Ctrl-C comes before the memory's one step, or after it
+            if memory.seen == seen:
+                self.pending = PendingRows(pending.batches[:batches], count)
+            raise
+
+    def take_pending(self, like: Batch) -> tuple[Batch, Doubles]:
+        pending, self.pending = self.pending, PendingRows()
+        return pending.joined(like)
 
     def answers(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
         """With regard to cells that training never showed, and to copies of its rows."""
@@ -73,8 +143,8 @@ class GroveState(ClassifierState, TreeStructure):
     def averaged(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
         return self.background.average(answer, matrix) if self.background else answer(matrix)
 
-    def _probabilities(self, matrix: Doubles) -> Doubles:
-        slow, rows, ensemble = self.slow, self.quantized(matrix), self.learner.ensemble
+    def _answers(self, matrix: Doubles, rows: Shorts) -> Doubles:
+        slow, ensemble = self.slow, self.learner.ensemble
         if not slow:
             return ensemble.probabilities(rows)
         knows_all = len(slow.classes) == ensemble.classes
@@ -133,6 +203,9 @@ class GroveState(ClassifierState, TreeStructure):
                 first.matrix = batch.schema.converted(first.matrix, self.schema)
         if self.kept:
             self.kept.convert(partial(batch.schema.converted, earlier=self.schema), places)
+        if self.memory:
+            self.memory.extend(len(batch.schema.columns), places, count)
+        self.pending.convert(partial(batch.schema.converted, earlier=self.schema), places)
         if self.known and places is not None:
             sums = np.zeros((len(self.known.sums), count + 1))
             sums[:, np.r_[places, count]] = self.known.sums
@@ -143,6 +216,7 @@ class GroveState(ClassifierState, TreeStructure):
             self.marginals = self.marginals.extended(self.schema, batch.schema, rows)
         self.schema, self.classes = batch.schema, batch.classes
         self.class_weights = self.class_weights + batch.class_weights
+        self.forget_derived()
 
     def trees(self) -> tuple[Forest, Longs, int]:
         ensemble = self.learner.ensemble
@@ -183,6 +257,8 @@ class GroveState(ClassifierState, TreeStructure):
             self.marginals.check(self.schema)
         if self.known:
             self.known.check(classes if type(self) is GroveState else 1)
+        if self.memory:
+            self.memory.check(self.quantizer.width, classes if type(self) is GroveState else None)
 
     def check_training(self) -> None:
         require(self.seed >= 0 and self.detector.rows >= 0, "drift")
@@ -192,5 +268,8 @@ class GroveState(ClassifierState, TreeStructure):
             challenger.check_training(self.schema, len(self.classes))
         if self.slow:
             self.slow.weights.check_training()
+        if self.memory:
+            self.memory.check_training(self.schema, self.pending.count)
+        self.pending.check(self.schema, len(self.classes) if type(self) is GroveState else None)
         if self.kept:
             self.kept.check(self.schema, len(self.classes) if type(self) is GroveState else None)

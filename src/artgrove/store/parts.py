@@ -34,7 +34,9 @@ from artgrove.grove.ensemble import Ensemble, Voters
 from artgrove.grove.kept_rows import KeptRows
 from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import FirstRows, Learner
+from artgrove.grove.pending_rows import PendingBatch, PendingRows
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
+from artgrove.grove.short_term import ShortTermMemory
 from artgrove.grove.stacking import Stacking
 from artgrove.grove.state import GroveState
 from artgrove.hierarchy.clusterer import ClustersState
@@ -88,7 +90,9 @@ _REGRESSOR_TRAINING = {"sample": "rows"} | _all(int, "seen unreviewed seed")
 _GROVE = _CLASSIFIER | {"learner": "learner", "class_weights": float64}
 _GROVE |= {"slow": Maybe("slow_stage"), "background": Maybe("background")}
 _GROVE |= {"known": Maybe("known_rows"), "marginals": Maybe("marginals")}
+_GROVE |= {"memory": Maybe("short_term_memory")}
 _GROVE_TRAINING = {"detector": "drift_detector", "seed": int, "kept": Maybe("kept_rows")}
+_GROVE_TRAINING |= {"pending": "pending_rows"}
 
 # The kinds of state that each estimator may have.
 STATES = {
@@ -182,6 +186,15 @@ PARTS = {
     "kept_rows": Part(
         KeptRows, {"table": float64, "fitted_on": int, "streaming": bool, "hashes": int32}
     ),
+    "short_term_memory": Part(
+        ShortTermMemory,
+        {"numeric": bool}
+        | _all(int16, "rows metric")
+        | _all(float64, "targets weights coefficients centre running stacking"),
+        _all(float64, "covariance matrix"),
+    ),
+    "pending_rows": Part(PendingRows, {"batches": ["pending_batch"], "count": int}),
+    "pending_batch": Part(PendingBatch, _all(float64, "matrix targets weights answers")),
     "learner": Part(
         Learner,
         {"ensemble": "ensemble", "reference_rows": "reference_rows"}

@@ -18,6 +18,7 @@ from artgrove.trees.kernels.cuts import new_scratch
 from artgrove.trees.kernels.networks import choice_at, new_candidates
 from artgrove.trees.kernels.online import stream_rows
 from artgrove.trees.kernels.predictor import find_leaves, read_votes
+from artgrove.trees.kernels.voting import vote_shares
 from artgrove.trees.quantizer import Quantizer, feature_sampler
 from artgrove.trees.settings import BEST_CUT, PRUNE, Sample, TreeSettings
 from artgrove.trees.topology import Topology, ranges
@@ -91,6 +92,12 @@ class Forest(Record):
         if weights.any():
             which, each = np.arange(len(rows), dtype=np.int32), weights / len(roots)
             read_votes(self._trees, roots, rows, which, each, new_candidates(), votes)
+
+    def shares(
+        self, roots: Longs, stops: Longs, weights: Doubles, rows: Shorts, classes: int
+    ) -> Doubles:
+        """The sum of `add_votes` over groups of the roots, which end at `stops`."""
+        return vote_shares(self._trees, roots, stops, weights, rows, classes)
 
     # Nodes
 

@@ -90,7 +90,8 @@ class _Migration:
         return (
             new
             | {"class_weights": 1.0 * new["learner"]["class_rows"]}
-            | dict.fromkeys(["slow", "background", "kept", "known", "marginals"])
+            | {"pending": {"kind": "pending_rows", "batches": [], "count": 0}}
+            | dict.fromkeys(["slow", "background", "kept", "known", "marginals", "memory"])
         )
 
     def coding(self, old: Data) -> Data:
