@@ -20,6 +20,7 @@ from artgrove.trees.quantizer import WIDEST, Quantizer
 from artgrove.trees.settings import NO_CAP, PRUNE, TreeSettings
 
 _CLASSIC_BRANCHES = 32
+_MOST_STREAM_CLASSES = 12  # with more, boosting costs a stream twenty times the time for no gain
 _MOST_TEXT_CLASSES = 512  # that the linear model takes on for the sake of words
 _RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has learned a class
 
@@ -118,10 +119,8 @@ class GroveClassifier(Grove, BaseGroveClassifier, SuggestMixin):
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> GroveState:
-        classes, most = (
-            len(batch.classes),
-            _MOST_TEXT_CLASSES if batch.schema.words else MOST_CLASSES,
-        )
+        classes, most = len(batch.classes), _MOST_STREAM_CLASSES if streaming else MOST_CLASSES
+        most = _MOST_TEXT_CLASSES if batch.schema.words else most
         if self.network == "classic":
             return BaseGrove._fit_state(self, batch, seed, streaming, run)
         batch = batch.with_copies_grouped()

@@ -197,7 +197,9 @@ class Grove(BaseGrove):
             return False
         if kept.is_due(count + state.pending.count, capacity(batch.schema, self._budget)):
             return True
-        return count >= _NOTABLE_ROWS and state.is_new_to_trees(batch, _NOTABLE_ROWS)
+        # The voters of a stream have small boxes, among which a new class finds room.
+        notable = count >= _NOTABLE_ROWS and not kept.streaming
+        return notable and state.is_new_to_trees(batch, _NOTABLE_ROWS)
 
     def _postpone(self, batch: Batch) -> bool:
         """For a while the short-term memory is enough, and trees learn far quicker in batches."""

@@ -74,10 +74,9 @@ class KeptRows(Record):
         return large or count >= (2 + self.streaming) * self.fitted_on
 
     def refit_soon(self) -> None:
-        """Make a new fit due after a tenth more rows."""
-        self.fitted_on = min(
-            self.fitted_on, int(len(self.table) * (1 + _LARGE_BATCH) / (2 + self.streaming))
-        )
+        """Make a new fit due after a tenth more rows or, in a stream from empty, twice as many."""
+        due = len(self.table) * (2 if self.streaming else 1 + _LARGE_BATCH)
+        self.fitted_on = min(self.fitted_on, int(due / (2 + self.streaming)))
 
     def batch(self, like: Batch) -> Batch:
         """For numbers, its labels are yet to be set."""

@@ -14,7 +14,7 @@ from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingRegressor
 from artgrove.grove.calibration import Calibration
-from artgrove.grove.estimator import Grove
+from artgrove.grove.estimator import FEWEST_ROWS, Grove
 from artgrove.grove.fitting import Runner
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.grove.suggestions import SuggestMixin
@@ -193,6 +193,12 @@ class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor, SuggestMixin):
                 )
             )
         return self._complete(state, batch, streaming, keeps_rows=True)
+
+    def _refits(self, batch: Batch) -> bool:
+        """Young voters sharpen with every row, which soon outdates their stage weight."""
+        kept = self.state_.kept
+        rows = len(kept.table) + len(batch.labels) if kept else 0
+        return super()._refits(batch) or bool(kept and 1.1 * kept.fitted_on <= rows < FEWEST_ROWS)
 
     def _detector_after_refit(self, earlier: Any) -> Any:
         """A challenger's bins are no longer the grove's."""

@@ -42,6 +42,7 @@ from artgrove.trees.settings import GIVEN, NO_CAP, PRUNE, TreeSettings
 from artgrove.trees.strategies import NodeByNode, VigilanceSearch
 from artgrove.trees.topology import Topology
 
+_COLUMN_BYTES = 2200  # of its profile and its usual values
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
 
 
@@ -237,7 +238,9 @@ class HierarchyClassifier(BaseGroveClassifier):
             # A node's share of the budget goes by the nodes under it. A third is left for the rest.
             visits = Topology(tree.parents).visits(np.arange(len(tree.names)))[0]
             size = 12 * (2 * len(tree.coding.column) + (tree.parents == node).sum() + 2)
-            most = max(int(self._budget * np.mean(visits == node) / size), 2 * len(set(answers)))
+            taken = _COLUMN_BYTES * len(batch.schema.inputs) + self._budget // REFERENCE_SHARE
+            room = max(self._budget - taken, self._budget // 4)
+            most = max(int(room * np.mean(visits == node) / size), 2 * len(set(answers)))
             estimator.max_categories = min(most, estimator.max_categories or most)
         kept = selected_columns(self.selector, tree.coding, batch, rows, answers, state.seed)
         columns = np.ones(len(batch.schema.columns), bool) if kept is None else kept

@@ -45,7 +45,7 @@ def extract_rules(
     >>> from artgrove import FuzzyARTMAPClassifier
     >>> X = np.arange(100).reshape(-1, 1)
     >>> y = np.where(X[:, 0] > 70, "old", "young")
-    >>> rules = extract_rules(FuzzyARTMAPClassifier().fit(X, y), X, y)
+    >>> rules = extract_rules(FuzzyARTMAPClassifier(random_state=0).fit(X, y), X, y)
     >>> rules.predict([[70], [70.1]]).tolist()
     ['young', 'old']
     """
