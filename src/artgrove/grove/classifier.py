@@ -10,10 +10,11 @@ from artgrove.boosting.stage import class_probabilities, vote_margins
 from artgrove.boosting.training import MOST_CLASSES
 from artgrove.core.classifier import Batch
 from artgrove.grove.base import BaseGrove, BaseGroveClassifier
-from artgrove.grove.estimator import FEWEST_ROWS, Grove
+from artgrove.grove.estimator import FEWEST_ROWS
 from artgrove.grove.fitting import Runner
 from artgrove.grove.state import GroveState
 from artgrove.grove.suggestions import SuggestMixin
+from artgrove.grove.updating import UpdatingGrove
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 from artgrove.trees.quantizer import WIDEST, Quantizer
@@ -26,7 +27,7 @@ _RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has l
 
 
 @dataclass(eq=False, repr=False)
-class GroveClassifier(Grove, BaseGroveClassifier, SuggestMixin):
+class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
     """Trees of cuts with ARTMAP networks at their leaves, and a boosted stage. It needs no tuning.
 
     Each voting tree cuts the rows into small groups, and gives every group that is still mixed an

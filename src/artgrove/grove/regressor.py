@@ -14,10 +14,11 @@ from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingRegressor
 from artgrove.grove.calibration import Calibration
-from artgrove.grove.estimator import FEWEST_ROWS, Grove
+from artgrove.grove.estimator import FEWEST_ROWS
 from artgrove.grove.fitting import Runner
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.grove.suggestions import SuggestMixin
+from artgrove.grove.updating import UpdatingGrove
 from artgrove.intervals.regressor import Coverage, Width, read_goal
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.losses import POISSON, SQUARED
@@ -31,7 +32,7 @@ _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and onl
 
 
 @dataclass(eq=False, repr=False)
-class GroveRegressor(RegressorMixin, Grove, ExplainingRegressor, SuggestMixin):
+class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, SuggestMixin):
     """The grove for a number, with intervals that are narrow where rows are easy.
 
     Parameters
