@@ -19,7 +19,7 @@ from artgrove.trees.kernels.gradient_cuts import CutSearch, find_cut
 
 _CHUNK = 2048  # rows whose leaves are found at once
 _RIDGE, _RIDGE_ROWS = 1.0, 2.0  # added to a leaf's hessian: so much, and that of so many rows
-_SIGNIFICANT = 25.0  # the χ² from which a cut's gain counts in full toward importance
+_SIGNIFICANT = 32.0  # the χ² from which a cut's gain counts in full toward importance
 _LARGEST_STEP = 1.0  # of a margin, unless the loss is squared
 
 
