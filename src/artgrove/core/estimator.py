@@ -126,7 +126,7 @@ class Estimator(BaseEstimator):
         if earlier is None:
             state.profile = Profile.learn(state.schema, matrix)
         else:
-            state.history = earlier.history
+            state.origin, state.history = earlier.origin, earlier.history
             state.profile = earlier.profile and earlier.profile.updated(matrix)
 
     def _generator(self) -> np.random.Generator:

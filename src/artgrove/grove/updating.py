@@ -83,7 +83,6 @@ class UpdatingGrove(Grove):
         if refits:
             with progress.listening(None) if kept.streaming else nullcontext():
                 self.state_ = self._fit_state(kept.batch(batch), state.seed, kept.streaming)
-            self.state_.origin = state.origin
             self.state_.detector = self._detector_after_refit(state)
         elif due:
             self._boost_further(kept.batch(batch))
