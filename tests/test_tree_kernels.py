@@ -169,11 +169,11 @@ def test_prune_and_grow_follows_the_paper_at_every_node(classic, seed):
             extent = weights @ grower.scratch.sums[2].astype(int) + 1
             assert sorted(order) == sorted(rows)
             expected = naive.prune_and_grow(steps, y, order, weights, extent, 4, classic)
+            # A leaf has no boxes yet, and the arrays past those in use hold anything.
+            is_router = trees.nodes[node, at.KIND] == at.ROUTER
             children = [
                 set(part.order[slice(*part.spans[trees.nodes[node, at.CHILD] + child, :2])])
-                for child in range(
-                    len(naive.boxes_of(trees, node)) * (trees.nodes[node, at.KIND] == at.ROUTER)
-                )
+                for child in range(len(naive.boxes_of(trees, node)) if is_router else 0)
             ]
             assert sorted(map(sorted, children)) == sorted(map(sorted, expected))
             routers += bool(children)

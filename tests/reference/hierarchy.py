@@ -7,6 +7,7 @@ from artgrove.trees.kernels import layout as at
 
 def boxes_of(trees, node):
     boxes = [trees.nodes[node, at.BOX]]
+    assert boxes[0] >= 0
     while trees.boxes[boxes[-1], at.NEXT] >= 0:
         boxes.append(trees.boxes[boxes[-1], at.NEXT])
     return np.array(boxes)
