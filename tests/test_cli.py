@@ -19,7 +19,7 @@ from models import raw_table
 import artgrove
 from artgrove.cli import COMMANDS, bars
 from artgrove.core import progress
-from artgrove.io import writer
+from artgrove.io import sheet_writer
 
 X, y = raw_table(200)
 LABELS = np.array(["01", "1", "4294967297"])[y]
@@ -194,7 +194,7 @@ def test_text_never_becomes_a_formula():
 
 def test_a_table_too_long_for_a_sheet_writes_nothing(monkeypatch):
     train()
-    monkeypatch.setattr(writer, "SHEET_ROWS", 100)
+    monkeypatch.setattr(sheet_writer, "SHEET_ROWS", 100)
     assert "100 rows" in refusal("predict", "model", "data.csv", "--out", "out.xlsx")
     assert not list(Path().glob("*out*"))
 

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
 from os import PathLike
+from os.path import commonpath
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -30,14 +31,14 @@ from artgrove.grove import fitting
 from artgrove.grove.classifier import GroveClassifier
 from artgrove.grove.regressor import GroveRegressor
 from artgrove.grove.regressor_state import TargetBins
-from artgrove.io.sources import scan_parquet
+from artgrove.io.parquet import Parquet, scan_parquet
+from artgrove.io.sources import BATCH_CELLS
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.trees.grower import Grown, Job, class_shares, grow_trees
 from artgrove.trees.quantizer import Quantizer
 from artgrove.trees.settings import Sample
 
 SURVEY_ROWS = 16_000  # come to the client, which fixes the scales and the feature weights on them
-_BATCH_ROWS = 100_000
 
 Rows = tuple[pl.DataFrame, np.ndarray]
 Reader = Callable[[Path], Iterable[Rows]]
@@ -48,22 +49,19 @@ Model = TypeVar("Model", GroveClassifier, GroveRegressor)
 def fit_partitions(model: Model, files: Sequence[str | PathLike[str]], target: str) -> Model:
     """Fit a grove on Parquet files, with the current Dask client. Workers must see the files."""
     paths = [Path(file).resolve() for file in files]
-    Partitions(paths, partial(_read_parquet, target=target), model).fit()
+    folder = Path(commonpath([path.parent for path in paths])) if paths else None
+    Partitions(paths, partial(_read_parquet, target=target, folder=folder), model).fit()
     return model
 
 
-def _read_parquet(path: Path, target: str) -> Iterator[Rows]:
-    table = scan_parquet(path)
-    if target not in table.collect_schema():
-        raise ValueError(f"There is no column {target!r}.")
-    for start in range(0, _length(path), _BATCH_ROWS):
-        frame = table.slice(start, _BATCH_ROWS).collect()
+def _read_parquet(path: Path, target: str, folder: Path | None = None) -> Iterator[Rows]:
+    for frame in Parquet([path], BATCH_CELLS, folder).features(target):
         yield frame.drop(target), frame.get_column(target).to_numpy()
 
 
 def _length(path: Path) -> int:
     try:
-        return int(pl.scan_parquet(path, glob=False).select(pl.len()).collect().item())
+        return int(scan_parquet(path).select(pl.len()).collect().item())
     except pl.exceptions.PolarsError:
         raise ValueError(f"{path} is not a Parquet file, or it is damaged.") from None
 

@@ -11,7 +11,7 @@ from typer import Argument, Option
 
 from artgrove.io.options import DateOrder, Decimal, Lookalikes, ReadOptions
 
-DATA_HELP = "A CSV, TSV, gzip, Parquet or xlsx file, or - for standard input."
+DATA_HELP = "A CSV, TSV, ARFF, Parquet or xlsx file, maybe compressed, or - for standard input."
 Data = Annotated[Path, Argument(metavar="DATA", help=DATA_HELP)]
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
 Target = Annotated[
@@ -20,7 +20,9 @@ Target = Annotated[
 ]
 Out = Annotated[
     Path | None,
-    Option(metavar="FILE", help="A .csv, .tsv, .gz, .parquet or .xlsx file, not standard output."),
+    Option(
+        metavar="FILE", help="A .csv, .csv.gz, .tsv, .parquet or .xlsx file, not standard output."
+    ),
 ]
 Seed = Annotated[int, Option(min=0, max=2**32 - 1, metavar="N", help="Seeds every random choice.")]
 Scheduler = Annotated[
@@ -55,6 +57,9 @@ _READING = {
     "footer_rows": _option(int | None, "N", "Rows to skip at the end, such as totals.", min=0),
     "decimal": _option(Decimal | None, None, "The decimal mark, where 1,234 could be either."),
     "dates": _option(DateOrder | None, None, "How to read 01/02/2024."),
+    "last_year": _option(
+        int | None, "YEAR", "The latest year that 1/2/55 can mean.", min=1100, max=2999
+    ),
     "lookalikes": _option(Lookalikes | None, None, "Whether 'Yes' and 'yes' are one value."),
 }
 

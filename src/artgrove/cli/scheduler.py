@@ -13,6 +13,7 @@ from artgrove.cli.tasks import labelled, task_of_model
 from artgrove.evaluation.holdout import Fit
 from artgrove.evaluation.sampling import Rows
 from artgrove.io.options import ReadOptions
+from artgrove.io.parquet import parquet_files
 from artgrove.io.reader import Known, TableFile
 from artgrove.kernels.arrays import Flags
 
@@ -38,7 +39,7 @@ def partitions_in(folder: Path) -> list[Path]:
     """The files that Dask learns side by side. Without it none: the folder is then one table."""
     if not find_spec("distributed"):
         return []
-    paths = sorted(path for path in folder.resolve().rglob("*.parquet") if path.is_file())
+    paths = parquet_files(folder.resolve())
     if not paths:
         raise ValueError(f"{folder} is a folder, and holds no .parquet file.")
     return paths
@@ -53,10 +54,10 @@ def read_partitions(
     if not isinstance(model, artgrove.GroveClassifier | artgrove.GroveRegressor):
         raise ValueError("A folder of Parquet files can train only --model grove.")
     target, known = first.target, Known(model._learn_schema(first.first.X)[0], first.origin)
-    task = task_of_model(model)
+    task, folder = task_of_model(model), first.folder
 
     def read(path: Path) -> Iterator[Rows]:
-        return labelled(TableFile(path, reading, target, known), task)
+        return labelled(TableFile(path, reading, target, known, folder=folder), task)
 
     def fit(held: Flags, _: object) -> Any:
         table.fit(held)

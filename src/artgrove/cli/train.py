@@ -110,7 +110,8 @@ def train(
     if partitions and select:
         raise ValueError("--select needs one file, not a folder.")
     with sole_writer(out), on_scheduler(scheduler), ExitStack() as cleanup:
-        table = TableFile(partitions[0] if partitions else data, reading, target, derive=not select)
+        first, folder = (partitions[0], data.resolve()) if partitions else (data, None)
+        table = TableFile(first, reading, target, derive=not select, folder=folder)
         task, why = (task_name, None) if task_name else task_of_table(table)
         name = choose_model(model, task)
         estimator = new_model(name, task, seed).set_params(**goal)

@@ -10,11 +10,12 @@ from artgrove.encoding.schema import Column
 from artgrove.encoding.vectors import list_lengths
 from artgrove.io import numbers
 from artgrove.io.conventions import Conventions
-from artgrove.io.dates import date_shaped, read_dates
+from artgrove.io.dates import date_shaped, read_dates, with_centuries, zone_of
 from artgrove.io.grid import CellError, CellTypeError, blanked, stripped
 from artgrove.io.levels import BOOLEAN, TRUTHS, Levels
 from artgrove.io.non_data import holds_text
 from artgrove.io.options import Decimal
+from artgrove.io.workbook import of_type
 
 _CHECKED_LEVELS = 200
 _FEW_VALUES = 12
@@ -33,9 +34,13 @@ class ColumnReader:
         self._derive = derive
         self.declared = False  # as categories, by a flag or by its type, and so never free text
         self.size = 0  # of its vectors, once that is known
+        self.zone: str | None = None  # of times that are written with offsets, once that is known
         self.remarks: list[str] = []
 
-    def read(self, cells: pl.Series, learning: bool = True) -> pl.Series:
+    def read(
+        self, cells: pl.Series, learning: bool = True, original: pl.Series | None = None
+    ) -> pl.Series:
+        """`original` is the column in the file's own types."""
         if cells.dtype != pl.String and (typed := self._typed(cells)) is not None:
             return typed
         text = self._conventions.text(cells)
@@ -53,13 +58,12 @@ class ColumnReader:
             case "vector":
                 raise CellError(values, values.is_not_null(), "is not a list of numbers.")
             case "number":
-                return self._numbers(values)
+                return self._numbers(self._with_own_mark(values, original))
             case "boolean":
                 truths = values.str.to_lowercase().replace_strict(TRUTHS, default=None)
                 return self._complete(values, truths, "true or false")
             case "date":
-                dates = read_dates(values, self._conventions.date_order(values))
-                return self._complete(values, dates, "a date")
+                return self._dates(values, learning)
         if self._levels is None:
             self._levels = Levels(self._known, self._conventions.lookalikes, _CHECKED_LEVELS)
             self._levels.remarks = self.remarks
@@ -69,9 +73,15 @@ class ColumnReader:
     def _typed(self, cells: pl.Series) -> pl.Series | None:
         """A column that the file has typed already, unless the model wants another type."""
         dtype = cells.dtype
-        if dtype == pl.Duration:
+        if dtype.is_temporal() or dtype.is_numeric():
+            cells = self._conventions.without_codes(cells)
+        if dtype in (pl.Duration, pl.Time) and self.kind in ("empty", "number"):
+            self.unit = numbers.SECONDS if self.kind == "empty" else self.unit
+            cells = cells.cast(pl.Duration("us")) if dtype == pl.Time else cells
             cells, dtype = cells.dt.total_microseconds() / 1e6, pl.Float64()
-        if dtype in (pl.Categorical, pl.Enum, pl.Time) and self.kind in ("empty", "category"):
+        if self.unit == "%" and self._conventions.is_sheet:  # which shows 0.12 as 12%
+            return None
+        if dtype in (pl.Categorical, pl.Enum) and self.kind in ("empty", "category"):
             self.kind, self.declared = "category", True
             order = declared_order(cells) if self._derive else None
             if order and set(self._known) <= set(order):
@@ -90,6 +100,26 @@ class ColumnReader:
             zone = getattr(dtype, "time_zone", None) if self._derive else None
             return cells.cast(pl.Datetime("us", zone))
         return None
+
+    def _with_own_mark(self, values: pl.Series, original: pl.Series | None) -> pl.Series:
+        """A sheet's numbers were spelt with a point, whatever mark its cells of text have."""
+        if original is None or original.dtype != pl.Object or self._conventions.decimal != "comma":
+            return values
+        commas = values.str.replace(".", ",", literal=True)
+        return commas.zip_with(of_type(original, float), values)
+
+    def _dates(self, values: pl.Series, learning: bool) -> pl.Series:
+        order = self._conventions.date_order(values)
+        text = with_centuries(values, self.name, self._conventions.last_year)
+        dates = self._complete(values, read_dates(text, order), "a date")
+        if not (self._derive and learning):
+            return dates
+        if self.zone is None:  # a grove takes the hour and the weekday in the column's own zone
+            self.zone = zone_of(text, dates, order)
+            if self.zone is None:
+                self.remarks.append("its offsets fit no one time zone, so its hours are in UTC")
+            self.zone = self.zone or ""
+        return dates.cast(pl.Datetime("us", self.zone or None))
 
     def _vectors(self, cells: pl.Series) -> pl.Series:
         lengths = list_lengths(cells)
@@ -110,6 +140,8 @@ class ColumnReader:
             return
         elif 2 * date_shaped(distinct).sum() > len(distinct) and self._mostly_dates(distinct):
             self.kind = "date"
+        elif 2 * distinct.str.contains(numbers.CLOCK).sum() > len(distinct):
+            self.kind, self.unit = "number", numbers.SECONDS
         elif distinct.str.contains(_ZERO_PADDED).any() and not distinct.str.contains("[.,]").any():
             self.remarks.append("its leading zeros make it text (--numeric reads numbers)")
         elif self._holds_numbers(present, distinct):
@@ -156,11 +188,14 @@ class ColumnReader:
         self._conventions.refuse_ambiguous(values)
         mark = self._conventions.decimal or "point"
         found = numbers.plain_numbers(values, mark)
+        if self.unit == numbers.SECONDS:
+            found = found.fill_null(numbers.clock_seconds(values))
         if found.null_count() > values.null_count() or self.unit == "%":
             digits, units = numbers.split_units(values)
             # A bare 0.5 in a column of percentages may be a half or half a percent.
             fitting = units.is_in([self.unit] if self.unit == "%" else ["", self.unit])
-            found = blanked(numbers.read_digits(digits, mark), ~fitting)
+            others = blanked(numbers.read_digits(digits, mark), ~fitting)
+            found = others.fill_null(found) if self.unit == numbers.SECONDS else others
             if found.null_count() > values.null_count():
                 other: Decimal = "comma" if mark == "point" else "point"
                 otherwise = numbers.read_digits(digits, other).is_not_null()
@@ -214,7 +249,7 @@ def read_plain(
     found: dict[str, np.ndarray] = {}
     for typed in (False, True):
         pairs = [
-            (reader, column.cast(pl.Float64) if typed else column)
+            (reader, conventions.without_codes(column).cast(pl.Float64) if typed else column)
             for reader, column in zip(readers, columns, strict=True)
             if reader.kind in ("empty", "number") and reader.unit != "%"
             if (column.dtype.is_numeric() if typed else column.dtype == pl.String)
@@ -224,7 +259,7 @@ def read_plain(
         cells, shape = pl.concat(column for _, column in pairs), (len(pairs), -1)
         floats = cells.to_numpy() if typed else _bare_numbers(cells, conventions.decimal or "point")
         matrix = floats.reshape(shape)
-        if codes := conventions.missing_numbers:
+        if not typed and (codes := conventions.missing_numbers):
             matrix = np.where(np.isin(matrix, codes), np.nan, matrix)
         plain = np.fmax.reduce(abs(matrix), axis=1) <= numbers.LARGEST
         undecided = np.array([reader.kind == "empty" for reader, _ in pairs])

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from artgrove.io.column_types import as_text
 from artgrove.io.dates import evident_order, needs_order
-from artgrove.io.grid import CellError, blanked, stripped
-from artgrove.io.numbers import evident_mark
+from artgrove.io.grid import CellError, Source, blanked, stripped
+from artgrove.io.numbers import evident_mark, read_digits
 from artgrove.io.options import DateOrder, Decimal, Origin, ReadOptions
 
 _SAMPLE = 20_000  # cells that usually settle the decimal mark
@@ -15,21 +16,46 @@ _SAMPLE = 20_000  # cells that usually settle the decimal mark
 class Conventions:
     """Each setting comes from a flag, else from the file, else from the model's own first file."""
 
-    def __init__(self, options: ReadOptions, origin: Origin, separator: str) -> None:
-        self.decimal, self.dates = options.decimal, options.dates
+    def __init__(self, options: ReadOptions, origin: Origin, source: Source) -> None:
+        self.decimal, self.dates = options.decimal or source.decimal, options.dates
+        self.last_year = options.last_year or origin.last_year
         self.missing = [*dict.fromkeys([*origin.missing, *options.missing])]
-        codes = pl.Series(self.missing, dtype=pl.String).cast(pl.Float64, strict=False)
-        self.missing_numbers = codes.drop_nulls().to_list()
+        self._first_decimal = origin.decimal
         self.lookalikes = options.lookalikes or origin.lookalikes
-        self.separator = separator
+        self.separator, self.is_sheet = source.separator, source.is_sheet
         # A file with another separator came from another program, with its own conventions.
-        self.earlier = origin if origin.separator == separator else Origin()
+        self.earlier = origin if origin.separator == source.separator else Origin()
         self._columns: Sequence[pl.Series] = ()
         self.undecided = pl.Series(dtype=pl.String)  # cells such as 1,234, while nothing tells
 
+    @property
+    def missing_numbers(self) -> list[float]:
+        """Those of the markers that are numbers, with a point or with the file's own comma."""
+        if not self.missing:
+            return []
+        markers = pl.Series(self.missing, dtype=pl.String)
+        codes = markers.cast(pl.Float64, strict=False)
+        if "comma" in (self.decimal, self._first_decimal):
+            codes = codes.fill_null(read_digits(markers, "comma"))
+        return codes.drop_nulls().to_list()
+
+    def without_codes(self, cells: pl.Series) -> pl.Series:
+        """Typed cells, with null for those that --missing names. A float matches at its width."""
+        if not self.missing:
+            return cells
+        if cells.dtype.is_numeric():
+            width = cells.dtype if cells.dtype.is_float() else pl.Float64
+            codes = pl.Series(self.missing_numbers, dtype=pl.Float64).cast(width).cast(pl.Float64)
+            return blanked(cells, cells.cast(pl.Float64).is_in(codes.implode()))
+        text = as_text(cells)
+        midnight = text.str.strip_suffix(" 00:00:00") if cells.dtype == pl.Datetime else text
+        return blanked(cells, text.is_in(self.missing) | midnight.is_in(self.missing))
+
     def text(self, cells: pl.Series) -> pl.Series:
         """Stripped text, and null for a cell that is empty, NaN or named with --missing."""
-        text = stripped(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        if cells.dtype.is_numeric():
+            cells = self.without_codes(cells.fill_nan(None) if cells.dtype.is_float() else cells)
+        text = stripped(as_text(cells) if cells.dtype == pl.Duration else cells)
         return blanked(text, text.is_in(self.missing)) if self.missing else text
 
     def infer(self, columns: Sequence[pl.Series]) -> None:

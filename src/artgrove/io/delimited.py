@@ -8,16 +8,23 @@ import io
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import islice, pairwise
-from typing import BinaryIO
+from statistics import mode
+from typing import TextIO
 
 import numpy as np
 import polars as pl
 
 from artgrove.encoding.schema import folded
-from artgrove.io.grid import HEAD_ROWS, SPACES, Record, numbered, positions
+from artgrove.io.grid import HEAD_ROWS, SPACES, Record, Source, numbered, positions
 from artgrove.io.options import ReadOptions
-from artgrove.io.quotes import has_spaced_quotes, standard_quotes
+from artgrove.io.quotes import (
+    has_spaced_quotes,
+    standard_quotes,
+    with_literal_quotes,
+    without_backslashes,
+)
 
 BLOCK = 2**24  # characters in a batch
 MAX_LINE = 2**26
@@ -25,14 +32,22 @@ SEPARATORS = {"\t": "tab", ";": "semicolon", "|": "bar", ",": "comma", " ": "spa
 _CUT = "\x1f"  # put between the columns of aligned text
 
 
-class Delimited:
-    def __init__(self, stream: BinaryIO, options: ReadOptions, expected: list[str]) -> None:
-        try:
-            self._text = io.TextIOWrapper(stream, options.encoding or "utf-8-sig")
-        except LookupError:
-            raise ValueError(f"--encoding {options.encoding!r} is not a text encoding.") from None
+def read_line(text: TextIO) -> str:
+    line = text.readline(MAX_LINE)
+    if len(line) == MAX_LINE:
+        raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
+    return line
+
+
+class Delimited(Source):
+    def __init__(
+        self, text: TextIO, lines: list[str], options: ReadOptions, expected: list[str]
+    ) -> None:
+        """The first `lines` of the text have been read already."""
+        self._text, self._line = text, partial(read_line, text)
         csv.field_size_limit(MAX_LINE)
-        lines = list(islice(iter(self._line, ""), (options.header_row or 0) + HEAD_ROWS))
+        wanted = max(0, (options.header_row or 0) + HEAD_ROWS - len(lines))
+        lines = [*lines, *islice(iter(self._line, ""), wanted)]
         filled = [line for line in lines[(options.header_row or 1) - 1 :] if line.strip()]
         self._mark = _named(options.separator) or _guess_separator(filled, expected)
         self.separator = SEPARATORS.get(self._mark, self._mark)
@@ -42,32 +57,36 @@ class Delimited:
             cuts = _aligned_cuts(filled)
             self._mark, self._tidy = (_CUT, _cutter(cuts)) if cuts else (" ", _single_spaced)
         self._row = 1  # the number of the next line to parse
-        self._top = io.StringIO(self._requoted(self._tidied("".join(lines)))).readlines()
-        reader = csv.reader(self._top, delimiter=self._mark, skipinitialspace=True)
+        tabs = [line.count("\t") for line in filled if self._mark == "\t"]
+        self._tabs = mode(tabs) if tabs else 0  # in a row of one line
+        self._top = io.StringIO(self._requoted(self._block("".join(lines)))).readlines()
+        reader = csv.reader(self._top, delimiter=self._mark)
         self.head: list[Record] = []
         while reader.line_num < len(self._top):
             self.head.append(Record(reader.line_num + 1, next(reader)))
 
     def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
-        """The rows whose number is above `after`."""
         self._row = next((row for row, _ in self.head if row > after), len(self._top) + 1)
         yield self._frame("".join(self._top[self._row - 1 :]), width)
         while block := self._text.read(BLOCK):
-            yield self._frame(self._tidied(block + self._line()), width)
+            yield self._frame(self._block(block + self._line()), width)
 
-    def _line(self) -> str:
-        line = self._text.readline(MAX_LINE)
-        if len(line) == MAX_LINE:
-            raise ValueError(f"A line is longer than the limit of {MAX_LINE:,} characters.")
-        return line
+    def _block(self, text: str) -> str:
+        """Whole lines from the start of a row, ready to be parsed."""
+        text = self._tidied(text)
+        return with_literal_quotes(text, self._tabs, self._later()) if self._tabs else text
+
+    def _later(self) -> Iterator[str]:
+        return map(self._tidied, iter(self._line, ""))
 
     def _tidied(self, text: str) -> str:
+        text = without_backslashes(text, " " if self._tidy else self._mark)
         if self._tidy:
             return "\n".join(map(self._tidy, text.removesuffix("\n").split("\n"))) + "\n"
         return text if text.endswith("\n") else f"{text}\n"
 
     def _requoted(self, text: str) -> str:
-        return standard_quotes(text, self._mark, map(self._tidied, iter(self._line, "")), self._row)
+        return standard_quotes(text, self._mark, self._later(), self._row)
 
     def _frame(self, text: str, width: int) -> pl.DataFrame:
         mark = self._mark
@@ -135,6 +154,7 @@ def _named(separator: str | None) -> str | None:
 
 
 def _widths(lines: list[str], mark: str) -> list[int]:
+    lines = [without_backslashes(line, mark) for line in lines]
     return [len(cells) for cells in csv.reader(lines, delimiter=mark, skipinitialspace=True)]
 
 
@@ -147,14 +167,14 @@ def _guess_separator(lines: list[str], expected: list[str]) -> str:
         named = [line for line in lines if folded(expected[0]) in folded(line)]
         if len(named) == 1 and folded(named[0]) == folded(expected[0]):
             return ";" if any("," in line and '"' not in line for line in lines) else ","
-    agreeing = {}
-    for mark in "\t;|,":
-        widths = _widths(lines, mark)
+    agreeing = dict.fromkeys("\t;|,", 0)  # of equals, the first wins
+    unquoted = [line.count("\t") + 1 for line in lines]  # between tabs, a quote may be text
+    for mark, widths in [*((mark, _widths(lines, mark)) for mark in "\t;|,"), ("\t", unquoted)]:
         below = widths[len(widths) // 2 :]
         if below and 2 * sum(width > 1 for width in below) >= len(below):
             split = Counter(width for width in widths if width > 1)
-            agreeing[mark] = split.total() + max(split.values())
-    if agreeing:
+            agreeing[mark] = max(agreeing[mark], split.total() + max(split.values()))
+    if any(agreeing.values()):
         return max(agreeing, key=agreeing.__getitem__)
     widths = _widths([line.strip() for line in lines], " ")
     even = len(set(widths[len(widths) // 2 :])) == 1 and 1 not in (widths[-1], max(widths[:1]))

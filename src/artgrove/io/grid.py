@@ -4,11 +4,14 @@ A frame of the grid has the columns "0", "1" and on, then `row`, the number by w
 the row in the file, and `cells`, how many the file has in that row.
 """
 
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from artgrove.encoding.cells import Kind
+from artgrove.io.options import Decimal
 from artgrove.io.text import shortened
 
 HEAD_ROWS = 100  # in which the header is looked for
@@ -24,6 +27,32 @@ class Record(NamedTuple):
         """The number of cells up to the last that holds anything."""
         places = range(len(self.cells), 0, -1)
         return next((place for place in places if self.cells[place - 1].strip(SPACES)), 0)
+
+
+class Source:
+    """A file of one format. Columns are known by their places."""
+
+    format: str
+    head: list[Record]  # its first rows, or as row 0 the names that the format declares
+    separator = ""
+    typed = False  # whether cells have types of their own, and are not all text
+    is_sheet = False
+    decimal: Decimal | None = None  # if the format prescribes it
+    kinds: Mapping[int, Kind] = {}  # that the file declares
+    aside: Mapping[int, str] = {}  # columns that the file says are no features, and why
+    metadata: Mapping[str, str] = {}  # to write back to Parquet
+    remarks: Sequence[tuple[str, str]] = ()  # each with its column's name
+
+    def frames(self, after: int, width: int) -> Iterator[pl.DataFrame]:
+        """One frame at least, of the rows whose number is above `after`, as the file has them."""
+        raise NotImplementedError
+
+    def readable(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The same rows, with each column as text or in a plain type."""
+        return frame
+
+    def keep_orders(self) -> None:
+        """Find the order of each ordered categorical, which only a new model needs."""
 
 
 class CellError(ValueError):

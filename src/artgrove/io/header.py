@@ -19,6 +19,7 @@ class Header(NamedTuple):
     row: int | None  # None if the file has no row of names
     names: list[str]  # "" for a column without one
     end: int  # the last row above the data
+    written: list[str]  # the names with their spaces
 
 
 def find_header(head: list[Record], options: ReadOptions, expected: Collection[str]) -> Header:
@@ -31,7 +32,7 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
     if any("\0" in name for name in _names(rows[0])):
         raise UnicodeError  # or UTF-16 with no byte-order mark would pass for categories
     if rows[0].row == 0:
-        return Header(None, _names(rows[0]), 0)
+        return Header(None, _names(rows[0]), 0, rows[0].cells)
     if options.header_row is not None:
         rows = [record for record in rows if record.row >= options.header_row]
         if not rows or rows[0].row != options.header_row:
@@ -39,11 +40,14 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
     elif not options.no_header:
         rows = rows[_guess_header(rows, {folded(name) for name in expected}) :]
     first, below = rows[0], rows[1:]
-    width = min(len(first.cells), max(record.extent for record in rows))
+    if not options.no_header and _lacks_first_name(first, below):
+        first = Record(first.row, ["", *first.cells])
+    width = min(len(first.cells), max(record.extent for record in [first, *below]))
     if options.no_header:
-        return Header(None, [""] * width, first.row - 1)
+        return Header(None, [""] * width, first.row - 1, [])
 
     names, end = _names(first)[:width], first.row
+    written = [cell.removeprefix("\ufeff") for cell in first.cells[:width]]
     if options.header_row is None:
         if _looks_like_data(names, below, expected):
             raise ValueError(
@@ -52,9 +56,9 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
             )
         if not options.units_rows and _continues_below(names, below):
             names = [low or high for high, low in zip(names, _names(below[0]), strict=False)]
-            end, below = below[0].row, below[1:]
+            end, below, written = below[0].row, below[1:], names
     skipped = below[: options.units_rows]
-    return Header(first.row, names, skipped[-1].row if skipped else end)
+    return Header(first.row, names, skipped[-1].row if skipped else end, written)
 
 
 def distinct_names(names: list[str]) -> list[str]:
@@ -83,12 +87,27 @@ def _guess_header(rows: list[Record], expected: set[str]) -> int:
     for place, record in enumerate(rows):
         filled = [name for name in _names(record) if name]
         matches = len(expected.intersection(map(folded, filled))) * (2 * len(filled) >= usual)
-        spans = record.extent >= usual and len(filled) >= usual - 1 - usual // 10
+        # Pandas leaves the name of each level of an index empty.
+        index = min(_names(record).index(filled[0]), len(filled), 3)
+        spans = record.extent >= usual and len(filled) >= usual - max(index, 1) - usual // 10
+        if record.extent == usual - 1 > 1 and _lacks_first_name(record, rows[place + 1 :]):
+            spans = any(map(_NUMBER.fullmatch, _names(rows[place + 1])))  # or it is a title
         if (matches, spans) > best_rank:
             best, best_rank = place, (matches, spans)
         if best_rank == (len(expected), True):
             break
     return best
+
+
+def _lacks_first_name(header: Record, below: list[Record]) -> bool:
+    """R's `write.table` starts each row with a name of its own, and has no cell above those."""
+    width = len(header.cells) + 1
+    return (
+        header.extent == width - 1
+        and all(len(record.cells) == width for record in below)
+        and any(record.extent == width for record in below)
+        and len({record.cells[0] for record in below}) == len(below)
+    )
 
 
 def _looks_like_data(names: list[str], below: list[Record], expected: Collection[str]) -> bool:

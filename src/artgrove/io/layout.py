@@ -7,18 +7,25 @@ import polars as pl
 
 from artgrove.encoding.schema import Column, Schema, folded
 from artgrove.encoding.vectors import as_vectors
-from artgrove.io.grid import stripped
+from artgrove.io.grid import Source, stripped
 from artgrove.io.header import Header, distinct_names
-from artgrove.io.non_data import holds_text, id_reason, is_id_name
+from artgrove.io.non_data import INDEX, INDEX_NAME, holds_text, id_reason, is_id_name
 from artgrove.io.options import ReadOptions
 from artgrove.io.text import listed
 
 
 class Layout:
-    def __init__(self, header: Header, width: int, options: ReadOptions, derive: bool) -> None:
+    def __init__(
+        self, header: Header, width: int, source: Source, options: ReadOptions, derive: bool
+    ) -> None:
         self._written = header.names + [""] * (width - len(header.names))
         self._options, self._derive = options, derive
         self.names = distinct_names(self._written)
+        self._kinds = source.kinds
+        # Pandas and R leave the names above an index empty.
+        unnamed = next((place for place, name in enumerate(self._written) if name), 0)
+        named = [place for place, name in enumerate(self._written) if INDEX_NAME.fullmatch(name)]
+        self._no_features = dict.fromkeys([*range(unnamed), *named], INDEX) | dict(source.aside)
         self.target: int | None = None
         self.features: dict[int, Column] = {}  # by place in the file, in the model's order
         self.set_aside: dict[str, str] = {}  # and why
@@ -57,6 +64,8 @@ class Layout:
             )
         kept = self._flagged("keep") | self.categorical | numeric
         headed = any(self._written)
+        declared = {place for place, kind in self._kinds.items() if kind == "category"}
+        self.categorical |= declared - numeric - text
         for place, (name, cells) in enumerate(zip(self.names, frame, strict=False)):
             if place == self.target:
                 continue
@@ -73,7 +82,8 @@ class Layout:
             elif place in self.categorical:
                 self.features[place] = Column(name, "category")
             else:
-                self.features[place] = Column(name, "number" if place in numeric else "empty")
+                kind = "number" if place in numeric else self._kinds.get(place, "empty")
+                self.features[place] = Column(name, kind)
         if not self.features:
             aside = listed(f"{name} ({why})" for name, why in self.set_aside.items())
             hint = f"Set aside: {aside}." if aside else "If it has more, pass --separator."
@@ -83,9 +93,11 @@ class Layout:
         written = self._written[place]
         if headed and not written and 2 * stripped(cells).count() < len(cells):
             return "no name, and mostly empty"
+        if place in self._no_features:
+            return self._no_features[place]
         if len(self.names) - (self.target is not None) == 1:
             return None
-        name = written if written or (headed and place == 0) else self.names[place]
+        name = written or self.names[place]
         reason = id_reason(name, cells)
         is_text = reason and self._derive and not is_id_name(name) and holds_text(stripped(cells))
         return None if is_text else reason
@@ -98,6 +110,8 @@ class Layout:
             places = schema.locate(self.names)
         else:
             places = [p for p in range(len(self.names)) if p != self.target and p not in ignored]
+            if len(places) > len(own):
+                places = [place for place in places if place not in self._no_features]
             if len(places) != len(own):
                 raise ValueError(
                     f"The model takes {len(own):,} columns by position, and the table has "

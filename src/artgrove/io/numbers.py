@@ -6,6 +6,8 @@ from artgrove.io.options import Decimal
 
 LARGEST = 1e300
 MISSING = r"^(?i:\?|na|#?n/a|n\.a\.|<na>|nan|nat|null|\\N)$"
+SECONDS = "seconds"  # the unit of durations and of times of day
+CLOCK = r"^(-?)([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
 _CURRENCY = "$€£¥₹₩₽"
 _PARTS = (
     rf"^(?<sign>[+-]?)(?<before>[{_CURRENCY}]?) ?"
@@ -26,6 +28,13 @@ def plain_numbers(text: pl.Series, mark: Decimal) -> pl.Series:
     if mark == "comma":
         text = text.str.replace_many([".", ","], ["!", "."])
     return text.cast(pl.Float64, strict=False)
+
+
+def clock_seconds(text: pl.Series) -> pl.Series:
+    """Null for all but cells such as 30:05:00."""
+    sign, *parts = text.str.extract_groups(CLOCK).struct.unnest()
+    hours, minutes, seconds = (part.cast(pl.Float64) for part in parts)
+    return (hours * 3600 + minutes * 60 + seconds) * (1 - 2 * (sign == "-").cast(pl.Int8))
 
 
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:

@@ -28,6 +28,7 @@ class ReadOptions:
     footer_rows: int | None = None
     decimal: Decimal | None = None
     dates: DateOrder | None = None
+    last_year: int | None = None
     lookalikes: Lookalikes | None = None
 
 
@@ -48,3 +49,4 @@ class Origin:
     decimal: Decimal | None = None
     dates: DateOrder | None = None
     lookalikes: Lookalikes | None = None
+    last_year: int | None = None

@@ -12,6 +12,44 @@ def has_spaced_quotes(text: str, mark: str) -> bool:
     return spaced and _matches(text, rf'(?s:.*[\U{ord(mark):08x}\n])? +"(?s:.*)')
 
 
+def without_backslashes(text: str, mark: str) -> str:
+    """R's `write.table` writes `"5\\" nail"`, which has no other reading."""
+    if "\\" not in text or '\\"' not in text:
+        return text
+    end = rf"\U{ord(mark):08x}\n"
+    standard, escaped = '"[^"]*(?:""[^"]*)*"', r'"(?:[^"\n]*\\")+[^"\n]*"'
+    return re.sub(
+        rf"(?<![^{end}])(?:({escaped})|{standard})(?![^{end}])",
+        lambda match: match[0] if not match[1] else '"' + match[0][1:-1].replace('\\"', '""') + '"',
+        text,
+    )
+
+
+def with_literal_quotes(text: str, tabs: int, later: Iterator[str]) -> str:
+    """Most programs do not quote between tabs, so a cell may start with a quote: `"red, 12 in`.
+
+    That is so where its line, and the lines beside it, each have the `tabs` of a whole row.
+    """
+    opening = r'(^|\t)( *"(?:[^"\t\n]|"")*)(\t|$)'
+    if '"' not in text or not pl.Series([text]).str.contains(f"(?m){opening}").item():
+        return text
+    lines = text.split("\n")[:-1]
+    # A line that opens a quote cannot be told without the next.
+    while (not lines[-1].strip(" ") or re.search(opening, lines[-1])) and (line := next(later, "")):
+        lines.append(line[:-1])
+    series = pl.Series(lines)
+    filled = (series.str.strip_chars(" ") != "").arg_true()
+    series = series.gather(filled)
+    whole = series.str.count_matches("\t", literal=True) == tabs
+    beside = whole.shift(1, fill_value=True) & whole.shift(-1, fill_value=True)
+    for place in filled.filter(series.str.contains(opening) & whole & beside):
+        lines[place] = "\t".join(
+            '"' + cell.replace('"', '""') + '"' if re.fullmatch(opening, cell) else cell
+            for cell in lines[place].split("\t")
+        )
+    return "\n".join(lines) + "\n"
+
+
 def standard_quotes(text: str, mark: str, later: Iterator[str], row: int) -> str:
     """Lines from number `row` on, with as many `later` lines as close an open quote."""
     end = rf"\U{ord(mark):08x}\n"  # of a cell

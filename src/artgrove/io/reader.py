@@ -1,12 +1,11 @@
 """One reader for every table file: typed batches out, and an account of how it read them."""
 
 import weakref
-import zlib
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from gzip import BadGzipFile
-from itertools import chain, compress, tee
+from contextlib import ExitStack, suppress
+from functools import partial
+from itertools import chain, tee
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,37 +14,22 @@ import polars as pl
 
 from artgrove.encoding.labels import MAX_CLASSES
 from artgrove.encoding.schema import Column, Schema
-from artgrove.io import numbers
 from artgrove.io.batches import KeptEmpty, trimmed
-from artgrove.io.columns import ColumnReader, read_plain, without_markers
+from artgrove.io.columns import ColumnReader, read_plain
 from artgrove.io.conventions import Conventions
-from artgrove.io.grid import CellError, CellTypeError
+from artgrove.io.errors import naming_the_cell, naming_the_file
+from artgrove.io.grid import CellError
 from artgrove.io.header import find_header
 from artgrove.io.layout import Layout
-from artgrove.io.levels import BOOLEAN, Levels, class_texts, read_labels
-from artgrove.io.non_data import Sums, says_total
+from artgrove.io.levels import Levels, class_texts, read_labels
 from artgrove.io.options import Origin, ReadOptions, Unit
+from artgrove.io.parts import Original, Part
 from artgrove.io.sources import STANDARD_INPUT, open_source
+from artgrove.io.target import TargetCells
+from artgrove.io.totals import Totals, has_own_word, totals_error
+from artgrove.io.workbook import only_text, refuse_formulas
 
 _Batches = Iterator[tuple[pl.DataFrame, bool]]  # each with whether it is the last
-
-
-class Part(NamedTuple):
-    """Some rows of a file."""
-
-    X: pl.DataFrame  # the columns for the model, typed
-    cells: pl.DataFrame  # every column, as the file has it
-    rows: pl.Series  # each row's number in the file, for messages
-    places: tuple[int, ...] = ()  # of the columns of X among the cells
-
-    def take(self, rows: np.ndarray) -> "Part":
-        return Part(self.X[rows], self.cells[rows], self.rows[rows], self.places)
-
-    def joined(self, later: "Part") -> "Part":
-        """A column that is empty in one part takes its type from the other."""
-        X = pl.concat([self.X, later.X], how="vertical_relaxed")
-        cells = pl.concat([self.cells, later.cells], how="vertical_relaxed")
-        return Part(X, cells, pl.concat([self.rows, later.rows]), self.places)
 
 
 class Known(NamedTuple):
@@ -59,7 +43,8 @@ class Known(NamedTuple):
 class TableFile:
     """A table, to be read once. With a `target`, rows that lack it are counted and left out.
 
-    With `derive` it is read for a new model that learns from free text and vectors.
+    With `derive` it is read for a new model that learns from free text and vectors. A Parquet
+    file that is one of many in a `folder` has the columns that the path below it names.
     """
 
     def __init__(
@@ -69,26 +54,30 @@ class TableFile:
         target: str | None = None,
         known: Known | None = None,
         derive: bool = False,
+        folder: Path | None = None,
     ) -> None:
         self.name = "standard input" if path == STANDARD_INPUT else str(path)
-        self._options, self._known = options, known
+        self.folder, self._options, self._known = folder, options, known
         self._earlier = known.origin if known else Origin()
         self._predicting = known is not None and target is None  # every row then needs an answer
         self._labels: Levels | None = None
-        self._markers_are_labels: bool | None = None  # whether NA is a class
+        self._naming_the_file = partial(naming_the_file, self.name, options.encoding)
         self._files = ExitStack()
         weakref.finalize(self, self._files.close)
         with self._naming_the_file():
             expected = [*(known.schema.names if known else ()), *([target] if target else ())]
-            self._source = open_source(path, options, expected, self._files)
+            self._source = open_source(path, options, expected, self._files, folder)
+            if not self._predicting:
+                self._source.keep_orders()
             self._header = find_header(self._source.head, options, expected)
+            self._naming_the_cell = partial(naming_the_cell, header=self._header)
             frames = self._source.frames(self._header.end, len(self._header.names))
             batches = trimmed(frames, self._header, options.footer_rows or 0, self._keeps_empty)
             self._start(batches, target, known.schema.derivations is not None if known else derive)
 
     def _start(self, batches: _Batches, target: str | None, derive: bool) -> None:
         self.rows = self._without_target = 0
-        self._missing, self._sums = Counter[str](), Sums()
+        self._missing, self._totals = Counter[str](), Totals()
         batches, self._from_the_start = tee(batches)
         frame, last = next(batches)
         self._lay_out(frame, target, derive)
@@ -127,7 +116,7 @@ class TableFile:
             if reader.kind == "empty" and self._known is None:
                 reader.read(cells)  # learns the unit
             reader.kind = "number"
-            values = reader.read(cells).cast(pl.Float64)
+            values = reader.read(cells, original=part.original_of(cells)).cast(pl.Float64)
             if values.has_nulls():
                 raise CellError(cells, values.is_null(), "is not a number.")
             return values.to_numpy()
@@ -141,8 +130,10 @@ class TableFile:
         """A column that is not for the model: as text, or read as any other would be."""
         with self._naming_the_file(), self._naming_the_cell(name, part.rows):
             cells, conventions = part.cells.get_column(name), self._conventions
-            read = ColumnReader(Column(name), conventions).read if typed else conventions.text
-            return read(cells).alias(name)
+            if not typed:
+                return conventions.text(cells).alias(name)
+            reader = ColumnReader(Column(name), conventions)
+            return reader.read(cells, original=part.original_of(cells)).alias(name)
 
     @property
     def numeric_target(self) -> bool:
@@ -172,11 +163,13 @@ class TableFile:
             decimal=conventions.decimal or conventions.earlier.decimal,
             dates=conventions.dates or conventions.earlier.dates,
             lookalikes=conventions.lookalikes,
+            last_year=conventions.last_year,
         )
 
     def account(self) -> dict[str, Any]:
         """How the file was read, as plain values."""
         remarks = [(reader.name, remark) for reader in self._readers for remark in reader.remarks]
+        remarks += self._source.remarks
         if self._labels:
             remarks += [(str(self.target), remark) for remark in self._labels.remarks]
         return {
@@ -197,13 +190,15 @@ class TableFile:
 
     @property
     def _keeps_empty(self) -> KeptEmpty:
-        """In Parquet every row is a record. In text a row of bare separators may be one."""
+        """In Parquet and ARFF each row is a record. In text one of bare separators may be."""
         if self._source.head[0].row == 0:
             return "all"
         return "inner" if self._predicting and self._source.separator else "none"
 
     def _lay_out(self, frame: pl.DataFrame, target: str | None, derive: bool) -> None:
-        layout = self._layout = Layout(self._header, frame.width - 2, self._options, derive)
+        layout = self._layout = Layout(
+            self._header, frame.width - 2, self._source, self._options, derive
+        )
         if target is not None:
             try:
                 layout.target = layout.place(target, "the target")
@@ -213,118 +208,91 @@ class TableFile:
         if self._known:
             layout.match(self._known.schema)
         else:
-            layout.choose(frame)
-        self._conventions = Conventions(self._options, self._earlier, self._source.separator)
+            layout.choose(self._source.readable(frame))
+        self._conventions = Conventions(self._options, self._earlier, self._source)
+        classes = class_texts(self._known.classes if self._known else None)
+        declared = layout.target in layout.categorical
+        self._target_cells = TargetCells(self._conventions, classes, declared)
         units = {unit.column: unit.symbol for unit in self._earlier.units}
         columns = [*layout.features.values(), Column(self.target or self._earlier.target or "")]
         *features, own = [(one, self._conventions, units.get(one.name, "")) for one in columns]
         self._readers = [ColumnReader(*one, derive) for one in features]
         self._target_reader = ColumnReader(*own)
         sizes = self._known.schema.vector_sizes if self._known else {}
+        derivations = self._known.schema.derivations if self._known else None
+        zones = {derivation.source: derivation.zone for derivation in derivations or ()}
         for at, (reader, place) in enumerate(zip(self._readers, layout.features, strict=True)):
             reader.declared, reader.size = place in layout.categorical, sizes.get(at, 0)
+            reader.zone = zones.get(at)
 
     def _parts(self, batches: _Batches) -> Iterator[Part]:
         for batch, last in batches:
-            frame = self._with_target(batch)
-            check_totals = last and not self._predicting and self._options.footer_rows is None
-            if len(frame) == 0 and (self.rows or not last):
+            part = self._with_target(self._part(batch))
+            if len(part.rows) == 0 and (self.rows or not last):
                 continue
-            if len(frame) == 0 and not self._predicting:
+            if len(part.rows) == 0 and not self._predicting:
                 lack = f"with a value for {self.target!r}" if len(batch) else "below its header"
                 raise ValueError(f"The table has no rows {lack}.")
-            rows, columns = frame["row"], frame.get_columns()[:-2]
-            cells = pl.DataFrame(columns)
-            cells.columns = self._layout.names
-            if check_totals and says_total(columns):
-                raise _totals(frame)
-            X = self._typed(columns, rows)
-            self._sums.add(X)
-            if check_totals and self._sums.is_last_row(X):
-                raise _totals(frame)
-            self.rows += len(X)
-            yield Part(X, cells, rows, tuple(self._layout.features))
+            footer, columns = self._options.footer_rows, part.cells.get_columns()
+            checks_totals = not self._predicting and footer != 0
+            if checks_totals and last and footer is None and has_own_word(columns):
+                raise totals_error(part.rows[-1], footer)
+            part = self._typed(part)
+            if checks_totals:
+                self._totals.add(self._amounts(part))
+                if last and self._totals.is_last_row(columns):
+                    raise totals_error(part.rows[-1], footer)
+            self.rows += len(part.rows)
+            yield part
         self._files.close()
 
-    def _with_target(self, frame: pl.DataFrame) -> pl.DataFrame:
-        place = self._layout.target
-        if place is None:
-            return frame
-        cells = frame.to_series(place)
-        if cells.dtype.is_nested():
-            raise ValueError(f"Column {self.target!r} holds lists or records, not single values.")
-        text = self._conventions.text(cells)
-        if self._markers_are_labels is None and text.count():
-            known = class_texts(self._known.classes if self._known else None)
-            labels = without_markers(pl.Series(known, dtype=pl.String).append(text.head(10_000)))
-            self._markers_are_labels = (
-                place in self._layout.categorical
-                or labels.head(len(known)).has_nulls()
-                or not _mostly_numbers(labels.drop_nulls())
-            )
-        present = (text if self._markers_are_labels else without_markers(text)).is_not_null()
-        self._without_target += len(frame) - int(present.sum())
-        return frame if present.all() else frame.filter(present)
+    def _part(self, frame: pl.DataFrame) -> Part:
+        """With no X as yet."""
+        source, layout = self._source, self._layout
+        cells = pl.DataFrame(source.readable(frame).get_columns()[:-2])
+        cells.columns = layout.names
+        written = self._header.written or layout.names
+        written = written + [""] * (cells.width - len(written))
+        original = Original(frame.drop("row", "cells"), written, None, source.metadata)
+        return Part(pl.DataFrame(), cells, frame["row"], tuple(layout.features), original)
 
-    def _typed(self, cells: list[pl.Series], rows: pl.Series) -> pl.DataFrame:
-        layout, readers = self._layout, self._readers
-        columns = [cells[place] for place in layout.features]
-        unsettled = list(
-            compress(columns, (reader.kind not in ("category", "text") for reader in readers))
-        )
-        if layout.target is not None and not self._markers_are_labels:
-            unsettled.append(cells[layout.target])
-        self._conventions.infer([column for column in unsettled if column.dtype == pl.String])
-        plain, typed = read_plain(readers, columns, self._conventions), []
-        for reader, place in zip(readers, layout.features, strict=True):
+    def _with_target(self, part: Part) -> Part:
+        if self.target is None:
+            return part
+        present = self._target_cells.present(part.cells.get_column(self.target))
+        self._without_target += len(present) - int(present.sum())
+        return part if present.all() else part.take(present.arg_true().to_numpy())
+
+    def _amounts(self, part: Part) -> list[pl.Series]:
+        own = self._target_cells.amounts(part.cells.get_column(self.target)) if self.target else []
+        return [*own, *part.X.get_columns()]
+
+    def _typed(self, part: Part) -> Part:
+        layout, conventions = self._layout, self._conventions
+        cells, originals = part.cells.get_columns(), part.original.cells.get_columns()
+        readers = dict(zip(layout.features, self._readers, strict=True))
+        for place in [*readers, layout.target] if self._source.is_sheet else ():
+            if place is not None:
+                with self._naming_the_cell(layout.names[place], part.rows):
+                    refuse_formulas(originals[place])
+        unsettled = [
+            place for place, one in readers.items() if one.kind not in ("category", "text")
+        ]
+        if layout.target is not None and not self._target_cells.is_words:
+            unsettled.append(layout.target)
+        texts = [place for place in unsettled if cells[place].dtype == pl.String]
+        conventions.infer([only_text(cells[place], originals[place]) for place in texts])
+        plain = read_plain(self._readers, [cells[place] for place in readers], conventions)
+        typed = []
+        for place, reader in readers.items():
             if reader.name in plain:
                 values = pl.Series(reader.name, plain[reader.name], nan_to_null=True)
             else:
-                with self._naming_the_cell(layout.names[place], rows):
-                    values = reader.read(cells[place], not self._predicting).alias(reader.name)
+                with self._naming_the_cell(layout.names[place], part.rows):
+                    values = reader.read(cells[place], not self._predicting, originals[place])
             self._missing[reader.name] += values.null_count()
-            typed.append(values)
-        return pl.DataFrame(typed)
-
-    @contextmanager
-    def _naming_the_cell(self, column: str, rows: pl.Series) -> Iterator[None]:
-        try:
-            yield
-        except CellError as error:
-            row, hint = rows[error.place], ""
-            hinted = self._header.row and isinstance(error, CellTypeError)
-            if hinted and row == self._header.end + 1:
-                hint = " If the row holds units or more of the header, pass --units-rows 1."
-            elif hinted and error.place == len(rows) - 1:
-                hint = " If the row holds totals or a note, pass --footer-rows 1."
-            raise ValueError(f"Column {column!r}, row {row:,}: {error}{hint}") from None
-
-    @contextmanager
-    def _naming_the_file(self) -> Iterator[None]:
-        try:
-            yield
-        except UnicodeError:
-            raise ValueError(
-                f"{self.name}: This is not {self._options.encoding or 'UTF-8'} text. Name its "
-                "encoding, as in --encoding cp1252 or --encoding utf-16."
-            ) from None
-        except (EOFError, zlib.error, BadGzipFile):
-            raise ValueError(f"{self.name}: The gzip file is cut or damaged.") from None
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            cause = str(error).partition("\n")[0]
-            raise ValueError(f"{self.name}: The file cannot be read ({cause}).") from None
-        except ValueError as error:
-            raise ValueError(f"{self.name}: {error}") from None
-
-
-def _mostly_numbers(labels: pl.Series) -> bool:
-    """Or truth values, or nothing at all: what cannot have NA among its real values."""
-    digits = numbers.split_units(labels)[0].is_not_null() & labels.str.contains("[0-9]")
-    return (digits | labels.str.contains(BOOLEAN)).sum() >= 0.9 * len(labels)
-
-
-def _totals(frame: pl.DataFrame) -> ValueError:
-    return ValueError(
-        f"Row {frame['row'][-1]:,} looks like a row of totals. Pass --footer-rows 1 to leave it "
-        "out, or --footer-rows 0 if it is data."
-    )
+            typed.append(values.alias(reader.name))
+        decimal = None if self._source.typed else conventions.decimal or "point"
+        return part._replace(
+            X=pl.DataFrame(typed), original=part.original._replace(decimal=decimal)
+        )

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-TABLE_SUFFIXES = (".csv", ".tsv", ".gz", ".parquet", ".xlsx")
+TABLE_SUFFIXES = (".csv", ".tsv", ".arff", ".parquet", ".xlsx", ".gz", ".bz2", ".xz", ".zst")
 _MEMBER, _NAME_AT = b"manifest.npy", 30  # a model is a zip archive that opens with this member
 
 

@@ -1,8 +1,7 @@
 """Write a table's rows back, in batches, with columns of answers added."""
 
-import gzip
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
@@ -12,76 +11,85 @@ from typing import Any, BinaryIO
 import polars as pl
 
 from artgrove.io.atomic import replacing
+from artgrove.io.column_types import as_text
+from artgrove.io.compression import COMPRESSIONS, compressing
+from artgrove.io.exact import exact_values
 from artgrove.io.header import distinct_names
-from artgrove.io.reader import Part
+from artgrove.io.parquet import scan_parquet
+from artgrove.io.parts import Part
+from artgrove.io.sheet_writer import Sink, sheet_sink
 
-SHEET_ROWS, SHEET_COLUMNS, SHEET_TEXT = 1_048_575, 16_384, 32_767
+_TYPED = (".parquet", ".pq", ".xlsx")
+# Names that promise what is not written.
+_OTHER_FORMATS = {".xls", ".xlsm", ".xlsb", ".ods", ".json", ".jsonl", ".ndjson", ".arff", ".xml"}
+_OTHER_FORMATS |= {".feather", ".arrow", ".ipc", ".orc", ".avro", ".pkl", ".h5", ".sqlite", ".db"}
+_OTHER_FORMATS |= {".zip", ".tar", ".tgz", ".7z", ".rar", ".zstd", ".gzip", ".bz", ".lzma", ".lz4"}
+_OTHER_FORMATS |= {".lz", ".lzo", ".br", ".z", ".snappy"}
 # What a spreadsheet would compute. A signed number, or a sign on its own, is no formula.
 _FORMULA = r"^\s*[=@+-]"
 _HARMLESS = r"^\s*(?:[-+/=]{1,3}|[+-][$€£]?[0-9.,' \xa0]+(?:[eE][+-]?[0-9]+)?\s*[%$€£]?)\s*$"
 _CONTROL = r"[\x00-\x08\x0b-\x1f\x7f-\x9f]"
-
-Sink = Callable[[pl.DataFrame], None]
 
 
 @contextmanager
 def table_writer(path: Path | None) -> Iterator[Callable[[Part, dict[str, Any]], None]]:
     """A function that takes a part and its added columns. No path means standard output."""
     suffixes = [suffix.lower() for suffix in path.suffixes[-2:]] if path else []
+    packed = suffixes.pop() if suffixes and suffixes[-1] in COMPRESSIONS else None
     suffix = suffixes[-1] if suffixes else ""
-    if suffix in (".xls", ".ods", ".json", ".jsonl", ".zip", ".feather", ".arrow"):
+    if suffix in _OTHER_FORMATS or (packed and suffix in _TYPED):
         raise ValueError(
-            f"Cannot write {path}: the formats are .csv, .tsv, .gz, .parquet and .xlsx."
+            f"Cannot write {path}: the formats are .parquet, .xlsx, .csv and .tsv, and the last "
+            f"two may end in {', '.join(COMPRESSIONS)}."
         )
+    metadata: dict[str, str] = {}
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        if path and suffix in (".parquet", ".pq"):
-            sink, typed = _parquet(file, path), True
-        elif suffix == ".xlsx":
-            sink, typed = _workbook(file), True
+        if suffix == ".xlsx":
+            sink = sheet_sink(file)
+        elif path and suffix in _TYPED:
+            sink = _parquet(file, path, metadata)
         else:
-            sink, typed = _text(file, "\t" if ".tsv" in suffixes else ",", suffix == ".gz"), False
+            sink = _text(file, "\t" if ".tsv" in suffixes else ",", packed)
         with sink as write:
-            yield lambda part, added: write(_joined(part, added, typed, file.isatty()))
+
+            def write_part(part: Part, added: dict[str, Any]) -> None:
+                metadata.update(part.original.metadata)
+                answers = pl.DataFrame(added, nan_to_null=True).get_columns()
+                typed = exact_values(part) if suffix in _TYPED else _parsed(part)
+                write(_names(part, added), [*part.original.cells.get_columns(), *answers], typed)
+
+            yield write_part
 
 
-def _joined(part: Part, added: dict[str, Any], typed: bool, terminal: bool) -> pl.DataFrame:
+def _names(part: Part, added: Mapping[str, Any]) -> list[str]:
     """The added columns keep their names, so an earlier `prediction` becomes prediction_2."""
-    columns = [*part.cells.get_columns(), *pl.DataFrame(added, nan_to_null=True)]
-    dtypes = part.cells.dtypes
-    parsed = {
+    own = part.cells.columns
+    renamed = distinct_names([*added, *own])[len(added) :]
+    names = zip(part.original.names, own, renamed, strict=True)
+    return [
+        new if new != name or written.strip() in added else written for written, name, new in names
+    ] + list(added)
+
+
+def _parsed(part: Part) -> dict[int, pl.Series]:
+    """The columns that were read as numbers, booleans or dates, by place."""
+    columns = zip(part.places, part.X.get_columns(), strict=True)
+    return {
         place: values
-        for place, values in zip(part.places, part.X.get_columns(), strict=True)
-        if dtypes[place] == pl.String and values.dtype not in (pl.String, pl.Categorical, pl.Null)
+        for place, values in columns
+        if values.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null)
     }
-    if typed:
-        replaced = parsed
-    else:  # what was read as a number or a date is no formula
-        rest = [place for place in range(len(columns)) if terminal or place not in parsed]
-        escaped = _escaped([_flat(columns[place]) for place in rest], terminal)
-        replaced = dict(zip(rest, escaped, strict=True))
-    names = distinct_names([*added, *part.cells.columns])[len(added) :] + list(added)
-    return pl.DataFrame([replaced.get(p, columns[p]).alias(name) for p, name in enumerate(names)])
-
-
-def _flat(column: pl.Series) -> pl.Series:
-    """A column that CSV and xlsx can hold."""
-    dtype = column.dtype
-    if dtype.is_nested() or dtype in (pl.Binary, pl.Duration):
-        cells = [None if cell is None else str(cell) for cell in column.to_list()]
-        return pl.Series(column.name, cells, pl.String)
-    return column.cast(pl.String) if dtype in (pl.Categorical, pl.Enum) else column
 
 
 def _escaped(columns: list[pl.Series], terminal: bool) -> list[pl.Series]:
     """An apostrophe before each cell that a spreadsheet would run, and no control characters."""
-    texts = [place for place, column in enumerate(columns) if column.dtype == pl.String]
-    if not texts or len(columns[0]) == 0:
+    if not columns or len(columns[0]) == 0:
         return columns
-    cells = pl.concat(columns[place] for place in texts)
+    cells = pl.concat(columns)
     formulas = cells.str.contains(_FORMULA).fill_null(False)
     starts = formulas.arg_true()
     formulas = formulas.scatter(starts, ~cells.gather(starts).str.contains(_HARMLESS))
-    for place, is_formula in zip(texts, formulas.to_numpy().reshape(len(texts), -1), strict=True):
+    for place, is_formula in enumerate(formulas.to_numpy().reshape(len(columns), -1)):
         column = columns[place]
         if is_formula.any():
             column = ("'" + column).zip_with(pl.Series(is_formula), column).alias(column.name)
@@ -90,82 +98,75 @@ def _escaped(columns: list[pl.Series], terminal: bool) -> list[pl.Series]:
 
 
 @contextmanager
-def _text(file: BinaryIO, separator: str, compressed: bool) -> Iterator[Sink]:
+def _text(file: BinaryIO, separator: str, packed: str | None) -> Iterator[Sink]:
     started, terminal = False, file.isatty()
-    as_text = partial(pl.DataFrame.write_csv, separator=separator, include_header=False)
-    with gzip.GzipFile("", "wb", 1, file, 0) if compressed else nullcontext(file) as stream:
+    as_csv = partial(pl.DataFrame.write_csv, separator=separator, include_header=False)
+    with compressing(file, packed) if packed else nullcontext(file) as stream:
 
-        def write(frame: pl.DataFrame) -> None:
+        def write(names: list[str], columns: list[pl.Series], typed: dict[int, pl.Series]) -> None:
             nonlocal started
             if not started:
-                names = _escaped([pl.Series(frame.columns)], terminal)[0]
-                stream.write(as_text(pl.DataFrame([names.to_list()], orient="row")).encode())
-            started = True
-            stream.write(as_text(frame).encode())
+                header = _escaped(
+                    [pl.Series([name or None for name in names], dtype=pl.String)], terminal
+                )[0]
+                stream.write(as_csv(pl.DataFrame([header.to_list()], orient="row")).encode())
+            started, texts = True, []
+            for place, column in enumerate(columns):
+                dtype = column.dtype
+                if dtype.is_numeric() or dtype == pl.Boolean:
+                    continue
+                columns[place] = column if dtype == pl.String else as_text(column)
+                if terminal or not (place in typed or dtype.is_temporal()):  # those are no formulas
+                    texts.append(place)
+            escaped = dict(
+                zip(texts, _escaped([columns[at] for at in texts], terminal), strict=True)
+            )
+            stream.write(as_csv(_frame([escaped.get(*one) for one in enumerate(columns)])).encode())
             stream.flush()
 
         yield write
 
 
+def _frame(columns: list[pl.Series]) -> pl.DataFrame:
+    return pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+
+
 @contextmanager
-def _parquet(file: BinaryIO, path: Path) -> Iterator[Sink]:
-    """Polars cannot append to Parquet, so each batch is a file until they are streamed into one."""
+def _parquet(file: BinaryIO, path: Path, metadata: dict[str, str]) -> Iterator[Sink]:
+    """Polars cannot append to Parquet, so each batch is a file until they are streamed into one.
+
+    A column of text is typed only if all its cells can be, so a batch keeps it in both forms.
+    """
     beside = path.resolve().parent if path.is_file() or not path.exists() else None
     with TemporaryDirectory(prefix=f".{path.name[:50]}.", dir=beside) as folder:
-        pieces: list[Path] = []
+        pieces: dict[Path, dict[int, int]] = {}  # each with where it has a column's typed form
+        header: list[str] = []
+        textual: set[int] = set()
 
-        def write(frame: pl.DataFrame) -> None:
-            pieces.append(Path(folder, f"{len(pieces)}.parquet"))
-            frame.write_parquet(pieces[-1], compression="lz4")
+        def write(names: list[str], columns: list[pl.Series], typed: dict[int, pl.Series]) -> None:
+            header[:], places = distinct_names(names), {}
+            for place, column in enumerate(columns[:]):
+                values = typed.get(place)
+                if column.dtype == pl.Object:
+                    column = columns[place] = as_text(column)
+                if column.count() > (0 if values is None else values.count()):
+                    textual.add(place)
+                elif values is not None and place not in textual:
+                    places[place] = len(columns)
+                    columns.append(values)
+            pieces[piece := Path(folder, f"{len(pieces)}.parquet")] = places
+            _frame(columns).write_parquet(piece, compression="lz4", statistics=False)
+
+        def scan(piece: Path) -> pl.LazyFrame:
+            chosen = [pl.col(str(place)) for place in range(len(header))]
+            for place in {place for places in pieces.values() for place in places} - textual:
+                own = pieces[piece].get(place)
+                chosen[place] = pl.lit(None) if own is None else pl.col(str(own))
+            return scan_parquet(piece).select(map(pl.Expr.alias, chosen, header))
 
         try:
             yield write
-            scans = [pl.scan_parquet(piece, glob=False) for piece in pieces]
-            pl.concat(scans, how="vertical_relaxed", parallel=False).sink_parquet(file)
+            whole = pl.concat(map(scan, pieces), how="vertical_relaxed", parallel=False)
+            whole.sink_parquet(file, metadata=metadata or None)
         except pl.exceptions.PolarsError as error:  # which is how it reports a full disk
             raise OSError(f"Cannot write {path}: {error}") from None
-
-
-@contextmanager
-def _workbook(file: BinaryIO) -> Iterator[Sink]:
-    import xlsxwriter
-
-    options = {
-        "nan_inf_to_errors": True,
-        "remove_timezone": True,
-        "constant_memory": True,
-        "default_date_format": "yyyy-mm-dd hh:mm:ss",
-    }
-    book = xlsxwriter.Workbook(file, options)
-    sheet, rows = book.add_worksheet(), 0
-    # Left to itself, `write` turns text into formulas and links.
-    sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
-
-    def write(frame: pl.DataFrame) -> None:
-        nonlocal rows
-        if rows + len(frame) > SHEET_ROWS or frame.width > SHEET_COLUMNS:
-            raise ValueError(
-                f"A sheet holds {SHEET_ROWS:,} rows and {SHEET_COLUMNS:,} columns, and this table "
-                "has more. Write .csv or .parquet."
-            )
-        if rows == 0:
-            sheet.write_row(0, 0, frame.columns)
-        for cells in pl.DataFrame(list(map(_for_sheet, frame))).iter_rows():
-            rows += 1
-            if sheet.write_row(rows, 0, cells):
-                raise ValueError(
-                    f"Row {rows:,} has a cell past the {SHEET_TEXT:,} characters that a sheet "
-                    "holds. Write .csv or .parquet."
-                )
-
-    try:
-        with book:
-            yield write
-    except xlsxwriter.exceptions.XlsxFileError as error:
-        raise OSError(f"Cannot write the workbook: {error}") from None
-
-
-def _for_sheet(column: pl.Series) -> pl.Series:
-    """A sheet keeps 15 digits of a number, so longer integers go as text."""
-    long = column.dtype.is_integer() and (column.cast(pl.Float64).abs() >= 1e15).any()
-    return column.cast(pl.String) if long else _flat(column)

@@ -127,7 +127,7 @@ PARTS = {
         Origin,
         {"target": Maybe(str), "missing": (str,), "units": ("unit",), "separator": str}
         | {"decimal": Maybe({"point", "comma"}), "dates": Maybe({"day-first", "month-first"})}
-        | {"lookalikes": Maybe({"merge", "keep"})},
+        | {"lookalikes": Maybe({"merge", "keep"}), "last_year": Maybe(int)},
     ),
     "unit": Part(Unit, _all(str, "column symbol")),
     "profile": Part(Profile, {"values": float64, "advancing": bool_, "rows": int}),

@@ -63,7 +63,7 @@ class _Migration:
         old |= {"profile": None, "history": None}
         if origin := old["origin"]:
             units = [self.part("unit", unit) for unit in origin["units"]]
-            old["origin"] = self.part("origin", origin, units=units)
+            old["origin"] = self.part("origin", origin, units=units, last_year=None)
         if "classes" in old:
             old["classes"] = self.part("labels", old["classes"])
         if is_estimator_tree:
