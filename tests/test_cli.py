@@ -114,8 +114,10 @@ def test_later_files_are_read_as_the_first_was():
     rows = "1,5;13/01/2024;007;1 kg;a\n900,5;20/12/2024;7;2 kg;b\n-;14/01/2024;007;3 kg;a\n"
     train(write("first.csv", f"x;day;code;mass;kind\n{rows}"), "--missing", "-")
     later = write("later.csv", "x;day;code;mass\n1,234;01/02/2024;7;2\n-;01/02/2024;7;1 kg\n")
-    run("predict", "model", later, "--out", "out.parquet")
-    x, day, code, mass = pl.read_parquet("out.parquet").row(0)[:4]
+    run("predict", "model", later, "--out", "out.xlsx")
+    x, day, code, mass = (
+        fastexcel.read_excel("out.xlsx").load_sheet(0, n_rows=1).to_polars().row(0)[:4]
+    )
     assert (x, day.month, code, mass) == (1.234, 2, "7", 2)
     pounds = write("later.csv", "x;day;code;mass\n1;01/02/2024;7;2 lb\n")
     assert "'2 lb' is not a number in kg" in refusal("predict", "model", pounds)

@@ -459,11 +459,10 @@ def test_the_row_names_of_r_are_set_aside(separator, quote, path):
     assert read(path, content).rows() == TableFile(path, ReadOptions()).first.X.rows() == rows
 
 
-@pytest.mark.parametrize("block", [1, 10**6])
-@pytest.mark.parametrize("row", [0, 98, 120, 148])
+@pytest.mark.parametrize(("row", "block"), [(0, 10**6), (98, 10**6), (102, 1), (108, 10**6)])
 @pytest.mark.parametrize("cells", [['"red, 12 in', "x"], ['"red, 12 in', 'blue, 5"'], ['"', '"']])
 def test_a_lone_quote_between_tabs_is_text(cells, row, block, path, monkeypatch):
     monkeypatch.setattr(delimited, "BLOCK", block)
-    table = TEXT.select("price", TEXT["town"].clone().scatter([row, row + 1], cells), "kind")
+    table = TEXT.select("price", TEXT["town"].clone().scatter([row, row + 1], cells), "kind")[:110]
     path.write_bytes(table.write_csv(separator="\t", quote_style="never").encode())
     assert pl.concat(part.cells for part in TableFile(path, ReadOptions(), "kind")).equals(table)

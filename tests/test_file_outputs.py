@@ -23,6 +23,8 @@ from test_file_formats import NOISE, sheet_of, with_sheet_xml, write_sheet, zipp
 
 import artgrove
 from artgrove.io import delimited
+from artgrove.io.options import ReadOptions
+from artgrove.io.reader import TableFile
 
 UNPACK = {".gz": gzip, ".bz2": bz2, ".xz": lzma, ".zst": zstd}
 INPUTS = ["csv", "tsv", "zip", "arff", "parquet", "xlsx"]
@@ -199,12 +201,15 @@ def test_what_a_sheet_cannot_hold_goes_as_text():
 
 
 @pytest.mark.parametrize("index", [pd.Index([7, 7]), pd.RangeIndex(7, 9)])
-def test_pandas_gets_its_own_index_and_types_back(index):
+def test_the_types_of_pandas_come_back_and_an_index_stays_one(index):
     table = pd.DataFrame({"x": [0.5, 1], "month": pd.period_range("2024-01", periods=2, freq="M")})
     table = table.assign(span=pd.interval_range(0, 2)).set_index(index.rename("at"))
     table.to_parquet("in.parquet")
     run("predict", "model", "in.parquet", "--out", "out.parquet")
-    pd.testing.assert_frame_equal(pd.read_parquet("out.parquet").iloc[:, :-2], table)
+    pd.testing.assert_frame_equal(
+        pd.read_parquet("out.parquet").set_index("at").iloc[:, :-2], table
+    )
+    assert TableFile(Path("out.parquet"), ReadOptions()).account()["set_aside"].keys() == {"at"}
     assert predicted("in.parquet", "csv")[1] == ["0.5", "2024-01-01", "(0, 1]", "7"]
 
 

@@ -1,7 +1,7 @@
 """Columns of the types that Parquet and workbooks have: as the reader takes them, and as text."""
 
 import json
-from datetime import timedelta
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ def _period_starts(ordinals: pl.Series, frequency: str) -> pl.Series:
     elif unit == "W":
         starts = (counts * 7 + (_WEEKDAYS.index(end or "SUN") + 1) % 7 - 10).astype("datetime64[D]")
     elif unit == "B":
-        starts = np.busday_offset("1970-01-01", counts)
+        starts = np.busday_offset([date(1970, 1, 1)], counts)
     else:
         starts = counts.astype(f"datetime64[{_PERIOD_UNITS.get(unit, unit)}]")
     whole_days = unit in ("Y", "A", "Q", "M", "W", "B", "D")

@@ -23,8 +23,8 @@ from artgrove.io.text import listed
 LONG_INTEGER = 10**15  # a spreadsheet shows 15 digits
 FIRST_DAY = datetime(1900, 3, 1)  # before which spreadsheets disagree on dates
 _DAY_ZERO = datetime(1899, 12, 31)
-_DTYPES = {str: pl.String, bool: pl.Boolean, date: pl.Date, datetime: pl.Datetime("us")}
-_DTYPES |= {time: pl.Time, timedelta: pl.Duration("us"), NoneType: pl.String}
+_DTYPES: dict[type, Any] = {str: pl.String, NoneType: pl.String, bool: pl.Boolean, date: pl.Date}
+_DTYPES |= {datetime: pl.Datetime("us"), time: pl.Time, timedelta: pl.Duration("us")}
 _FORMULA_CELL = re.compile(
     rb"""<(?:\w+:)?c(?=[^>]* r=["'](?P<column>[A-Z]+)(?P<row>\d+))(?P<attributes>[^>]*)(?<!/)>\s*"""
     rb"<(?:\w+:)?f\b[^>]*?(?:/>|>(?P<formula>[^<]*)<[^>]*>)\s*"
