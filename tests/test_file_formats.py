@@ -8,6 +8,7 @@ import re
 import sys
 import zipfile
 from datetime import date, datetime, time, timedelta
+from itertools import product
 
 import duckdb
 import numpy as np
@@ -279,6 +280,7 @@ def test_durations_and_times_of_day_are_seconds(path):
     }
     with_sheet_xml(sheet_of(path, x=[time(6), time(12)]), rb"<v>0.5<", b"<v>1.5<")
     assert read(path)["x"].to_list() == [21_600, 129_600]
+    assert read(write_sheet(path, [["x", "kind"], [1, 30 * hour]])).rows() == [(1, "30:00:00")]
 
 
 @pytest.mark.parametrize("stored", [b"<v>0</v>", b"<v/>", b"<v></v>", b""])
@@ -445,8 +447,7 @@ def test_a_zip_of_several_tables_names_them(path):
         read(path, zipped({"train.csv": CSV, "test.csv": CSV}))
 
 
-@pytest.mark.parametrize("separator", " \t,")
-@pytest.mark.parametrize("quote", ['"', ""])
+@pytest.mark.parametrize(("separator", "quote"), [*product(" \t,", '"'), (" ", ""), ("\t", "")])
 def test_the_row_names_of_r_are_set_aside(separator, quote, path):
     towns = ["Le Mans", '5" nail', 'a "b" c"'] if quote else ["Paris", "Lyon", "Nice"]
     rows = [(n * n / 4, towns[n % 3], "ab"[n % 2]) for n in range(1, 130)]
@@ -457,6 +458,13 @@ def test_the_row_names_of_r_are_set_aside(separator, quote, path):
 
     content = "".join(separator.join(map(spelt, line)) + "\n" for line in lines)
     assert read(path, content).rows() == TableFile(path, ReadOptions()).first.X.rows() == rows
+
+
+def test_other_files_do_not_pass_for_those_of_r(path):
+    with pytest.raises(ValueError, match="Row 2 has 3 cells"):
+        read(path, "x,kind\n1,5,a\n2,25,b\n")
+    cells = ["C:\\", 'z\\",y', 'a\\",\nb']
+    assert column(path, cells) == cells
 
 
 @pytest.mark.parametrize(("row", "block"), [(0, 10**6), (98, 10**6), (102, 1), (108, 10**6)])

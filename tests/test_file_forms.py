@@ -284,6 +284,7 @@ def test_mixed_units_are_refused(path):
 
 def test_signs_and_missing_codes(path):
     assert column(path, ["−1.5", "(2.5)", "+3", "-999"], missing=["-999"]) == [-1.5, -2.5, 3, None]
+    assert column(path, ["1.5-", "2.25", "1,000.5-"]) == [-1.5, 2.25, -1000.5]
     assert column(path, ["1", "-999.0"], missing=["-999"]) == [1, None]
 
 

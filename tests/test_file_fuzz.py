@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 import pytest
 from commands import attempt, run
+from test_file_formats import ARFF
 from test_file_forms import CLEAN, SAME
 from test_store import repack, spoil_manifest, unpack
 
@@ -31,6 +32,8 @@ PIECES = [
     "kind",
 ]
 PIECES += ["9" * 30, "$", "%", "^a$", "*", "\ufeff", '""', "\n\n", "2024-13-01", "12:30", "TRUE"]
+# Not some library's message, or a polars error passed on.
+OWN_SENTENCE = r"(?!The file cannot be read)[A-Z-].*\."
 OPTIONS = [{}] * 8 + [
     {"no_header": True},
     {"header_row": 2},
@@ -72,12 +75,26 @@ def read_damaged(seed, folder, known):
                 assert not np.isinf(matrix).any()
                 write(part, {"prediction": np.zeros(len(matrix))})
     except ValueError as error:
-        # Our own sentences, and not some library's message or a polars error passed on.
-        assert re.match(rf"{re.escape(str(path))}: [A-Z-].*\.$", str(error), re.DOTALL), seed
-        assert "The file cannot be read" not in str(error), seed
+        assert re.fullmatch(f"{re.escape(str(path))}: {OWN_SENTENCE}", str(error), re.DOTALL), seed
         return False
     assert len(pl.read_csv(folder / "out.csv", infer_schema=False)) == table.account()["rows"]
     return True
+
+
+def test_damaged_arff_gives_rows_or_a_clear_error(tmp_path):
+    path, read = tmp_path / "table", 0
+    for seed in range(60):
+        rng = random.Random(seed)
+        place = rng.randrange(ARFF.index("@attribute"), len(ARFF))
+        text = (
+            ARFF[:place] + rng.choice([*PIECES, *"{}'?\\"]) + ARFF[place + rng.choice([0, 1, 9]) :]
+        )
+        path.write_bytes(text.encode())
+        try:
+            read += bool(list(TableFile(path, ReadOptions(), "kind")))
+        except ValueError as error:
+            assert re.fullmatch(f".*?table: {OWN_SENTENCE}", str(error), re.DOTALL), seed
+    assert 5 < read < 55
 
 
 def clean_model(folder):

@@ -239,6 +239,10 @@ def _bare_numbers(cells: pl.Series, mark: Decimal) -> np.ndarray:
     return floats
 
 
+def _doubles(cells: pl.Series) -> pl.Series:
+    return cells if isinstance(cells.dtype, pl.Float64) else cells.cast(pl.Float64)
+
+
 def read_plain(
     readers: Sequence[ColumnReader], columns: Sequence[pl.Series], conventions: Conventions
 ) -> dict[str, np.ndarray]:
@@ -249,10 +253,10 @@ def read_plain(
     found: dict[str, np.ndarray] = {}
     for typed in (False, True):
         pairs = [
-            (reader, conventions.without_codes(column).cast(pl.Float64) if typed else column)
+            (reader, _doubles(conventions.without_codes(column)) if typed else column)
             for reader, column in zip(readers, columns, strict=True)
             if reader.kind in ("empty", "number") and reader.unit != "%"
-            if (column.dtype.is_numeric() if typed else column.dtype == pl.String)
+            if (column.dtype.is_numeric() if typed else isinstance(column.dtype, pl.String))
         ]
         if not pairs or conventions.is_ambiguous or len(pairs[0][1]) == 0:
             continue

@@ -55,7 +55,7 @@ class Conventions:
         """Stripped text, and null for a cell that is empty, NaN or named with --missing."""
         if cells.dtype.is_numeric():
             cells = self.without_codes(cells.fill_nan(None) if cells.dtype.is_float() else cells)
-        text = stripped(as_text(cells) if cells.dtype == pl.Duration else cells)
+        text = stripped(cells)
         return blanked(text, text.is_in(self.missing)) if self.missing else text
 
     def infer(self, columns: Sequence[pl.Series]) -> None:

@@ -52,6 +52,8 @@ class Delimited(Source):
         self._mark = _named(options.separator) or _guess_separator(filled, expected)
         self.separator = SEPARATORS.get(self._mark, self._mark)
         self.format = f"{self.separator}-separated text"
+        # With no quotes, a cell more in each row may be a decimal comma, or one in "Smith, Ann".
+        self.may_name_rows = self._mark != "," or any(line[0] == '"' for line in filled[:1])
         self._tidy: Callable[[str], str] | None = None
         if self._mark == " ":
             cuts = _aligned_cuts(filled)

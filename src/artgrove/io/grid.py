@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from artgrove.encoding.cells import Kind
+from artgrove.io.column_types import as_text
 from artgrove.io.options import Decimal
 from artgrove.io.text import shortened
 
@@ -37,6 +38,7 @@ class Source:
     separator = ""
     typed = False  # whether cells have types of their own, and are not all text
     is_sheet = False
+    may_name_rows = False  # in a first column that the header has no cell for
     decimal: Decimal | None = None  # if the format prescribes it
     kinds: Mapping[int, Kind] = {}  # that the file declares
     aside: Mapping[int, str] = {}  # columns that the file says are no features, and why
@@ -77,9 +79,17 @@ def numbered(frame: pl.DataFrame, rows: Any, counts: Any) -> pl.DataFrame:
     return frame.hstack([pl.Series("row", rows), pl.Series("cells", counts)])
 
 
+def unnumbered(frame: pl.DataFrame) -> pl.DataFrame:
+    frame = frame.clone()  # `drop` would make a query of every column
+    for name in ("row", "cells"):
+        frame.drop_in_place(name)
+    return frame
+
+
 def stripped(cells: pl.Series) -> pl.Series:
     """Text without the spaces around it, and null where nothing is left."""
-    text = cells.cast(pl.String).str.strip_chars(SPACES)
+    text = as_text(cells) if isinstance(cells.dtype, pl.Duration) else cells.cast(pl.String)
+    text = text.str.strip_chars(SPACES)
     return blanked(text, text == "")
 
 

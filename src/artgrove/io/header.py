@@ -8,7 +8,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from artgrove.encoding.schema import MAX_COLUMNS, folded
-from artgrove.io.grid import SPACES, Record
+from artgrove.io.grid import SPACES, Record, Source
 from artgrove.io.options import ReadOptions
 from artgrove.io.text import listed
 
@@ -22,8 +22,9 @@ class Header(NamedTuple):
     written: list[str]  # the names with their spaces
 
 
-def find_header(head: list[Record], options: ReadOptions, expected: Collection[str]) -> Header:
+def find_header(source: Source, options: ReadOptions, expected: Collection[str]) -> Header:
     """`expected` are names that the table should have."""
+    head, row_names = source.head, source.may_name_rows
     if head and len(max((record.cells for record in head), key=len)) > MAX_COLUMNS + 1:
         raise ValueError(f"The table has more columns than the limit of {MAX_COLUMNS:,}.")
     rows = [record for record in head if record.extent]
@@ -38,9 +39,9 @@ def find_header(head: list[Record], options: ReadOptions, expected: Collection[s
         if not rows or rows[0].row != options.header_row:
             raise ValueError(f"--header-row is {options.header_row}, but that row is empty.")
     elif not options.no_header:
-        rows = rows[_guess_header(rows, {folded(name) for name in expected}) :]
+        rows = rows[_guess_header(rows, {folded(name) for name in expected}, row_names) :]
     first, below = rows[0], rows[1:]
-    if not options.no_header and _lacks_first_name(first, below):
+    if row_names and not options.no_header and _lacks_first_name(first, below):
         first = Record(first.row, ["", *first.cells])
     width = min(len(first.cells), max(record.extent for record in [first, *below]))
     if options.no_header:
@@ -80,17 +81,19 @@ def _names(record: Record) -> list[str]:
     return [unicodedata.normalize("NFC", cell.strip(SPACES)) for cell in record.cells]
 
 
-def _guess_header(rows: list[Record], expected: set[str]) -> int:
+def _guess_header(rows: list[Record], expected: set[str], row_names: bool) -> int:
     """The first row with the most expected names, or else the first that spans the table."""
     usual = median_low(record.extent for record in rows[len(rows) // 2 :])
     best, best_rank = 0, (0, False)
     for place, record in enumerate(rows):
-        filled = [name for name in _names(record) if name]
+        names = _names(record)
+        filled = [name for name in names if name]
         matches = len(expected.intersection(map(folded, filled))) * (2 * len(filled) >= usual)
         # Pandas leaves the name of each level of an index empty.
-        index = min(_names(record).index(filled[0]), len(filled), 3)
+        index = min(names.index(filled[0]), len(filled), 3)
         spans = record.extent >= usual and len(filled) >= usual - max(index, 1) - usual // 10
-        if record.extent == usual - 1 > 1 and _lacks_first_name(record, rows[place + 1 :]):
+        short = row_names and record.extent == usual - 1 > 1
+        if short and _lacks_first_name(record, rows[place + 1 :]):
             spans = any(map(_NUMBER.fullmatch, _names(rows[place + 1])))  # or it is a title
         if (matches, spans) > best_rank:
             best, best_rank = place, (matches, spans)

@@ -17,6 +17,7 @@ _ID_NAME = re.compile(
 INDEX = "an index"
 INDEX_NAME = re.compile(r"__index_level_\d+__|__null_dask_index__|Unnamed: 0(\.\d+)?")
 _NUMBER_LIKE = re.compile(r"[-+\d.,eE]+")
+_FRACTION = re.compile(r"-?\d+[.,]\d*[1-9]\d*")
 _FEWEST_ROWS = 10  # below which any column may be all distinct by chance
 
 
@@ -55,7 +56,12 @@ def is_id_name(name: str) -> bool:
 
 def _starts_like_id(cells: pl.Series) -> bool:
     """A quick look, which spares a wide table a full count of each column."""
-    top = [str(cell).strip().removesuffix(".0") for cell in cells.head(_FEWEST_ROWS).to_list()]
+    top = cells.slice(0, _FEWEST_ROWS).to_list()
+    if cells.dtype.is_numeric():
+        return None not in top[-2:] and top[-1] - top[-2] == 1
+    if all(_FRACTION.fullmatch(str(cell)) for cell in top[-2:]):
+        return False
+    top = [str(cell).strip().removesuffix(".0") for cell in top]
     if len(set(top)) < len(top) - 1:
         return False
     if top[-1].isdecimal() and top[-2].isdecimal() and len(top[-1] + top[-2]) < 40:

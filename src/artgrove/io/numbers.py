@@ -42,6 +42,8 @@ def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     text = text.str.replace_many(["−", "\xa0", "\u202f", "\u2009", "’"], ["-", " ", " ", " ", "'"])
     if text.str.starts_with("(").any():  # an accountant's minus
         text = text.str.replace(rf"^\(([{_CURRENCY}]?[0-9.,]+)\)$", "-$1")
+    if text.str.ends_with("-").any():  # only after a fraction, because 2- is a grade
+        text = text.str.replace(r"^([0-9.,]*[.,][0-9]+)-$", "-$1")
     if not text.str.contains("[^0-9.,' +-]").any():
         return text, text.str.slice(0, 0)
     sign, before, digits, after = text.str.extract_groups(_PARTS).struct.unnest()

@@ -108,7 +108,7 @@ class Parquet(Source):
         """Polars drops the order of an ordered dictionary, as pandas writes it."""
         from importlib.util import find_spec
 
-        names = [name for name, dtype in self._dtypes.items() if dtype == pl.Categorical]
+        names = [name for name, dtype in self._dtypes.items() if isinstance(dtype, pl.Categorical)]
         if not (names and find_spec("pyarrow")):
             return
         from pyarrow import BufferReader, concat_tables, parquet
@@ -129,6 +129,7 @@ class Parquet(Source):
             scan = scan_parquet(group.files)
             if self.remarks:
                 scan = scan.select(~pl.selectors.by_dtype(_SQL_INTERVAL))
+            alike = list(group.schema.items()) == list(self._dtypes.items())
             step = step or max(1, self._batch_cells // (width + _elements(scan, group.schema)))
             # Slices, because polars' own stream of batches reads ahead of a slow consumer.
             for start in range(0, max(_length(scan), 1), step):
@@ -138,22 +139,18 @@ class Parquet(Source):
                 frame = scan.slice(start, step).collect()
                 for name, steps in self._counted.items():
                     frame = frame.hstack([pl.Series(name, steps[start : start + step], pl.Int64)])
-                held.append(self._aligned(frame, group.keys))
+                held.append(frame if alike else self._aligned(frame, group.keys))
+                held[-1].columns = positions(width)
         yield _joined(held, done)
 
     def _aligned(self, frame: pl.DataFrame, keys: dict[str, str | None]) -> pl.DataFrame:
         """With the columns and types of the whole folder."""
-        if list(frame.schema.items()) != list(self._dtypes.items()):
-            own = {column.name: column for column in frame}
-            columns = []
-            for name, dtype in self._dtypes.items():
-                if (column := own.get(name)) is None:
-                    column = pl.Series(name, [keys.get(name)], pl.String)
-                    column = column.new_from_index(0, len(frame))
-                columns.append(column if column.dtype == dtype else widened(column).cast(dtype))
-            frame = pl.DataFrame(columns)
-        frame.columns = positions(frame.width)
-        return frame
+        own, columns = {column.name: column for column in frame}, []
+        for name, dtype in self._dtypes.items():
+            if (column := own.get(name)) is None:
+                column = pl.Series(name, [keys.get(name)], pl.String).new_from_index(0, len(frame))
+            columns.append(column if column.dtype == dtype else widened(column).cast(dtype))
+        return pl.DataFrame(columns)
 
     def readable(self, frame: pl.DataFrame) -> pl.DataFrame:
         if any(isinstance(dtype, pl.Extension | pl.Datetime) for dtype in self._dtypes.values()):
@@ -196,6 +193,8 @@ def _keys(file: Any, folder: Path | None) -> dict[str, str | None]:
 
 def _shared_types(groups: list[_Group]) -> dict[str, pl.DataType]:
     """For each column, a type that holds the cells of every file."""
+    if len(groups) == 1 and not groups[0].keys:
+        return dict(groups[0].schema)
     found: dict[str, list[pl.DataType]] = {}
     for files, schema, keys in groups:
         own = dict(schema) | {key: pl.String() for key in keys if key not in schema}
@@ -229,7 +228,7 @@ def _elements(scan: pl.LazyFrame, schema: pl.Schema) -> int:
     if not any(dtype in (pl.List, pl.Array) for dtype in set(schema.values())):
         return 0
     lists = scan.select(pl.selectors.list() | pl.selectors.array()).head(HEAD_ROWS).collect()
-    return sum(list_lengths(column).max() or 0 for column in lists)
+    return sum(list_lengths(column.alias("")).max() or 0 for column in lists)
 
 
 def _joined(frames: list[pl.DataFrame], done: int) -> pl.DataFrame:

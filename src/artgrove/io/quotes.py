@@ -13,16 +13,18 @@ def has_spaced_quotes(text: str, mark: str) -> bool:
 
 
 def without_backslashes(text: str, mark: str) -> str:
-    """R's `write.table` writes `"5\\" nail"`, which has no other reading."""
+    """R's `write.table` puts a backslash before a quote in a cell, where others double it."""
     if "\\" not in text or '\\"' not in text:
         return text
     end = rf"\U{ord(mark):08x}\n"
-    standard, escaped = '"[^"]*(?:""[^"]*)*"', r'"(?:[^"\n]*\\")+[^"\n]*"'
-    return re.sub(
-        rf"(?<![^{end}])(?:({escaped})|{standard})(?![^{end}])",
-        lambda match: match[0] if not match[1] else '"' + match[0][1:-1].replace('\\"', '""') + '"',
-        text,
-    )
+    doubled, escaped = '"[^"]*(?:""[^"]*)*"', r'"((?:[^"\n]*\\")+[^"\n]*)"'
+    # A cell that reads either way is standard, except between spaces, which are R's default.
+    either = f"{escaped}|{doubled}" if mark == " " else f"{doubled}|{escaped}"
+
+    def requoted(match: re.Match[str]) -> str:
+        return '"' + match[1].replace('\\"', '""') + '"' if match[1] else match[0]
+
+    return re.sub(rf"(?<![^{end}])(?:{either})(?![^{end}])", requoted, text)
 
 
 def with_literal_quotes(text: str, tabs: int, later: Iterator[str]) -> str:

@@ -18,7 +18,7 @@ from artgrove.io.batches import KeptEmpty, trimmed
 from artgrove.io.columns import ColumnReader, read_plain
 from artgrove.io.conventions import Conventions
 from artgrove.io.errors import naming_the_cell, naming_the_file
-from artgrove.io.grid import CellError
+from artgrove.io.grid import CellError, unnumbered
 from artgrove.io.header import find_header
 from artgrove.io.layout import Layout
 from artgrove.io.levels import Levels, class_texts, read_labels
@@ -69,7 +69,7 @@ class TableFile:
             self._source = open_source(path, options, expected, self._files, folder)
             if not self._predicting:
                 self._source.keep_orders()
-            self._header = find_header(self._source.head, options, expected)
+            self._header = find_header(self._source, options, expected)
             self._naming_the_cell = partial(naming_the_cell, header=self._header)
             frames = self._source.frames(self._header.end, len(self._header.names))
             batches = trimmed(frames, self._header, options.footer_rows or 0, self._keeps_empty)
@@ -249,11 +249,11 @@ class TableFile:
     def _part(self, frame: pl.DataFrame) -> Part:
         """With no X as yet."""
         source, layout = self._source, self._layout
-        cells = pl.DataFrame(source.readable(frame).get_columns()[:-2])
+        cells = unnumbered(source.readable(frame))
         cells.columns = layout.names
         written = self._header.written or layout.names
         written = written + [""] * (cells.width - len(written))
-        original = Original(frame.drop("row", "cells"), written, None, source.metadata)
+        original = Original(unnumbered(frame), written, None, source.metadata)
         return Part(pl.DataFrame(), cells, frame["row"], tuple(layout.features), original)
 
     def _with_target(self, part: Part) -> Part:
@@ -269,18 +269,17 @@ class TableFile:
 
     def _typed(self, part: Part) -> Part:
         layout, conventions = self._layout, self._conventions
-        cells, originals = part.cells.get_columns(), part.original.cells.get_columns()
+        cells = originals = part.cells.get_columns()
         readers = dict(zip(layout.features, self._readers, strict=True))
-        for place in [*readers, layout.target] if self._source.is_sheet else ():
-            if place is not None:
+        target = [] if layout.target is None else [layout.target]
+        if self._source.is_sheet:
+            originals = part.original.cells.get_columns()
+            for place in [*readers, *target]:
                 with self._naming_the_cell(layout.names[place], part.rows):
                     refuse_formulas(originals[place])
-        unsettled = [
-            place for place, one in readers.items() if one.kind not in ("category", "text")
-        ]
-        if layout.target is not None and not self._target_cells.is_words:
-            unsettled.append(layout.target)
-        texts = [place for place in unsettled if cells[place].dtype == pl.String]
+        unsettled = [at for at, one in readers.items() if one.kind not in ("category", "text")]
+        unsettled += [] if self._target_cells.is_words else target
+        texts = [place for place in unsettled if isinstance(cells[place].dtype, pl.String)]
         conventions.infer([only_text(cells[place], originals[place]) for place in texts])
         plain = read_plain(self._readers, [cells[place] for place in readers], conventions)
         typed = []
@@ -290,9 +289,9 @@ class TableFile:
             else:
                 with self._naming_the_cell(layout.names[place], part.rows):
                     values = reader.read(cells[place], not self._predicting, originals[place])
+                values = values.alias(reader.name)
             self._missing[reader.name] += values.null_count()
-            typed.append(values.alias(reader.name))
+            typed.append(values)
         decimal = None if self._source.typed else conventions.decimal or "point"
-        return part._replace(
-            X=pl.DataFrame(typed), original=part.original._replace(decimal=decimal)
-        )
+        original = part.original._replace(decimal=decimal)
+        return part._replace(X=pl.DataFrame(typed), original=original)

@@ -1,5 +1,7 @@
 """Tell a last row of totals from a row of data."""
 
+from itertools import islice
+
 import numpy as np
 import polars as pl
 
@@ -11,6 +13,7 @@ _WORDS = (
 )
 _ONLY_A_WORD = rf"^(?i:{_WORDS}) ?:?$"
 _HAS_A_WORD = rf"(?i:\b(?:{_WORDS}|all|overall|avg)\b)"
+_TEXT = (pl.String, pl.Categorical, pl.Enum)
 _FEWEST_ROWS, _COLUMNS, _SAMPLE = 5, 50, 1000
 
 
@@ -26,7 +29,7 @@ class Totals:
     def add(self, columns: list[pl.Series]) -> None:
         self._rows += len(columns[0]) if columns else 0
         self._last = {}
-        for column in [one for one in columns if one.dtype == pl.Float64][:_COLUMNS]:
+        for column in islice((one for one in columns if one.dtype == pl.Float64), _COLUMNS):
             name = column.name
             self._sums[name] = self._sums.get(name, 0) + np.array([column.sum(), column.count()])
             if name not in self._first:
@@ -58,7 +61,7 @@ class Totals:
 
 def has_own_word(columns: list[pl.Series], pattern: str = _ONLY_A_WORD) -> bool:
     """Whether the last row has a word such as Total, which its column has nowhere else."""
-    texts = [column for column in columns if column.dtype in (pl.String, pl.Categorical, pl.Enum)]
+    texts = [one for one in columns if isinstance(one.dtype, _TEXT)]
     if not texts or len(texts[0]) < _FEWEST_ROWS:
         return False
     last = stripped(pl.Series([column[-1] for column in texts], dtype=pl.String))

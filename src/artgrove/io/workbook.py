@@ -127,7 +127,7 @@ def of_type(cells: pl.Series, kind: Any) -> pl.Series:
 
 def only_text(cells: pl.Series, original: pl.Series) -> pl.Series:
     """Without the cells that a sheet has as numbers, which say nothing of how text writes them."""
-    return cells.filter(of_type(original, str)) if original.dtype == pl.Object else cells
+    return cells.filter(of_type(original, str)) if isinstance(original.dtype, pl.Object) else cells
 
 
 def refuse_formulas(cells: pl.Series) -> None:

@@ -14,6 +14,7 @@ from artgrove.io.atomic import replacing
 from artgrove.io.column_types import as_text
 from artgrove.io.compression import COMPRESSIONS, compressing
 from artgrove.io.exact import exact_values
+from artgrove.io.grid import positions
 from artgrove.io.header import distinct_names
 from artgrove.io.parquet import scan_parquet
 from artgrove.io.parts import Part
@@ -77,7 +78,7 @@ def _parsed(part: Part) -> dict[int, pl.Series]:
     return {
         place: values
         for place, values in columns
-        if values.dtype not in (pl.String, pl.Categorical, pl.Enum, pl.Null)
+        if not isinstance(values.dtype, pl.String | pl.Categorical | pl.Enum | pl.Null)
     }
 
 
@@ -112,10 +113,10 @@ def _text(file: BinaryIO, separator: str, packed: str | None) -> Iterator[Sink]:
                 stream.write(as_csv(pl.DataFrame([header.to_list()], orient="row")).encode())
             started, texts = True, []
             for place, column in enumerate(columns):
-                dtype = column.dtype
-                if dtype.is_numeric() or dtype == pl.Boolean:
-                    continue
-                columns[place] = column if dtype == pl.String else as_text(column)
+                if not isinstance(dtype := column.dtype, pl.String):
+                    if dtype.is_numeric() or dtype == pl.Boolean:
+                        continue
+                    columns[place] = as_text(column)
                 if terminal or not (place in typed or dtype.is_temporal()):  # those are no formulas
                     texts.append(place)
             escaped = dict(
@@ -128,7 +129,7 @@ def _text(file: BinaryIO, separator: str, packed: str | None) -> Iterator[Sink]:
 
 
 def _frame(columns: list[pl.Series]) -> pl.DataFrame:
-    return pl.DataFrame([column.alias(str(place)) for place, column in enumerate(columns)])
+    return pl.DataFrame(list(map(pl.Series.alias, columns, positions(len(columns)))))
 
 
 @contextmanager
@@ -158,8 +159,9 @@ def _parquet(file: BinaryIO, path: Path, metadata: dict[str, str]) -> Iterator[S
             _frame(columns).write_parquet(piece, compression="lz4", statistics=False)
 
         def scan(piece: Path) -> pl.LazyFrame:
-            chosen = [pl.col(str(place)) for place in range(len(header))]
-            for place in {place for places in pieces.values() for place in places} - textual:
+            typed = {place for places in pieces.values() for place in places} - textual
+            chosen = list(map(pl.col, positions(len(header))))
+            for place in typed:
                 own = pieces[piece].get(place)
                 chosen[place] = pl.lit(None) if own is None else pl.col(str(own))
             return scan_parquet(piece).select(map(pl.Expr.alias, chosen, header))
