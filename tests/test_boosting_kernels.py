@@ -248,7 +248,7 @@ def test_a_rows_keys_are_its_levels_its_words_and_its_pairs_of_words_once_each()
     rows = sparse.csr_matrix((values, features, starts)).toarray()
     words = [(note or "").split() for note in notes]
     tokens = [{*own, *itertools.pairwise(own)} for own in words]
-    norms = linear_kernels._TEXT_NORM / np.sqrt([len(own) or 1 for own in tokens])
+    norms = linear_kernels.TEXT_NORM / np.sqrt([len(own) or 1 for own in tokens])
     shared = np.array([[len(one & other) for one in tokens] for other in tokens])
     towns = X["town"].fillna("").to_numpy()
     assert_allclose(

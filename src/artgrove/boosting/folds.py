@@ -12,7 +12,7 @@ from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.trees.boosted import BoostedTrees, Booster
 
 _OWN_LEVELS = 12  # of a column that boosted trees test one by one
-_MARGIN_STEPS = 1000
+MARGIN_STEPS, MOST_STEPS = 1000, 16_000
 _CHECK_EVERY = 8  # rounds, or a sixteenth of those so far
 _PATIENCE = 24  # rounds without progress, and an eighth of those so far
 _PROGRESS = 3e-4  # of the held-out loss
@@ -24,7 +24,7 @@ Extra = Callable[[Longs, int, int], Shorts]
 
 def in_steps(margins: Doubles) -> Shorts:
     """Margins as features."""
-    return (margins * _MARGIN_STEPS).clip(-16_000, 16_000).astype(np.int16)
+    return (margins * MARGIN_STEPS).clip(-MOST_STEPS, MOST_STEPS).astype(np.int16)
 
 
 def tree_margins(trees: BoostedTrees, rows: Shorts, extra: Shorts) -> Doubles:

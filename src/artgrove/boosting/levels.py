@@ -21,7 +21,7 @@ _EVIDENCE = 4.0  # standard errors by which a pair must add to its two columns
 _PRIOR_ROWS = 3.0
 _INNER_FOLDS = 10
 _MEAN_STEPS, _COUNT_STEPS = 3000, 1000  # for a standard deviation, and for a factor of e
-_BITS = 24  # of a level's code in a key
+CODE_BITS = 24  # of a level's code in a key
 
 
 @inline
@@ -30,7 +30,7 @@ def level_key(matrix: Doubles, row: int, terms: Longs, term: int) -> int:
     key = term
     for side in range(2):
         cell = matrix[row, terms[term, side]] if terms[term, side] >= 0 else np.nan
-        key = key << _BITS | (0 if np.isnan(cell) else int(cell) + 2 & (1 << _BITS) - 1)
+        key = key << CODE_BITS | (0 if np.isnan(cell) else int(cell) + 2 & (1 << CODE_BITS) - 1)
     return key
 
 
@@ -120,7 +120,7 @@ class LevelStatistics(Record):
     def only(self, features: Longs, budget: int) -> "LevelStatistics":
         """The terms behind these features, with as many common levels as the budget holds."""
         width = self.values.shape[1]
-        kept = np.flatnonzero(np.isin(self.keys >> 2 * _BITS, features // width))
+        kept = np.flatnonzero(np.isin(self.keys >> 2 * CODE_BITS, features // width))
         if len(kept) > (most := budget // (8 + 2 * width)):
             kept = kept[np.argsort(-self.values[kept, -1], kind="stable")[:most]]
         return LevelStatistics(self.terms, self.keys[kept], self.values[kept])
@@ -131,7 +131,7 @@ class LevelStatistics(Record):
 
     @cached_property
     def _wanted(self) -> Longs:
-        return np.unique(self.keys >> 2 * _BITS)
+        return np.unique(self.keys >> 2 * CODE_BITS)
 
     def check(self, schema: Schema) -> None:
         check_terms(self.terms, schema)

@@ -33,6 +33,7 @@ _MOST_CELLS, _MOST_ROWS = 2**25, 2**18  # that it learns from; the latter times 
 _MOST_WEIGHTS = 2**18
 _EPOCHS, _VISITS = 12, 2**19  # passes at most, and rows in all passes at about most
 _MOST_BENT = 128  # more numbers are usually a vector, whose signal is linear
+BENT_MEAN, BENT_SCALE = 0.4, 1.5  # standardise a distance from the centre
 _BLOCK = 8192
 
 
@@ -143,7 +144,7 @@ class LinearModel(Record):
     def _design(self, schema: Schema, matrix: Doubles, rows: Shorts) -> Design:
         dense = np.ones((len(rows), len(self.features) + 1), np.float32)
         dense[:, :-1] = (rows.take(self.features, axis=1) - self.scaling[0]) * self.scaling[1]
-        dense[:, self.straight : -1] = (abs(dense[:, self.straight : -1]) - 0.4) * 1.5
+        dense[:, self.straight : -1] = (abs(dense[:, self.straight : -1]) - BENT_MEAN) * BENT_SCALE
         return Design(
             dense,
             *sparse_rows(*self._row_keys(schema, matrix), self._table, self.keys, self.scales),

@@ -18,7 +18,7 @@ from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 MODELS = 16
 WORD_KEYS = 1 << 62  # is set in the key of a word or a pair of words, above its column's number
 _COLUMN_AT = 48
-_TEXT_NORM = 3.0  # of one column's tf-idf. Words need a lighter penalty than levels
+TEXT_NORM = 3.0  # of one column's tf-idf. Words need a lighter penalty than levels
 
 
 class Design(NamedTuple):
@@ -86,7 +86,7 @@ def sparse_rows(
                     features[count], values[count] = feature, scales[feature]
                     squares, count = squares + scales[feature] ** 2, count + 1
             for place in range(first, count if found[at - 1] & WORD_KEYS else 0):
-                values[place] *= _TEXT_NORM / np.sqrt(squares + 1e-9)
+                values[place] *= TEXT_NORM / np.sqrt(squares + 1e-9)
         kept[row + 1] = count
     return kept, features[:count], values[:count]
 

@@ -9,15 +9,14 @@ from artgrove.kernels.jit import inline, kernel
 _FEW = 0.005  # of the rows. So few repeats are taken for copies, which can do no harm
 _COINCIDENCE = 0.1  # rows that would be expected to equal a row by chance
 _COLUMNS = 64  # in which neighbours are looked for, at most
+FIRST_FACTOR, SECOND_FACTOR = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9  # of a cell's hash
 
 
 @inline
 def _cell_hash(bits: int, column: int) -> int:
-    mixed = (np.uint64(bits) ^ np.uint64(bits) >> np.uint64(32)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (np.uint64(bits) ^ np.uint64(bits) >> np.uint64(32)) * np.uint64(FIRST_FACTOR)
     mixed = (mixed ^ mixed >> np.uint64(29)) + np.uint64(column + 1)
-    return int(
-        np.int64(mixed * np.uint64(0xBF58476D1CE4E5B9) >> np.uint64(2) ^ mixed >> np.uint64(33))
-    )
+    return int(np.int64(mixed * np.uint64(SECOND_FACTOR) >> np.uint64(2) ^ mixed >> np.uint64(33)))
 
 
 @kernel

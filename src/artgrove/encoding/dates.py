@@ -12,7 +12,7 @@ from artgrove.kernels.arrays import Doubles, Longs
 DAY = 86_400
 CYCLES = {"hour": DAY, "weekday": 7 * DAY, "month": 365 * DAY, "day of year": 365 * DAY}
 _MOST_OF_A_CYCLE = 0.85  # Monday to Sunday is six days of seven
-_YEARS = (-6.2e10, 2.5e11)  # about 5 to 9900, in seconds: `datetime` can hold them
+YEARS = (-6.2e10, 2.5e11)  # about 5 to 9900, in seconds: `datetime` can hold them
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -55,10 +55,24 @@ def _offsets(seconds: Longs, zone: ZoneInfo) -> Longs:
     return offsets
 
 
+def offset_changes(name: str, first_year: int, stop_year: int) -> tuple[Longs, Longs]:
+    """The seconds at which a zone's offset changes, and the offsets before, between and after."""
+    zone = ZoneInfo(name)
+    days = np.arange(str(first_year), str(stop_year), dtype="datetime64[D]").astype(np.int64) * DAY
+    offsets = _offsets(days, zone)
+    changes = np.flatnonzero(np.diff(offsets))
+    before, after = days[changes], days[changes + 1]
+    while (after - before > 1).any():
+        middle = (before + after) // 2
+        same = _offsets(middle, zone) == offsets[changes]
+        before, after = np.where(same, middle, before), np.where(same, after, middle)
+    return after, np.r_[offsets[changes], offsets[-1]]
+
+
 def date_parts(seconds: Doubles, zone: str, offset: float) -> Doubles:
     """A column for each of CYCLES. Hours have fractions, Monday is 1, and so is 1 January."""
     missing = np.isnan(seconds)
-    local = (np.where(missing, 0, seconds) + offset).clip(*_YEARS).astype(np.int64)
+    local = (np.where(missing, 0, seconds) + offset).clip(*YEARS).astype(np.int64)
     if zone:
         local += _offsets(local, ZoneInfo(zone))
     days = local // DAY

@@ -12,6 +12,7 @@ from artgrove.kernels.jit import inline, kernel
 VALUE, MISSING, LEVEL, HASH = range(4)  # what a feature says of its column
 OWN_LEVELS = 48  # levels of a column that get a feature each
 HASH_BITS = 16  # features shared by all of its other levels
+HASH_FACTOR = 40503  # odd, so it keeps 65,536 levels apart; neighbours are about equally unlike
 _SEGMENTS = 32
 KNOTS = _SEGMENTS + 1  # of a scale that is not linear, which has 2
 _BY_VALUE = 0.5  # how much of a rank goes by distinct values, and not by rows
@@ -49,8 +50,7 @@ def raw_feature(role: int, argument: float, cell: float) -> float:
         return 1.0 if np.isnan(cell) else 0.0
     if not cell >= OWN_LEVELS:
         return 0.0
-    # An odd multiplier keeps 65,536 levels apart and leaves neighbours about equally unlike.
-    return float((int(cell - OWN_LEVELS + 1) * 40503 >> int(argument)) & 1)
+    return float((int(cell - OWN_LEVELS + 1) * HASH_FACTOR >> int(argument)) & 1)
 
 
 @inline

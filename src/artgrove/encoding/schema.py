@@ -32,7 +32,7 @@ from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require
 
 MAX_COLUMNS = 100_000
-_LARGEST = 1e300  # beyond this, differences overflow
+LARGEST = 1e300  # beyond this, differences overflow
 
 
 @dataclass(frozen=True)
@@ -288,7 +288,7 @@ class Schema(Record):
         return self._finite(matrix)
 
     def _finite(self, matrix: Doubles) -> Doubles:
-        if (place := first_beyond(matrix, _LARGEST)) >= 0:
+        if (place := first_beyond(matrix, LARGEST)) >= 0:
             row, column = divmod(place, matrix.shape[1])
             name, value = self.names[self.matrix_sources[column]], matrix[row, column]
             raise ValueError(f"Column {name!r} has {describe_extreme(value)} in row {row + 1}.")

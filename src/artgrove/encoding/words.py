@@ -19,7 +19,7 @@ _FEW_ROWS, _GENEROUS_SLOTS = 400, 64  # so few rows say little of the lengths to
 _MANY_VALUES = 20
 _SAMPLE = 500
 
-_LETTER, _SEPARATOR, _WORD = range(3)
+LETTER, SEPARATOR, WORD = range(3)
 # Fixed ranges, because Python's own Unicode tables change between releases, and hashes must not.
 _SEPARATORS = (
     "\0-/:-@[-`{-\xbf\xd7-\xd7\xf7-\xf7\u060c-\u060c\u061b-\u061f\u06d4-\u06d4\u0964-\u0965"
@@ -32,14 +32,14 @@ _WORD_START = re.compile(rf"[{_CJK}]|(?<!\S)[^\w\s]*[^\W\d_]")
 
 
 def _character_classes() -> Bytes:
-    classes = np.full(0x40000, _LETTER, np.uint8)
-    for ranges, kind in ((_CJK + _EMOJI, _WORD), (_SEPARATORS, _SEPARATOR)):
+    classes = np.full(0x40000, LETTER, np.uint8)
+    for ranges, kind in ((_CJK + _EMOJI, WORD), (_SEPARATORS, SEPARATOR)):
         for first, last in zip(ranges[::3], ranges[2::3], strict=True):
             classes[ord(first) : ord(last) + 1] = kind
     return classes
 
 
-_CLASSES = _character_classes()
+CHARACTER_CLASSES = _character_classes()
 
 
 def is_text(cells: Cells) -> bool:
@@ -76,7 +76,9 @@ def tokenise(texts: Sequence[str], slots: int) -> tuple[Doubles, Doubles]:
     encoded = [_folded(text) for text in texts]
     ends = np.fromiter(map(len, encoded), np.int64, len(encoded)).cumsum()
     counts, words = np.zeros(len(texts)), np.zeros((len(texts), slots))
-    _hash_words(np.frombuffer(bytearray().join(encoded), np.uint8), ends, _CLASSES, counts, words)
+    _hash_words(
+        np.frombuffer(bytearray().join(encoded), np.uint8), ends, CHARACTER_CLASSES, counts, words
+    )
     return counts, words
 
 
@@ -93,7 +95,7 @@ class _Spaced(dict[int, str]):
     """A table for `str.translate` that leaves spaces between words."""
 
     def __missing__(self, point: int) -> str:
-        kind = _CLASSES[point] if point < len(_CLASSES) else _SEPARATOR
+        kind = CHARACTER_CLASSES[point] if point < len(CHARACTER_CLASSES) else SEPARATOR
         return self.setdefault(point, (chr(point), " ", f" {chr(point)} ")[kind])
 
 
@@ -125,16 +127,16 @@ def _hash_words(
             start, digest = at, 0x811C9DC5
             while at < ends[text]:
                 point, length = _character(content, at)
-                kind = classes[point] if point < len(classes) else _SEPARATOR
-                if kind == _SEPARATOR and at == start:
+                kind = classes[point] if point < len(classes) else SEPARATOR
+                if kind == SEPARATOR and at == start:
                     start = at = at + length
                     continue
-                if kind != _LETTER and at > start:
+                if kind != LETTER and at > start:
                     break
                 for byte in range(at, at + length):
                     digest = (digest ^ content[byte]) * 0x01000193 & 0xFFFFFFFF
                 at += length
-                if kind == _WORD:
+                if kind == WORD:
                     break
             if at > start:
                 if count < 2 * words.shape[1]:

@@ -18,7 +18,7 @@ from artgrove.kernels.checks import require, within
 from artgrove.kernels.jit import kernel
 
 _DRAWS = 16
-_FEW = 5  # examples, below which nothing has been learned of a kind of cell
+FEW = 5  # examples, below which nothing has been learned of a kind of cell
 _CELLS = 2**20  # of made-up rows at once
 
 
@@ -30,7 +30,7 @@ def _unknown(matrix: Doubles, missing: Longs, closed: Flags) -> tuple[Flags, Fla
         found = False
         for column in range(len(missing)):
             cell = matrix[row, column]
-            cells[row, column] = (cell != cell) & (missing[column] < _FEW) | closed[column] & (
+            cells[row, column] = (cell != cell) & (missing[column] < FEW) | closed[column] & (
                 cell == UNSEEN
             )
             found |= cells[row, column]
@@ -53,7 +53,7 @@ class Background:
             if column.levels and place not in schema.words:
                 cells = batch.matrix[:, place]
                 closed[place] = (
-                    np.count_nonzero(np.bincount(cells[cells >= 0].astype(np.int64)) == 1) < _FEW
+                    np.count_nonzero(np.bincount(cells[cells >= 0].astype(np.int64)) == 1) < FEW
                 )
         if batch.targets is not None:  # a median for each bin would hide most of a column's spread
             batch = batch._replace(classes=batch.classes[:1], labels=0 * batch.labels)

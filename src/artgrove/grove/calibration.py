@@ -19,6 +19,7 @@ _MOST_ROWS = 16_384
 _GROUPS, _GROUP_ROWS = 5, 150  # ranges of the prediction that are calibrated apart
 _LOW_SHARES = (0.5, 0.35, 0.65, 0.2, 0.8, 0.05)  # of the misses that may lie below an interval
 _AVERAGING = 0.14
+LOG_SCALES = (-30, 30)  # the least and the greatest
 _LARGEST_ERROR = 8.0  # times the mean, for learning scales
 
 
@@ -96,7 +97,7 @@ class Calibration(Record):
         if self.trees is None:
             return np.full(len(rows), self.scale)
         return self.scale * np.exp(
-            tree_margins(self.trees, rows, in_steps(predictions[:, None]))[:, 0].clip(-30, 30)
+            tree_margins(self.trees, rows, in_steps(predictions[:, None]))[:, 0].clip(*LOG_SCALES)
         )
 
     def add(self, predictions: Doubles, errors: Doubles, budget: int) -> None:
@@ -111,7 +112,7 @@ class Calibration(Record):
 
     def intervals(self, predictions: Doubles, scales: Doubles) -> Doubles:
         """(rows, 2). Given a `width`, both ends are the interval's middle."""
-        borders, ends = self._ends
+        borders, ends = self.ends
         return predictions[:, None] + scales[:, None] * ends[borders.searchsorted(predictions)]
 
     @cached_property
@@ -120,7 +121,7 @@ class Calibration(Record):
         return max(float(abs(self.errors).mean()), 1e-3)
 
     @cached_property
-    def _ends(self) -> tuple[Doubles, Doubles]:
+    def ends(self) -> tuple[Doubles, Doubles]:
         """The borders between ranges of the prediction, and the ends of the errors in each."""
         miss = 0.5 if self.coverage is None else 1 - self.coverage
         count = int(

@@ -24,7 +24,7 @@ from artgrove.trees.settings import (
     TreeSettings,
 )
 
-_TRACE = 0.01 * np.eye(READ_OUTS)[BROAD]
+TRACE = 0.01 * np.eye(READ_OUTS)[BROAD]
 _PATIENCE = 8
 _STREAM_CAP = 0.06  # boxes stay small in a stream, because later cuts are chosen from them
 _STREAM_LEAF = (24, 100)  # least and most boxes at which a leaf is cut
@@ -61,7 +61,7 @@ class Ensemble(Record):
 
     def shares(self, rows: Shorts, trace: bool = False) -> Doubles:
         """Of the vote. With a `trace` of the label counts, no class that is near gets zero."""
-        weights = self.stacking.weights + _TRACE if trace else self.stacking.weights
+        weights = self.stacking.weights + TRACE if trace else self.stacking.weights
         return self.forest.shares(*self._grouped_roots, weights, rows, self.classes)
 
     def probabilities(self, rows: Shorts, factors: Doubles | None = None) -> Doubles:

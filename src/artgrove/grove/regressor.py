@@ -26,7 +26,8 @@ from artgrove.kernels.losses import POISSON, SQUARED
 _SKEWED = 1.5  # past which a target that is never negative is boosted on a log scale
 _SCALE_SHARE = 40  # the trees that give scales may take a fortieth of the budget
 _CALIBRATED_ROWS = 2000  # of a later batch
-_STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
+STRANGE = 0.01  # the share of familiar rows whose intervals begin to widen
+STRANGEST = 2  # past which they widen no more
 _TIED = 0.05  # of the rows, from which one value of the target is very common
 _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and only loses precision
 
@@ -126,7 +127,7 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
             ).clip(state.bins.least)
             return np.column_stack([low, low + width])
         # A strange row's scale moves toward that of the target itself, and a far one's past it.
-        strangeness = self._scorer().strangeness(matrix, _STRANGE).clip(0, 2)
+        strangeness = self._scorer().strangeness(matrix, STRANGE).clip(0, STRANGEST)
         return state.bins.in_units(
             calibration.intervals(means, scales + strangeness * np.maximum(1 - scales, scales))
         )

@@ -10,6 +10,7 @@ from artgrove.kernels.jit import inline, kernel, routine
 from artgrove.trees.quantizer import FEATURE_STEP
 
 WINDOWS = (6, 48, 384)  # the latest rows, among which neighbours vote
+NEAR = 1e4  # added to the distance to a neighbour
 FADES = (0.5, 0.95)  # of a row's weight in a mean, with each later row
 FADED_ROWS = 48  # older rows are left out of those means
 # The members: the grove, the linear model, then one for each window and each fading mean.
@@ -100,7 +101,7 @@ def _recall(memory: Arrays, rows: Shorts, row: int, votes: Doubles) -> None:
         earlier = total
         while age < min(WINDOWS[member - NEIGHBOURS], held):
             slot, age = (slot if slot else size) - 1, age + 1
-            near = 1e4 / (_distance(memory, slot, rows, row) + 1e4)
+            near = NEAR / (_distance(memory, slot, rows, row) + NEAR)
             total += _vote(memory, slot, (near * near * near) ** 2, votes, member)
         for output in range(outputs):
             votes[member, output] += earlier * votes[member - 1, output]

@@ -34,7 +34,7 @@ from artgrove.trees.forest import Forest
 from artgrove.trees.quantizer import Quantizer
 from artgrove.trees.settings import BEST_CUT
 
-_LEAST_PROBABILITY = 1e-9
+LEAST_PROBABILITY = 1e-9
 _MOST_PENDING, _PENDING_SHARE = 64, 8  # rows, and no more than an eighth of those learned
 _FAR = 2.0  # widths of a column's range
 
@@ -155,11 +155,11 @@ class GroveState(ClassifierState, TreeStructure, Record):
         )
         known = class_probabilities(slow.loss, margins)
         if knows_all:
-            return known + _LEAST_PROBABILITY
+            return known + LEAST_PROBABILITY
         # A class that came later gets what the voters give it, and the stage shares out the rest.
         whole = ensemble.stacking.probabilities(shares, ensemble.stacking.power)
         whole[:, slow.classes] = known * whole[:, slow.classes].sum(axis=1, keepdims=True)
-        return whole + _LEAST_PROBABILITY
+        return whole + LEAST_PROBABILITY
 
     def vote_margins(self, shares: Doubles) -> Doubles:
         assert self.slow

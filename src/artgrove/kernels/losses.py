@@ -6,6 +6,7 @@ from artgrove.kernels.arrays import Doubles
 
 # A row's target is a number, or the place of its class. Only SOFTMAX has more than one output.
 SQUARED, POISSON, LOGISTIC, SOFTMAX = range(4)
+MARGINS = (-80, 80)  # the least and the greatest that are raised to a power of e
 
 
 def inverse_link(loss: int, margins: Doubles) -> Doubles:
@@ -15,7 +16,7 @@ def inverse_link(loss: int, margins: Doubles) -> Doubles:
     if loss == SOFTMAX:
         raised = np.exp(margins - margins.max(axis=1, keepdims=True))
         return raised / raised.sum(axis=1, keepdims=True)
-    raised = np.exp(margins.clip(-80, 80))
+    raised = np.exp(margins.clip(*MARGINS))
     return raised if loss == POISSON else raised / (1 + raised)
 
 

@@ -120,8 +120,12 @@ class NoveltyScorer:
 
     def strangeness(self, matrix: Doubles, refusal_rate: float) -> Doubles:
         """Novelty on a scale that is 0 at this rate's threshold, and 1 where novelty is."""
-        usual = min(self.threshold(refusal_rate), 0.99)
+        usual = self.usual(refusal_rate)
         return (self.novelty(matrix) - usual) / (1 - usual)
+
+    def usual(self, refusal_rate: float) -> float:
+        """The novelty at which strangeness is 0."""
+        return min(self.threshold(refusal_rate), 0.99)
 
     def _make_room(self, needed: int) -> None:
         self.points = np.pad(self.points, ((0, needed + needed // 4 - len(self.points)), (0, 0)))

@@ -23,6 +23,9 @@ from artgrove.trees.quantizer import Quantizer, feature_sampler
 from artgrove.trees.settings import BEST_CUT, PRUNE, Sample, TreeSettings
 from artgrove.trees.topology import Topology, ranges
 
+# The values of "node_kind" among the named arrays, for boosted trees too.
+LEAF, CUT, OBLIQUE, ROUTER = at.LEAF, at.CUT, at.OBLIQUE, at.ROUTER
+
 
 class Cut(NamedTuple):
     """Rows go to the first child if the weighted sum of these features is at most the level."""

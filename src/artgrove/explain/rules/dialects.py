@@ -3,11 +3,8 @@
 import re
 from functools import cache
 from typing import Any
-from zoneinfo import ZoneInfo
 
-import numpy as np
-
-from artgrove.encoding.dates import DAY, _offsets
+from artgrove.encoding.dates import DAY, offset_changes
 from artgrove.io.text import UNPRINTABLE
 
 # A backslash is an escape under some of PostgreSQL's settings.
@@ -106,14 +103,6 @@ DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": Dialect()}
 @cache
 def _utc_offset(name: str) -> str:
     """A zone's offset at the time `utc`, from a list of its changes."""
-    zone = ZoneInfo(name)
-    days = np.arange("1900", "2100", dtype="datetime64[D]").astype(np.int64) * DAY
-    offsets = _offsets(days, zone)
-    changes = np.flatnonzero(np.diff(offsets))
-    before, after = days[changes], days[changes + 1]
-    while (after - before > 1).any():
-        middle = (before + after) // 2
-        same = _offsets(middle, zone) == offsets[changes]
-        before, after = np.where(same, middle, before), np.where(same, after, middle)
-    branches = " ".join(map("WHEN utc < {} THEN {}".format, after, offsets[changes]))
+    changes, offsets = offset_changes(name, 1900, 2100)
+    branches = " ".join(map("WHEN utc < {} THEN {}".format, changes, offsets))
     return f"CASE {branches} ELSE {offsets[-1]} END" if branches else str(offsets[-1])
