@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from artgrove.selection.selector import StepwiseSelector as StepwiseSelector
     from artgrove.store.file import load as load
     from artgrove.store.file import save as save
+    from artgrove.store.onnx import to_onnx as to_onnx
 
 # Imported on first use, so that `artgrove --help` does not wait for NumPy, Numba or scikit-learn.
 _MODULES = {
@@ -31,6 +32,7 @@ _MODULES = {
     "extract_rules": "explain.rules.extraction",
     "load": "store.file",
     "save": "store.file",
+    "to_onnx": "store.onnx",
 }
 __all__ = list(_MODULES)
 

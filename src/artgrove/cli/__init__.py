@@ -27,6 +27,7 @@ COMMANDS = (
     "update",
     "evaluate",
     "inspect",
+    "export",
     "explain",
     "rules",
     "cluster",
