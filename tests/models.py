@@ -1,7 +1,5 @@
 """Every model, for the invariants that hold for all of them, and small tables to learn."""
 
-from tempfile import TemporaryDirectory
-
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
@@ -17,8 +15,9 @@ from artgrove import (
     HierarchyClusterer,
     PASSRegressor,
     StepwiseSelector,
-    save,
 )
+from artgrove.store.codec import to_data
+from artgrove.store.packing import arrays_in
 
 # Of every label that the tests and scikit-learn's checks use.
 TAXONOMY = {"plain": [0, 1, "one"], "other": [-1, *range(2, 60), "two", "three", "true", "false"]}
@@ -101,10 +100,7 @@ def inside(ends, y):
 
 def bytes_in_file(model):
     """Of all arrays that are saved, before compression."""
-    with TemporaryDirectory() as folder:
-        save(model, f"{folder}/model")
-        with np.load(f"{folder}/model") as arrays:
-            return sum(array.nbytes for array in arrays.values())
+    return sum(array.nbytes for array in arrays_in(to_data(model)))
 
 
 def outputs(model, X):

@@ -1,9 +1,11 @@
 """What the slow stage adds to a grove, and how it lives through a stream."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
-from models import bytes_in_file, inside, outputs, seeded, sloped, stream
+from models import inside, outputs, seeded, sloped, stream
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import is_classifier
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -76,7 +78,7 @@ def test_a_long_stream_goes_on_boosting_within_the_budget_on_any_threads(kind):
     assert error(stream(model, X[2400:], y[2400:], 300), *unseen) < 0.95 * early
     assert len(model.state_.slow.trees) > 1
     assert_array_equal(outputs(stream(threaded, X, y, 300), X), outputs(model, X))
-    assert 1e6 < bytes_in_file(model) - model.state_.reference_rows.points.nbytes < 2e6
+    assert 1e6 < len(pickle.dumps(model)) - model.state_.reference_rows.points.nbytes < 2e6
 
 
 @pytest.mark.parametrize("megabytes", [180, 1.5], ids=["rows kept", "rows too many"])

@@ -1,6 +1,7 @@
 """The model file: damage gets a clear error, and a failed save loses nothing."""
 
 import json
+from copy import deepcopy
 
 import numpy as np
 import pytest
@@ -26,6 +27,14 @@ def path(tmp_path):
 
 
 def unpack(path):
+    """The manifest and the arrays of the file's model, as they are before they are packed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(model_file, "packed", lambda array: array)
+        save(load(path), path)
+    return members_of(path)
+
+
+def members_of(path):
     with np.load(path) as archive:
         arrays = [archive[f"array_{place}"] for place in range(len(archive.files) - 2)]
         return json.loads(archive["manifest"].tobytes()), arrays
@@ -111,10 +120,9 @@ def spoil_manifest(node, generator):
 def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_path):
     path, generator, refused = tmp_path / "model", np.random.default_rng(0), 0
     save(seeded(model).fit(X, y), path)
-    original = path.read_bytes()
+    packed, plain = members_of(path), unpack(path)
     for trial in range(120):
-        path.write_bytes(original)
-        manifest, arrays = unpack(path)
+        manifest, arrays = deepcopy(plain if trial % 5 else packed)
         if trial % 3 and arrays:
             place = generator.integers(len(arrays))
             arrays[place] = spoil_array(arrays[place], generator)
@@ -137,9 +145,7 @@ def test_a_forged_file_with_a_right_digest_is_refused_or_safe_to_use(model, tmp_
 
 
 def without_training(model, path):
-    save(model, path)
-    manifest, arrays = unpack(path)
-    repack(path, manifest | {"training": None}, arrays)
+    save(model, path, training=False)
     save(load(path), path)
     return load(path)
 
@@ -218,11 +224,11 @@ def test_a_failed_save_keeps_the_old_file(path, monkeypatch):
     with pytest.raises(NotFittedError):
         save(FuzzyARTMAPClassifier(), path)
 
-    def full_disk(file, **members):
+    def full_disk(file, array, allow_pickle):
         file.write(b"half")
         raise OSError("No space left on device")
 
-    monkeypatch.setattr(np, "savez", full_disk)
+    monkeypatch.setattr(np, "save", full_disk)
     with pytest.raises(OSError, match="No space"):
         save(load(path), path)
     assert path.read_bytes() == before

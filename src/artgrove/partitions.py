@@ -21,6 +21,7 @@ from polars.selectors import categorical, enum
 from sklearn.base import clone, is_classifier
 
 from artgrove.core.classifier import Batch
+from artgrove.core.level_counts import LevelCounts
 from artgrove.core.profile import Profile
 from artgrove.encoding.labels import extend_labels, merge_classes, read_labels
 from artgrove.encoding.merging import merged
@@ -201,6 +202,8 @@ class Partitions:
         if state.kept and self.rows > len(self.y):  # they are not all the rows
             state.kept.keep_last(0)
         state.profile = replace(Profile.learn(schema, matrix), rows=self.rows - int((~kept).sum()))
+        state.level_counts = LevelCounts()
+        state.level_counts.add(schema, matrix)
         model.state_ = state
 
     def _classes(self, y: np.ndarray) -> tuple[np.ndarray, Labeller, Longs]:

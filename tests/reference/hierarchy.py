@@ -3,6 +3,7 @@
 import numpy as np
 
 from artgrove.trees.kernels import layout as at
+from artgrove.trees.storage import corners_of
 
 
 def boxes_of(trees, node):
@@ -14,7 +15,7 @@ def boxes_of(trees, node):
 
 
 def costs(trees, node, row):
-    low, high = trees.corners[boxes_of(trees, node)].astype(float).transpose(1, 0, 2)
+    low, high = corners_of(trees, boxes_of(trees, node)).astype(float).transpose(1, 0, 2)
     metric, x = trees.metrics[trees.nodes[node, at.TEST]], row[: low.shape[1]]
     size, grown = (high - low) @ metric, (np.maximum(high, x) - np.minimum(low, x)) @ metric
     return grown - size + 0.3 * size

@@ -13,6 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from artgrove.core.history import History
+from artgrove.core.level_counts import LevelCounts
 from artgrove.core.parameters import check_parameters
 from artgrove.core.profile import FEWEST_ROWS, Profile
 from artgrove.encoding.schema import Schema
@@ -33,6 +34,7 @@ class State:
     origin: Origin | None = field(default=None, kw_only=True)  # if it was learned from a file
     trainable: bool = field(default=True, kw_only=True)  # False if its file had no training section
     profile: Profile | None = field(default=None, kw_only=True)  # format 1 has none
+    level_counts: LevelCounts | None = field(default=None, kw_only=True)  # nor these
     history: History | None = field(default=None, kw_only=True)  # which the commands write
 
     def check_common(self) -> None:
@@ -40,6 +42,8 @@ class State:
         self.schema.check()
         if self.profile:
             self.profile.check(self.schema)
+        if self.level_counts:
+            self.level_counts.check(self.schema)
         if self.history:
             self.history.check()
 
@@ -124,10 +128,13 @@ class Estimator(BaseEstimator):
         yield
         state = self.state_  # which may be a new one, even in an update
         if earlier is None:
-            state.profile = Profile.learn(state.schema, matrix)
+            state.profile, state.level_counts = Profile.learn(state.schema, matrix), LevelCounts()
         else:
             state.origin, state.history = earlier.origin, earlier.history
             state.profile = earlier.profile and earlier.profile.updated(matrix)
+            state.level_counts = earlier.level_counts
+        if state.level_counts:
+            state.level_counts.add(state.schema, matrix)
 
     def _generator(self) -> np.random.Generator:
         seed = self.random_state

@@ -166,6 +166,11 @@ class Schema(Record):
         )
 
     @cached_property
+    def level_sizes(self) -> Longs:
+        """The count of levels of each of the user's columns."""
+        return np.array([len(column.levels) for column in self.inputs])
+
+    @cached_property
     def feature_count(self) -> int:
         """The features that the columns give, apart from those that mark missing cells."""
         return sum(

@@ -37,7 +37,7 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
     Parameters
     ----------
     n_estimators
-        Voting trees. None is 12 to 60, by how much they count; and 9 in a stream from empty.
+        Voting trees. None is 4 to 60, by how much they count; and 9 in a stream from empty.
     boosting
         False leaves out the slow stage, and the rows that are kept for it.
     max_depth

@@ -169,7 +169,9 @@ class Grove(BaseGrove):
             votes = vote_margins(held_out.shares[:, known])
             stage, margins = slow.stage(held_out.rows, votes, known)
         if adapts and not streaming:
-            voters.keep(1 + int(np.searchsorted(_SHARES, stage.weights.voter_share)))
+            needed = stage.weights.voter_share > 0 or classes < len(batch.classes) or self.drift
+            most = needed + int(np.searchsorted(_SHARES, stage.weights.voter_share))
+            held_out = held_out._replace(stacking=voters.keep(most, held_out.stacking))
         return Fitted(
             Learner.of(voters, held_out, self._voter_budget), stage, data, held_out.rows, margins
         )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from itertools import islice
+from itertools import compress, islice
 from operator import call
 from typing import Any, NamedTuple
 
@@ -19,7 +19,7 @@ from artgrove.kernels.arrays import Doubles, Floats, Longs, Shorts
 from artgrove.trees.forest import Forest
 from artgrove.trees.grower import Grown, Job, Strategy, TreeGrower, grow_trees
 from artgrove.trees.quantizer import Quantizer
-from artgrove.trees.settings import Sample, TreeSettings
+from artgrove.trees.settings import OBLIQUE_CUT, Sample, TreeSettings
 
 FOLDS = 4
 _FEWEST_TO_HOLD_OUT = 16
@@ -149,11 +149,21 @@ class VoterTraining:
             )
         return OutOfFold(stacking, self.order[places], stacking.combine(means).astype(np.float64))
 
-    def keep(self, most: int) -> None:
-        """Drop the trees of all but the first so many jobs of each kind."""
-        places = np.flatnonzero(turns(self._jobs) < most)
+    def keep(self, most: int, stacking: Stacking) -> Stacking:
+        """Drop all but the first so many jobs of each kind, and the kinds that have no weight.
+
+        The best kind with straight cuts keeps a job even so, for reasons and for later classes.
+        """
+        kinds, weights = list(self._votes), stacking.weights.sum(axis=1)
+        straight = [kind.splitter != OBLIQUE_CUT for kind in kinds]
+        counts = np.where(weights > 0, most, 0)
+        counts[np.argmax(weights + straight)] = max(most, 1)
+        allowed = counts[[kinds.index(job.settings) for job in self._jobs]]
+        places = np.flatnonzero(turns(self._jobs) < allowed)
         self._jobs = [self._jobs[place] for place in places]
         self._grown = [self._grown[place] for place in places]
+        self._votes = dict(compress(self._votes.items(), counts))
+        return stacking if counts.all() else stacking.of_groups(np.flatnonzero(counts))
 
     def ensemble(self, stacking: Stacking, budget: int) -> Ensemble:
         forest, roots = Forest.join(self.quantizer, self._grown, self._jobs[0].seed)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from scipy.optimize import nnls
 
-from artgrove.kernels.arrays import Doubles, Floats, Ints
+from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.jit import kernel
 from artgrove.trees.settings import READ_OUTS, SHARP
@@ -53,6 +53,13 @@ class Stacking:
             new.losses[place] -= np.log(right) @ weights / weights.mean()
         new.power = float(_POWERS[new.losses.argmin()])
         return new
+
+    def of_groups(self, groups: Longs) -> "Stacking":
+        """For some of the groups alone."""
+        places = (groups[:, None] * READ_OUTS + np.arange(READ_OUTS)).ravel()
+        errors, weights = self.errors[np.ix_(places, places)], self.weights[groups]
+        weights = weights / weights.sum() if weights.any() else _solve(errors)
+        return replace(self, weights=weights, errors=errors)
 
     def combine(self, votes: Floats) -> Floats:
         return np.einsum("rkc,k->rc", votes, self.weights.ravel().astype(np.float32))

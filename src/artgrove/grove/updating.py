@@ -51,6 +51,8 @@ class UpdatingGrove(Grove):
             batch, answers = state.take_pending(batch)
             if postponed and state.profile:
                 state.profile = state.profile.updated(batch.matrix[:postponed])
+            if postponed and state.level_counts:
+                state.level_counts.add(batch.schema, batch.matrix[:postponed])
         quantizer, memory = state.quantizer, state.memory
         state.extend(batch)
         state.memory = None  # it knows the batch, so its answers would flatter

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
+from zipfile import ZIP_DEFLATED, ZipFile
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from artgrove.io.atomic import replacing
 from artgrove.kernels.checks import require
 from artgrove.store.codec import from_data, merge_sections, split_sections, to_data
 from artgrove.store.migrations import migrate
+from artgrove.store.packing import arrays_in, packed, unpacked, with_arrays_as
 from artgrove.store.parts import FORMAT
+from artgrove.store.rare_levels import rare_levels, rename_levels
 
 MAX_BYTES = 16 * 2**30
 
@@ -22,14 +25,27 @@ class _Refusal(ValueError):
     """The file may be sound, but this release does not read it."""
 
 
-def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted model. If that fails, a file already at `path` stays as it was."""
+def save(model: Any, path: str | PathLike[str], *, training: bool = True) -> None:
+    """Write a fitted model. If that fails, a file already at `path` stays as it was.
+
+    With `training=False` the file can only answer. It leaves out the rows that are kept for
+    `partial_fit`, and the names of rare levels, which then count as levels never seen.
+    """
     if isinstance(model, str | PathLike):
         raise TypeError("save takes the model first, and then the path.")
-    predictor, training = split_sections(to_data(model))
+    data, state = to_data(model), model._fitted()
+    if not training:
+        rename_levels(data, rare_levels(state))
+    predictor, section = split_sections(data)
     content = {"format": FORMAT, "predictor": predictor}
-    content["training"] = (training or {}) if model._fitted().trainable else None
+    content["training"] = (section or {}) if training and state.trainable else None
     model._check_parameters()
+    if sum(array.nbytes for array in arrays_in(content)) > MAX_BYTES - 2**26:
+        raise ValueError(f"The model is past the limit of {MAX_BYTES >> 30} GiB for {path}.")
+    _write(with_arrays_as(packed, content), path)
+
+
+def _write(content: dict[str, Any], path: str | PathLike[str]) -> None:
     arrays: dict[str, Any] = {}
 
     def stored(array: np.ndarray) -> dict[str, str]:
@@ -37,12 +53,13 @@ def save(model: Any, path: str | PathLike[str]) -> None:
         return {"kind": "array", "member": member}
 
     manifest = json.dumps(content, default=stored, allow_nan=False).encode()
-    if len(manifest) + sum(array.nbytes for array in arrays.values()) > MAX_BYTES - 2**20:
-        raise ValueError(f"The model is past the limit of {MAX_BYTES >> 30} GiB for {path}.")
     first = {"manifest": manifest, "digest": _digest(manifest, arrays.values())}
     members: dict[str, Any] = {name: np.frombuffer(text, np.uint8) for name, text in first.items()}
-    with replacing(path) as file:
-        np.savez(file, **members, **arrays)
+    # As np.savez_compressed, whose level takes four times as long to save a twentieth.
+    with replacing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, array in (members | arrays).items():
+            with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes > 2**30) as member:
+                np.save(member, array, allow_pickle=False)
 
 
 def load(path: str | PathLike[str]) -> Any:
@@ -81,7 +98,7 @@ def _read(file: BinaryIO) -> Any:
 
     def with_arrays(part: dict[str, Any]) -> Any:
         # Each is taken once, so that no two fields share memory.
-        return arrays.pop(part["member"]) if part.get("kind") == "array" else part
+        return arrays.pop(part["member"]) if part.get("kind") == "array" else unpacked(part)
 
     content = migrate(json.loads(text, object_hook=with_arrays), arrays)
     require(content["format"] == FORMAT, "format")

@@ -21,6 +21,7 @@ from artgrove.classifier_system.regressor import PassModel
 from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.system import System
 from artgrove.core.history import History
+from artgrove.core.level_counts import LevelCounts
 from artgrove.core.profile import Profile
 from artgrove.encoding.binning import Binning
 from artgrove.encoding.derivation import Derivation
@@ -83,6 +84,7 @@ def _all(kind: Any, names: str) -> dict[str, Any]:
 
 _STATE = {"schema": "schema", "origin": Maybe("origin")}
 _STATE |= {"profile": Maybe("profile"), "history": Maybe("history")}
+_STATE |= {"level_counts": Maybe("level_counts")}
 _CLASSIFIER = _STATE | {"classes": LABELS}
 _REGRESSOR = _STATE | _all(Maybe(float), "width coverage")
 _REGRESSOR |= {"misses": float64, "background": float}
@@ -131,6 +133,7 @@ PARTS = {
     ),
     "unit": Part(Unit, _all(str, "column symbol")),
     "profile": Part(Profile, {"values": float64, "advancing": bool_, "rows": int}),
+    "level_counts": Part(LevelCounts, _all(int64, "sizes rows")),
     "history": Part(History, {"held_out": str, "updates": (str,), "positive": Maybe(str)}),
     "coding": Part(
         Coding, _all(int64, "column role") | _all(float64, "argument knots heights weight")
@@ -232,8 +235,8 @@ PARTS = {
         | _all(float, "alpha near")
         | _all(int, "narrow_rows broad_rows")
         | _all(int32, "node_kind node_test node_level first_child first_box node_rows terms")
-        | _all(int32, "box_label next_box box_size")
-        | _all(int16, "tally_labels corners metrics")
+        | _all(int32, "box_label next_box box_size box_row")
+        | _all(int16, "tally_labels rows corners metrics")
         | _all(float32, "tallies mass"),
         {"random": int64},
     ),

@@ -47,7 +47,7 @@ class Forest(Record):
         """The forest of these trees, and their roots."""
         trees, roots = storage.joined([tree for one in grown for tree in one.trees])
         importance = np.sum([one.importance for one in grown], axis=0)
-        return cls(quantizer, trees, importance, np.array([seed], np.int64)), roots
+        return cls(quantizer, storage.shared(trees), importance, np.array([seed], np.int64)), roots
 
     def to_named(self) -> dict[str, Any]:
         """All that a file must keep, under names that do not depend on the layout in memory."""
@@ -76,6 +76,7 @@ class Forest(Record):
 
     @property
     def nbytes(self) -> int:
+        """While it learns. Until then it takes less, since its boxes share rows."""
         return int(self._trees.used @ self._trees.item_bytes)
 
     # Predicting
@@ -150,7 +151,7 @@ class Forest(Record):
     def box_corners(self, boxes: Any, shift: float = 0.0) -> Doubles:
         """(boxes, 2, features that boxes span), moved by `shift` steps, in the user's units."""
         width = min(self.quantizer.width, len(self.quantizer.coding.column))
-        steps = self._trees.corners[boxes, :, :width] + shift
+        steps = storage.corners_of(self._trees, boxes)[..., :width] + shift
         return self.quantizer.inverse(steps.reshape(-1, width), slice(width)).reshape(steps.shape)
 
     def compare_boxes(self, node: int, boxes: Longs, row: Shorts) -> tuple[Doubles, Doubles]:
@@ -158,7 +159,8 @@ class Forest(Record):
         trees = self._trees
         metric = trees.metrics[trees.nodes[node, at.TEST]].astype(np.float64)
         choice = choice_at.py_func(trees, node)  # type: ignore[attr-defined]
-        return compare_boxes(choice, trees.corners[boxes] * metric, row[: len(metric)] * metric)
+        corners = storage.corners_of(trees, boxes)
+        return compare_boxes(choice, corners * metric, row[: len(metric)] * metric)
 
     # Learning
 

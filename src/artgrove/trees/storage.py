@@ -18,6 +18,7 @@ from artgrove.trees.kernels.layout import (
     list_lengths,
     shift_links,
 )
+from artgrove.trees.kernels.sharing import find_copies, list_boxes
 
 MAX_SLOTS = 16  # labels counted at a node
 SIZE_COST, WEBER_ALPHA = 0.3, 1e-4  # the choice parameter of tuned and of classic networks
@@ -74,6 +75,8 @@ def trimmed(trees: TreeArrays, copy: bool = False) -> TreeArrays:
 
 def enlarged(trees: TreeArrays) -> TreeArrays:
     """A copy with room for as much again, and for any single step of learning."""
+    if _is_shared(trees):
+        trees = trees._replace(corners=corners_of(trees), boxes=trees.boxes[:, : at.LOW])
     arrays = []
     for array, used in _arrays(trees):
         arrays.append(np.empty((2 * (used + at.MAX_BOXES), *array.shape[1:]), array.dtype))
@@ -88,6 +91,48 @@ def joined(parts: Sequence[TreeArrays]) -> tuple[TreeArrays, Longs]:
     whole = _with_arrays(parts[0], arrays, starts[-1].copy())
     shift_links(whole.nodes, whole.boxes, starts)
     return whole, starts[:-1, NODES]
+
+
+def _is_shared(trees: TreeArrays) -> bool:
+    return bool(trees.corners.shape[1] == 1)
+
+
+def corners_of(trees: TreeArrays, boxes: Any = slice(None)) -> Shorts:
+    """(boxes, 2, width), whether or not they are shared."""
+    if _is_shared(trees):
+        return trees.corners[:, 0].take(trees.boxes[boxes, at.LOW :], axis=0)
+    return trees.corners[boxes]
+
+
+def shared(trees: TreeArrays) -> TreeArrays:
+    """The same trees with each row stored once, and with the boxes of a node side by side."""
+    if _is_shared(trees):
+        return trees
+    order, firsts = np.empty((2, len(trees.boxes)), np.int32)
+    table = np.full(2 << len(firsts).bit_length(), -1, np.int32)
+    find_copies(np.require(trees.corners, None, ["C", "W"]).view(np.int64), table, firsts)
+    nodes, listed = trees.nodes.copy(), trees.nodes[:, at.BOX] >= 0
+    order = order[: list_boxes(trees.boxes.copy(), nodes[listed, at.BOX], order)]
+    boxes, firsts = trees.boxes.take(order, axis=0), firsts[order]
+    last = boxes[:, at.NEXT] < 0
+    boxes[:, at.NEXT] = np.where(last, -1, np.arange(1, len(order) + 1))
+    nodes[listed, at.BOX] = np.flatnonzero(np.r_[True, last[:-1]])
+    wanted = np.bincount(firsts + 1, minlength=len(trees.boxes) + 1)[1:] > 0
+    box_row = np.where(firsts < 0, -1, wanted.cumsum()[firsts] - 1)
+    used = trees.used.copy()
+    used[BOXES] = len(order)
+    trees = trees._replace(nodes=nodes, boxes=boxes, mass=trees.mass[order], used=used)
+    wide = trees.corners.take(order[firsts < 0], axis=0)
+    return _with_shared(trees, box_row, trees.corners[wanted, 0], wide)
+
+
+def _with_shared(trees: TreeArrays, box_row: Longs, rows: Shorts, corners: Shorts) -> TreeArrays:
+    """A box is one of the `rows`, or with −1 has the next pair of `corners`."""
+    wide = box_row < 0
+    low = np.where(wide, len(rows) + 2 * wide.cumsum() - 2, box_row)
+    boxes = np.column_stack([trees.boxes, low.astype(np.int32), (low + wide).astype(np.int32)])
+    corners = np.concatenate([rows, corners.reshape(-1, rows.shape[1])])
+    return trees._replace(corners=corners[:, None], boxes=boxes)
 
 
 def relabelled(trees: TreeArrays, places: Longs, slots: int) -> TreeArrays:
@@ -116,10 +161,13 @@ def widened(trees: TreeArrays, width: int, first: int, absent: Shorts) -> TreeAr
 
 def to_named(trees: TreeArrays) -> dict[str, Any]:
     """The members by name, with each column of nodes and boxes as an array of its own."""
-    named = trees._asdict()
+    trees = shared(trees)
+    named, (low, high) = trees._asdict(), trees.boxes[:, at.LOW :].T
     for array, names in _COLUMNS.items():
-        named |= zip(names, named.pop(array).T, strict=True)
-    return named
+        named |= zip(names, named.pop(array).T, strict=False)
+    rows, corners = np.split(trees.corners[:, 0], [len(trees.corners) - 2 * (high > low).sum()])
+    named["corners"] = corners.reshape(-1, 2, rows.shape[1])
+    return named | {"rows": rows, "box_row": np.where(high > low, -1, low)}
 
 
 def from_named(named: dict[str, Any]) -> TreeArrays:
@@ -127,7 +175,12 @@ def from_named(named: dict[str, Any]) -> TreeArrays:
         named[array] = np.stack([named.pop(name) for name in names], axis=1)
     used = np.array([len(named[name]) for name in ("nodes", "boxes", "metrics", "terms")])
     sizes = item_bytes(named["metrics"].shape[1], named["tallies"].shape[1])
-    return TreeArrays(used=used, item_bytes=sizes, **named)
+    box_row, rows, corners = named.pop("box_row"), named.pop("rows"), named["corners"]
+    require(within(box_row, -1, len(rows) - 1) and box_row.shape == (used[BOXES],), "boxes")
+    require(corners.shape == ((box_row < 0).sum(), 2, *rows.shape[1:]), "boxes")
+    require((corners[:, 0] <= corners[:, 1]).all(), "boxes")
+    trees = TreeArrays(used=used, item_bytes=sizes, **named)
+    return _with_shared(trees, box_row, rows, corners) if len(rows) else trees
 
 
 def branches(trees: TreeArrays) -> Longs:
@@ -142,8 +195,10 @@ def check(trees: TreeArrays, width: int, features: int, classes: int) -> None:
     """Make sure that every walk through the trees stays in bounds, and ends."""
     require(0 < trees.tallies.shape[-1] <= MAX_SLOTS, "counts")
     model = allocate([0] * 4, width, trees.tallies.shape[-1], trees.classic)
+    require(trees.corners.shape[2:] == (width,), "tree arrays")
     for (array, used), (empty, _) in zip(_arrays(trees), _arrays(model), strict=True):
-        require(array.shape == (used, *empty.shape[1:]), "tree arrays")
+        of_boxes = array is trees.corners or array is trees.boxes  # which `from_named` has shaped
+        require(of_boxes or array.shape == (used, *empty.shape[1:]), "tree arrays")
     require(0 < trees.alpha <= 1 and 1e-6 <= trees.near <= 1, "choice")
     nodes, links = trees.nodes, trees.boxes[:, at.NEXT]
     kind, test = nodes[:, at.KIND], nodes[:, at.TEST]
@@ -168,7 +223,7 @@ def check(trees: TreeArrays, width: int, features: int, classes: int) -> None:
     require(within(trees.mass, 1e-37, 1e30) and within(trees.boxes[:, at.SIZE], 0, 2**31), "boxes")
     reach = at.TAIL + at.UNIT // 2
     require(within(trees.corners, -reach, reach), "boxes")
-    require((trees.corners[:, 0] <= trees.corners[:, 1]).all(), "boxes")
+    require(within(nodes[~networks, at.BOX], -1, -1), "boxes")
     require(within(trees.metrics, 0, 32767), "metrics")
     require(within(trees.metrics.sum(axis=1), 0, at.METRIC_LIMIT), "metrics")
     require(within(np.abs(trees.terms[:, 1].astype(np.int64)).sum(axis=1), 0, 2**15), "cuts")

@@ -60,7 +60,7 @@ class _Migration:
         old = old | {
             "schema": self.part("schema", old["schema"], columns=columns, derivations=None)
         }
-        old |= {"profile": None, "history": None}
+        old |= {"profile": None, "history": None, "level_counts": None}
         if origin := old["origin"]:
             units = [self.part("unit", unit) for unit in origin["units"]]
             old["origin"] = self.part("origin", origin, units=units)
@@ -155,6 +155,7 @@ class _Migration:
         new |= {"alpha": 1e-4 if classic else 0.3, "narrow_rows": 6, "broad_rows": 32}
         new |= zip(_NODE_COLUMNS, new["nodes"].T, strict=True)
         new |= zip(_BOX_COLUMNS, new["boxes"].T, strict=True)
+        new |= {"box_row": np.full(len(new["mass"]), -1, np.int32), "rows": new["corners"][:0, 0]}
         coding = self.coding(owner["space"]["coding"])
         return new | {"quantizer": self.part("quantizer", owner["space"], coding=coding)}
 

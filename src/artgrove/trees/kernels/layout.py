@@ -1,4 +1,8 @@
-"""How trees lie in flat arrays. Any number of them share one set."""
+"""How trees lie in flat arrays. Any number of them share one set.
+
+Trees that are learning give each box two corners of its own. Others keep each row once, however
+many boxes consist of it, and no kernel may write to them.
+"""
 
 from typing import NamedTuple
 
@@ -25,8 +29,8 @@ CHILD = 3  # the first child; the others follow it
 BOX = 4  # the first box, or −1
 SEEN = 5  # rows that came this way
 COLUMNS = 6
-# Columns of `boxes`.
-LABEL, NEXT, SIZE = range(3)
+# Columns of `boxes`. Only trees that share corners have the last two: places in `corners`.
+LABEL, NEXT, SIZE, LOW, HIGH = range(5)
 # Kinds of entry, as places in `used` and `item_bytes`.
 NODES, BOXES, METRICS, OBLIQUES = range(4)
 
@@ -35,8 +39,8 @@ class TreeArrays(NamedTuple):
     nodes: Ints  # (nodes, 6)
     tally_labels: Shorts  # (nodes, slots): a node's commonest labels
     tallies: Floats  # (nodes, slots): their weights, with unused slots last and 0
-    corners: Shorts  # (boxes, 2, width): boxes span the first `width` features
-    boxes: Ints  # (boxes, 3): each node's boxes form a linked list
+    corners: Shorts  # (boxes, 2, width), or (corners, 1, width) if shared: the first features
+    boxes: Ints  # (boxes, 3 or 5): each node's boxes form a linked list
     mass: Floats  # (boxes,): the weight of the rows in a box
     metrics: Shorts  # (metrics, width): feature weights
     terms: Ints  # (obliques, 2, TERMS): features and their coefficients

@@ -38,12 +38,14 @@ def choice_at(trees: TreeArrays, node: int) -> Choice:
 
 @inline
 def gap_to(trees: TreeArrays, box: int, metric: int, rows: Shorts, row: int) -> int:
-    width = trees.metrics.shape[1]
+    width, shared = trees.metrics.shape[1], trees.corners.shape[1] == 1
+    first = trees.boxes[np.uint64(box), layout.LOW] if shared else 2 * box
+    second = trees.boxes[np.uint64(box), layout.HIGH] if shared else 2 * box + 1
     sums = simd.splat(0, np.int32, 8)
     for at in range(0, width, LANES):
         value = simd.load(rows, row * rows.shape[1] + at, LANES)
-        low = simd.load(trees.corners, 2 * box * width + at, LANES)
-        high = simd.load(trees.corners, (2 * box + 1) * width + at, LANES)
+        low = simd.load(trees.corners, first * width + at, LANES)
+        high = simd.load(trees.corners, second * width + at, LANES)
         apart = simd.subtract(simd.maximum(low, value), simd.minimum(high, value))
         weights = simd.load(trees.metrics, metric * width + at, LANES)
         sums = simd.add(sums, simd.multiply_pairs(apart, weights))
