@@ -94,7 +94,7 @@ def test_a_field_added_to_a_private_class_changes_no_file(tmp_path, monkeypatch)
     path = FOLDER / "1/rich/grove.artgrove.npz"
     artgrove.save(artgrove.load(path), tmp_path / "before")
     grown = make_dataclass("Stacking", [("added", int, field(default=7))], bases=(Stacking,))
-    monkeypatch.setitem(parts.PARTS, "stacking", parts.PARTS["stacking"]._replace(owner=grown))
+    monkeypatch.setattr("artgrove.grove.stacking.Stacking", grown)
     model = artgrove.load(tmp_path / "before")
     assert model.state_.learner.ensemble.stacking.added == 7
     assert_answers(model, path)

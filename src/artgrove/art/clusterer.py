@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
 
 from artgrove.art.module import ArtModule, Rows
 from artgrove.art.network import Network
 from artgrove.art.structure import NetworkStructure
+from artgrove.core.bases import ClusterMixin
 from artgrove.core.estimator import State
 from artgrove.core.interrupts import all_or_nothing
 from artgrove.core.parallel import by_blocks

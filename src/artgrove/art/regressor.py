@@ -6,7 +6,7 @@ from functools import cache
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from scipy.special import ndtr
+import scipy
 
 from artgrove.art.module import Alpha
 from artgrove.art.network import Network
@@ -115,7 +115,9 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         linear = self.scaling == "linear" or self.output_vigilance == "width"
         target = learn_coding(TARGET, rows.y[:, None], quantiles=not linear)
         if self.feature_weights:
-            classes = (ndtr(normal_scores(sample.y, rng)) * _WEIGHT_CLASSES).astype(np.int64)
+            classes = (scipy.special.ndtr(normal_scores(sample.y, rng)) * _WEIGHT_CLASSES).astype(
+                np.int64
+            )
             coding = with_relevance(coding, sample.matrix, classes)
         setting = self._tuned(coding, target, rows, rng)
         return self._ensemble(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import csr_array
+import scipy
 
 from artgrove.art.module import NO_BUDGET
 from artgrove.art.network import Network
@@ -89,7 +89,7 @@ class VoterEnsemble:
     weights: Doubles  # of each belief, for each unit of its mass
     sharpness: int = 3  # of the winners' votes
 
-    def votes(self, matrix: Doubles) -> csr_array:
+    def votes(self, matrix: Doubles) -> "scipy.sparse.csr_array":
         """(rows, all categories)."""
         indices, shares, offset = [], [], 0
         for voter in self.voters:
@@ -99,7 +99,9 @@ class VoterEnsemble:
             offset += len(voter.inputs.label)
         index, share = np.hstack(indices), np.hstack(shares)
         starts = np.arange(len(matrix) + 1) * index.shape[1]
-        return csr_array((share.ravel(), index.ravel(), starts), shape=(len(matrix), offset))
+        return scipy.sparse.csr_array(
+            (share.ravel(), index.ravel(), starts), shape=(len(matrix), offset)
+        )
 
     def cdf(self, matrix: Doubles) -> Doubles:
         votes = self.votes(matrix)

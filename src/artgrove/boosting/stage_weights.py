@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from artgrove.boosting.training_set import row_losses
 from artgrove.kernels.arrays import Doubles
@@ -165,5 +165,7 @@ def _bounded_step(point: Doubles, slope: Doubles, curvature: Doubles, bounded: i
     root = np.linalg.cholesky(curvature + 1e-9 * np.trace(curvature) * np.eye(len(point))).T
     wanted = root @ point - np.linalg.solve(root.T, slope)
     # A free coordinate is the difference of two that are not negative.
-    solution = nnls(np.hstack([root, -root[:, bounded:]]), wanted, maxiter=100 * len(point))[0]
+    solution = scipy.optimize.nnls(
+        np.hstack([root, -root[:, bounded:]]), wanted, maxiter=100 * len(point)
+    )[0]
     return solution[: len(point)] - np.r_[np.zeros(bounded), solution[len(point) :]] - point

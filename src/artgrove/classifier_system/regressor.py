@@ -6,7 +6,6 @@ from numbers import Real
 from typing import Any, ClassVar, Literal
 
 import numpy as np
-from sklearn.utils import Tags
 
 from artgrove.classifier_system import rule_set as rule_sets
 from artgrove.classifier_system.kernels.population import Constants
@@ -129,7 +128,7 @@ class PASSRegressor(IntervalRegressor):
         self.state_ = replace(state, model=model, seed=next_seed(rng))
         return ends
 
-    def __sklearn_tags__(self) -> Tags:
+    def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.regressor_tags.poor_score = not self.condense  # a few passes over a few rows
         return tags

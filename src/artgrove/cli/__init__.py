@@ -15,6 +15,7 @@ from inspect import cleandoc
 import typer
 
 import artgrove
+from artgrove import core
 from artgrove.cli import console
 from artgrove.cli.bars import progress_bars
 from artgrove.cli.options import with_reading_options
@@ -32,11 +33,13 @@ COMMANDS = (
     "cluster",
     "select",
 )
+_ONLY_ANSWER = ("predict", "suggest", "inspect", "explain")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours alone
+        core.only_answers = any(name in _ONLY_ANSWER for name in sys.argv[1:2])
         # Importing scikit-learn and Numba makes a million objects, and none of them is garbage.
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)

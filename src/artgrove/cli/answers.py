@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from artgrove.evaluation.answers import probability_blocks
 from artgrove.io.levels import class_texts
 
 
@@ -17,7 +16,7 @@ def answers_of(
         low, high = (pl.Series(ends, nan_to_null=True) for ends in model.predict_interval(X).T)
         return {"prediction": model.predict(X), "low": low, "high": high}
     parts, names = [], class_texts(model.classes_) if probabilities else []
-    for _, shares in probability_blocks(model, model._read(X), len(model.classes_)):
+    for _, shares in model._probability_blocks(model._read(X)):
         best = shares.argmax(axis=1)
         if threshold:
             place, least = threshold

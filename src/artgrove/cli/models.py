@@ -80,8 +80,8 @@ def save_model(model: Any, origin: "Origin", path: Path) -> None:
 
 
 def _on_all_cores(model: Any) -> Any:
-    if model.get_params(deep=False).get("n_jobs", 1) is None:
-        model.set_params(n_jobs=-1)
+    if getattr(model, "n_jobs", 1) is None:
+        model.n_jobs = -1
     return model
 
 

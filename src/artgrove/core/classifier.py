@@ -1,11 +1,12 @@
 """The base of every classifier: raw tables and labels in, checked arrays to the subclass."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
+from artgrove.core.bases import ClassifierMixin
 from artgrove.core.copies import copies, joined
 from artgrove.core.estimator import Estimator, State
 from artgrove.core.interrupts import all_or_nothing
@@ -19,6 +20,8 @@ from artgrove.encoding.labels import (
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import warn_of_leak
 from artgrove.kernels.arrays import Doubles, Longs
+
+_BLOCK_CELLS = 2**22
 
 
 class Batch(NamedTuple):
@@ -144,4 +147,14 @@ class Classifier(ClassifierMixin, Estimator):
         return self.state_.classes.take(self._decide(matrix))
 
     def _decide(self, matrix: Doubles) -> Longs:
-        return self._probabilities(matrix).argmax(axis=1)
+        if len(matrix) == 1:
+            return self._probabilities(matrix).argmax(axis=1)
+        return np.concatenate([one.argmax(axis=1) for _, one in self._probability_blocks(matrix)])
+
+    def _probability_blocks(
+        self, matrix: Doubles, classes: int = 0
+    ) -> Iterator[tuple[slice, Doubles]]:
+        """Memory then does not grow with rows times classes. The caller may count more classes."""
+        step = max(1, _BLOCK_CELLS // max(classes, len(self.state_.classes)))
+        for start in range(0, max(len(matrix), 1), step):
+            yield slice(start, start + step), self._probabilities(matrix[start : start + step])

@@ -8,10 +8,8 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, check_random_state
 
+from artgrove.core.bases import BaseEstimator
 from artgrove.core.history import History
 from artgrove.core.level_counts import LevelCounts
 from artgrove.core.parameters import check_parameters
@@ -82,7 +80,7 @@ class Estimator(BaseEstimator):
         try:
             return self.state_
         except AttributeError:
-            raise NotFittedError(
+            raise _not_fitted(
                 f"This {type(self).__name__} is not fitted yet. Call 'fit' first."
             ) from None
 
@@ -90,7 +88,7 @@ class Estimator(BaseEstimator):
         """The state that `partial_fit` goes on from, or None at the start of a stream."""
         state = getattr(self, "state_", None)
         if state is not None and not state.trainable:
-            raise NotFittedError(  # a ValueError, and one that `hasattr` and `dir` pass over
+            raise _not_fitted(
                 f"This {type(self).__name__} was saved without its training section, so it can "
                 "only predict. Use the full model file, or call fit."
             )
@@ -139,6 +137,8 @@ class Estimator(BaseEstimator):
     def _generator(self) -> np.random.Generator:
         seed = self.random_state
         if not isinstance(seed, Integral):
+            from sklearn.utils import check_random_state
+
             seed = check_random_state(seed).randint(2**31)
         return np.random.default_rng(seed)
 
@@ -147,14 +147,23 @@ class Estimator(BaseEstimator):
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "state_")
 
-    def __sklearn_tags__(self) -> Tags:
+    def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
 
 
+def _not_fitted(message: str) -> Exception:
+    """A ValueError, and one that `hasattr` and `dir` pass over."""
+    from sklearn.exceptions import NotFittedError
+
+    return NotFittedError(message)
+
+
 def seeded(estimator: Any, seed: int) -> Any:
     """A fresh copy, with this seed wherever the user has set none."""
+    from sklearn.base import clone
+
     copy = clone(estimator)
     unset = [name for name, value in copy.get_params().items() if value is None]
     unseeded = [name for name in unset if name.rpartition("__")[2] == "random_state"]

@@ -3,11 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
-from joblib.parallel import BACKENDS, get_active_backend
 
 from artgrove.core import progress
 
@@ -17,6 +16,8 @@ Result = TypeVar("Result")
 
 def on_cluster() -> bool:
     """Whether the caller has chosen a joblib back end that is not on this machine, as Dask's is."""
+    from joblib.parallel import BACKENDS, get_active_backend
+
     local = [BACKENDS[name] for name in ("loky", "threading", "sequential") if name in BACKENDS]
     return type(get_active_backend()[0]) not in local
 
@@ -24,8 +25,7 @@ def on_cluster() -> bool:
 @contextmanager
 def thread_map(n_jobs: int | None, most: int) -> Iterator[Callable[..., Iterator[Any]]]:
     """A `map` on no more than `most` threads. joblib polls every 10 ms, longer than most jobs."""
-    threads = min(effective_n_jobs(n_jobs), most) if most > 1 else 1
-    if threads == 1:
+    if most <= 1 or (threads := min(import_module("joblib").effective_n_jobs(n_jobs), most)) == 1:
         yield map
         return
     with ThreadPoolExecutor(threads) as pool:

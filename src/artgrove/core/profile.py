@@ -7,7 +7,7 @@ from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import hypergeom
+import scipy
 
 from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.column import Column
@@ -170,7 +170,9 @@ def _value_shift(old: Doubles, new: Doubles) -> _Found:
 
 def _is_lower(count: int, rows: int, usual_count: int, usual_rows: int) -> bool:
     """Fisher's exact test of two shares."""
-    return bool(hypergeom.cdf(count, rows + usual_rows, count + usual_count, rows) < _ALPHA)
+    return bool(
+        scipy.stats.hypergeom.cdf(count, rows + usual_rows, count + usual_count, rows) < _ALPHA
+    )
 
 
 def _differ(old: Doubles, new: Doubles) -> bool:

@@ -1,7 +1,7 @@
 """Feature weights learned from labelled rows."""
 
 import numpy as np
-from scipy.special import xlogy
+import scipy
 
 from artgrove.encoding.coding import scaled, spread_sample
 from artgrove.encoding.features import Coding
@@ -45,8 +45,12 @@ def _information(counts: Doubles) -> Doubles:
     """Mutual information between bin and class, less half of what unrelated labels would give."""
     bins, classes = counts.sum(axis=2), counts[0].sum(axis=0)
     total = classes.sum()
-    joint = xlogy(counts, counts).sum(axis=(1, 2))
-    information = joint - xlogy(bins, bins).sum(axis=1) - xlogy(classes, classes / total).sum()
+    joint = scipy.special.xlogy(counts, counts).sum(axis=(1, 2))
+    information = (
+        joint
+        - scipy.special.xlogy(bins, bins).sum(axis=1)
+        - scipy.special.xlogy(classes, classes / total).sum()
+    )
     bias = ((bins > 0).sum(axis=1) - 1) * (len(classes) - 1) / 2
     return np.maximum(information - bias / 2, 0) / total
 

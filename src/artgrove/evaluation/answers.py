@@ -1,6 +1,6 @@
 """How a model answered some rows, in the forms that scores, figures and the report use."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +10,6 @@ from artgrove.evaluation.sampling import Reservoir
 from artgrove.kernels.arrays import Doubles, Longs
 
 Trial = tuple[Any, Any, Any]  # a model, rows that it is asked about, and their targets
-_BLOCK_CELLS = 2**23
 _RANKED_ROWS, _RANKED_CELLS = 100_000, 2**22
 
 
@@ -48,7 +47,7 @@ class Answers(NamedTuple):
                 parts = [(places[one], places[other], *rest) for one, other, *rest in parts]
                 kept = _widened(kept, places, len(classes))
             places = places_among(classes, model.classes_)
-            for block, shares in probability_blocks(model, matrix, len(classes)):
+            for block, shares in model._probability_blocks(matrix, len(classes)):
                 shares, own = _widened(shares, places, len(classes)), np.arange(len(shares))
                 likelihood = shares[own, actual[block]]
                 parts.append((actual[block], shares.argmax(1), shares.max(1), likelihood))
@@ -124,14 +123,6 @@ def quantile_bins(values: np.ndarray, count: int) -> Longs:
     edges = np.quantile(values, np.arange(1, count) / count, method="lower")
     second = values[values < values.max()].max(initial=values.min())
     return np.unique(np.minimum(edges, second)).searchsorted(values)
-
-
-def probability_blocks(model: Any, matrix: Doubles, width: int) -> Iterator[tuple[slice, Doubles]]:
-    """In blocks, because a row has a probability for every class."""
-    step = max(1, _BLOCK_CELLS // width)
-    for start in range(0, max(len(matrix), 1), step):
-        block = slice(start, start + step)
-        yield block, model._probabilities(matrix[block])
 
 
 def _widened(shares: Doubles, places: Longs, classes: int) -> Doubles:

@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
+from artgrove.core.bases import ClassifierMixin, RegressorMixin
 from artgrove.core.history import History
 from artgrove.encoding.labels import read_labels
 from artgrove.io.levels import class_texts
@@ -55,14 +55,18 @@ def summary_of(model: Any) -> dict[str, Any]:
         "rows": state.profile.rows if state.profile else counted,
         "columns": state.schema.names,
         "kinds": [column.kind for column in state.schema.inputs],
-        "classes": model.classes_.tolist() if is_classifier(model) else None,
+        "classes": model.classes_.tolist() if isinstance(model, ClassifierMixin) else None,
         **history_of(model).as_values(),
     }
 
 
 def task_of(model: Any) -> str | None:
     return (
-        "classification" if is_classifier(model) else "regression" if is_regressor(model) else None
+        "classification"
+        if isinstance(model, ClassifierMixin)
+        else "regression"
+        if isinstance(model, RegressorMixin)
+        else None
     )
 
 

@@ -95,7 +95,8 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
 
     def _doubt(self, matrix: Doubles) -> Doubles:
         """1 less the margin between the two likeliest classes."""
-        shares = np.sort(self._probabilities(matrix), axis=1)
+        blocks = self._probability_blocks(matrix)
+        shares = np.vstack([np.sort(one, axis=1)[:, -2:].copy() for _, one in blocks])
         return 1 - shares[:, -1] + shares[:, -2:-1].sum(axis=1)  # there may be only one
 
     def _quantizer(self, batch: Batch) -> Quantizer:

@@ -7,7 +7,6 @@ from operator import call
 from typing import Any, NamedTuple
 
 import numpy as np
-from joblib import Parallel, delayed
 
 from artgrove.core import progress
 from artgrove.core.classifier import Batch
@@ -120,6 +119,8 @@ class VoterTraining:
         if run:
             results = [beside(), *run(self._sample, self.validation, self.quantizer, jobs)]
         elif on_cluster() and len(jobs) > 1:
+            from joblib import Parallel, delayed
+
             results = [
                 beside(),
                 *Parallel(self._n_jobs or -1)(delayed(grow_trees)(*shared, job) for job in jobs),

@@ -4,9 +4,9 @@ from dataclasses import KW_ONLY, dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
+from artgrove.core.bases import RegressorMixin
 from artgrove.core.classifier import Batch
 from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import read_weights

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs
 from artgrove.kernels.checks import require, within
@@ -109,6 +109,8 @@ def _solve(errors: Doubles) -> Doubles:
     away = np.eye(size) - np.tile(_PRIOR, size // READ_OUTS)[:, None] / (size // READ_OUTS)
     root = np.linalg.cholesky(errors + _PRIOR_ROWS * away.T @ away + 1e-3 * np.eye(size)).T
     # Scaled to add up to 1, this is the minimum over all weights that do.
-    weights = nnls(np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1])[0]
+    weights = scipy.optimize.nnls(
+        np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1]
+    )[0]
     weights[weights < _NEGLIGIBLE * weights.sum()] = 0  # they would only cost time
     return (weights / weights.sum()).reshape(-1, READ_OUTS)

@@ -11,7 +11,7 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from scipy.spatial.distance import cdist, pdist, squareform
+import scipy
 
 from artgrove.core.copies import cell_hashes
 from artgrove.core.parallel import by_blocks
@@ -82,8 +82,12 @@ def _varied(rows: Doubles, learned: Doubles, weights: Doubles, n: int) -> Longs:
     groups, chosen = ceil(len(rows) / _GROUP), np.empty(n, np.int64)
     for group in range(groups):
         own = slice(group, None, groups)
-        between = squareform(pdist(rows[own], "cityblock"))
-        to_learned = np.array([cdist([row], learned, "cityblock").min() for row in rows[own]])
+        between = scipy.spatial.distance.squareform(
+            scipy.spatial.distance.pdist(rows[own], "cityblock")
+        )
+        to_learned = np.array(
+            [scipy.spatial.distance.cdist([row], learned, "cityblock").min() for row in rows[own]]
+        )
         bandwidth = _BANDWIDTH * np.median(between[between > 0]) if between.any() else 1
         similarity, covered = (np.exp(-((one / bandwidth) ** 2)) for one in (between, to_learned))
         order = facility_location(similarity, covered, weights[own], len(chosen[own]))

@@ -8,9 +8,9 @@ from numbers import Integral
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.utils.metaestimators import available_if
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
+from artgrove.core.bases import available_if
 from artgrove.core.classifier import Batch, Classifier
 from artgrove.core.estimator import seeded
 from artgrove.core.parameters import (

@@ -5,8 +5,8 @@ from numbers import Real
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from sklearn.base import ClusterMixin
 
+from artgrove.core.bases import ClusterMixin
 from artgrove.core.estimator import Estimator, State
 from artgrove.core.parameters import Branches, Count, Jobs, Seed, in_range
 from artgrove.encoding.schema import Schema

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.spatial.distance import cdist
+import scipy
 
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.trees.settings import Sample
@@ -38,7 +38,7 @@ def purity(sample: Sample, name: str) -> Callable[[Longs], float]:
 
 def silhouette(rows: np.ndarray) -> Callable[[Longs], float]:
     """The mean silhouette by city-block distance, which is computed once for all groupings."""
-    distances, own = cdist(rows, rows, "cityblock"), np.arange(len(rows))
+    distances, own = scipy.spatial.distance.cdist(rows, rows, "cityblock"), np.arange(len(rows))
 
     def score(groups: Longs) -> float:
         groups = np.unique(groups, return_inverse=True)[1]

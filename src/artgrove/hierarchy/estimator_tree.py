@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import has_fit_parameter
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
@@ -95,6 +94,8 @@ class EstimatorTree:
             member.estimator, member.only = None, int(answers[0])
             return
         options = {"sample_weight": batch.weights} if (batch.weights != 1).any() else {}
+        from sklearn.utils.validation import has_fit_parameter
+
         if options and not has_fit_parameter(estimator, "sample_weight"):
             raise ValueError(f"{type(estimator).__name__} does not take sample_weight.")
         if is_built_in(estimator):

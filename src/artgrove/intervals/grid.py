@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.polynomial.legendre import legvander
-from scipy.special import ndtr, ndtri
 
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
@@ -22,7 +22,7 @@ class Grid:
 
     @classmethod
     def learn(cls, y: Doubles, most_cells: int = 160) -> "Grid":
-        reach = -ndtri(1 / (len(y) + 2))
+        reach = -scipy.special.ndtri(1 / (len(y) + 2))
         scores = np.linspace(-reach, reach, int(np.clip(4 * len(y) ** 0.5, 4, most_cells)) + 1)
         edges = np.interp(_levels(scores) * (len(y) - 1), np.arange(len(y)), np.sort(y))
         return cls(np.maximum.accumulate(edges), scores)
@@ -48,7 +48,7 @@ class Grid:
         widths = np.diff(self.edges) / ((self.edges[-1] - self.edges[0]) or 1.0)
         pieces = np.ceil(widths * 100).astype(np.int64).clip(1)
         old, new = np.append(0, pieces.cumsum()), np.arange(pieces.sum() + 1)
-        inner = ndtri(np.interp(new[1:-1], old, self.marginal))
+        inner = scipy.special.ndtri(np.interp(new[1:-1], old, self.marginal))
         scores = np.concatenate([inner[:1] - 1, inner, inner[-1:] + 1])
         return Grid(np.interp(new, old, self.edges), scores)
 
@@ -79,13 +79,15 @@ class Grid:
 
 
 def _levels(scores: Doubles) -> Doubles:
-    return np.concatenate([[0.0], ndtr(scores[1:-1]), [1.0]])
+    return np.concatenate([[0.0], scipy.special.ndtr(scores[1:-1]), [1.0]])
 
 
 def normal_scores(y: Doubles, rng: np.random.Generator) -> Doubles:
     """Ranks on the standard normal scale. Ties are broken at random, so no variance is zero."""
     scores = np.empty(len(y))
-    scores[np.lexsort((rng.random(len(y)), y))] = ndtri((np.arange(len(y)) + 0.5) / len(y))
+    scores[np.lexsort((rng.random(len(y)), y))] = scipy.special.ndtri(
+        (np.arange(len(y)) + 0.5) / len(y)
+    )
     return scores
 
 
@@ -109,7 +111,7 @@ def smooth_counts(grid: Grid, counts: Doubles, total: int) -> Doubles:
         (widths, beta[:, :0], 0.0),
         (widths, beta, 0.0),
         (widths, legvander(2 * place - 1, 2)[:, 1:], 0.0),
-        (overall, legvander(ndtri(rank) / 2, 2)[:, 1:], borrowed),
+        (overall, legvander(scipy.special.ndtri(rank) / 2, 2)[:, 1:], borrowed),
         (overall, legvander(2 * rank - 1, 5)[:, 1:], borrowed),
         (overall, legvander(2 * rank - 1, 10)[:, 1:], borrowed),
     ]

@@ -6,9 +6,9 @@ from numbers import Real
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
+from artgrove.core.bases import RegressorMixin
 from artgrove.core.estimator import Estimator, State
 from artgrove.core.interrupts import all_or_nothing
 from artgrove.core.parallel import by_blocks

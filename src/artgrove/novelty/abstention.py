@@ -4,8 +4,8 @@ from numbers import Real
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 
+from artgrove.core.bases import ClassifierMixin
 from artgrove.core.estimator import Estimator
 from artgrove.core.parallel import by_blocks
 from artgrove.kernels.arrays import Doubles

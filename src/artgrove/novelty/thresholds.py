@@ -1,7 +1,6 @@
 """From the scores of familiar rows to the score above which a row is refused."""
 
 import numpy as np
-from scipy.stats import binom
 
 from artgrove.kernels.arrays import Doubles, Longs
 
@@ -25,7 +24,20 @@ def class_threshold(scores: Doubles, labels: Longs, refusal_rate: float) -> floa
     It is the greatest of the classes' one-sided tolerance limits (Wilks 1941).
     """
     counts, falling = np.bincount(labels), scores[np.lexsort((-scores, labels))]
-    tolerated = binom.ppf(_RISK, counts, min(_MOST * refusal_rate, 1))
+    sizes, size_of = np.unique(counts, return_inverse=True)
+    tolerated = np.array([binomial_quantile(_RISK, n, _MOST * refusal_rate) for n in sizes])[
+        size_of
+    ]
     ranks = np.minimum(tolerated, _USUAL * refusal_rate * counts).clip(1).astype(np.int64)
     places = counts.cumsum() - counts + ranks - 1
     return float(falling[places[counts >= _FEWEST_ROWS]].max(initial=0))
+
+
+def binomial_quantile(level: float, trials: int, probability: float) -> int:
+    """As `scipy.stats.binom.ppf`, whose import would double the time of `artgrove predict`."""
+    if not 0 < probability < 1:
+        return trials * (probability > 0)
+    hits = np.arange(trials)
+    ratios = np.log((trials - hits) / (hits + 1) * (probability / (1 - probability)))
+    masses = np.exp(trials * np.log1p(-probability) + np.r_[0, ratios.cumsum()])
+    return int(masses.cumsum().searchsorted(level))

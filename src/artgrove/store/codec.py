@@ -6,9 +6,9 @@ from math import isfinite
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 import artgrove
+from artgrove.core.bases import BaseEstimator
 from artgrove.core.estimator import Estimator
 from artgrove.kernels.checks import require
 from artgrove.store.parts import ATTRIBUTES, ESTIMATOR, LABELS, PARTS, STATES, Maybe
@@ -28,7 +28,9 @@ def to_data(model: Any) -> dict[str, Any]:
     if kind not in STATES or type(model) is not getattr(artgrove, kind):
         raise _foreign(model)
     parameters = {name: _tagged(value) for name, value in model.get_params(False).items()}
-    own = (_write(state, one) for one in STATES[kind] if isinstance(state, PARTS[one].owner))
+    own = (
+        _write(state, one) for one in STATES[kind] if isinstance(state, PARTS[one].owner_class())
+    )
     return {"kind": kind, "parameters": parameters, "state": next(own, None)}
 
 
@@ -124,7 +126,7 @@ def _read(value: Any, form: Any, trainable: bool) -> Any:
     require(value["kind"] == form, "part")
     if form == LABELS:
         return _labels(value["values"], np.dtype(value["dtype"]))
-    owner, predictor, training = PARTS[form]
+    (_, predictor, training), owner = PARTS[form], PARTS[form].owner_class()
     fields = dict.fromkeys(training)
     for name, of in (predictor | training if trainable else predictor).items():
         fields[ATTRIBUTES.get((form, name), name)] = _read(value[name], of, trainable)

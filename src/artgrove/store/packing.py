@@ -66,7 +66,7 @@ def _differenced(cells: np.ndarray) -> dict[str, Any]:
 
     def size(way: Any) -> int:
         data = way(middle)
-        return sum(len(zlib.compress(part, 1)) for part in arrays_in(data))
+        return sum(len(zlib.compress(part.data, 1)) for part in arrays_in(data))
 
     return min(_planes, _differences, _links, key=size)(cells)
 

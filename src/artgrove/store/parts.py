@@ -4,56 +4,10 @@ A class may have fields that are not listed here. They are not saved, and load w
 Once the format is released, a change to this table needs a new number and a migration.
 """
 
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from numpy import bool_, float32, float64, int16, int32, int64, uint8
-
-from artgrove.art.classifier import ArtmapState
-from artgrove.art.clusterer import ClustererState
-from artgrove.art.network import Network
-from artgrove.art.regressor_voters import Voter, VoterEnsemble
-from artgrove.boosting.levels import LevelStatistics
-from artgrove.boosting.linear import LinearModel
-from artgrove.boosting.stage import SlowStage
-from artgrove.boosting.stage_weights import StageWeights
-from artgrove.classifier_system.kernels.population import Constants, Population
-from artgrove.classifier_system.regressor import PassModel
-from artgrove.classifier_system.rule_set import RuleSet
-from artgrove.classifier_system.system import System
-from artgrove.core.history import History
-from artgrove.core.level_counts import LevelCounts
-from artgrove.core.profile import Profile
-from artgrove.encoding.binning import Binning
-from artgrove.encoding.derivation import Derivation
-from artgrove.encoding.features import Coding
-from artgrove.encoding.schema import Column, Schema
-from artgrove.explain.marginals import Marginals
-from artgrove.grove.background import Background
-from artgrove.grove.calibration import Calibration
-from artgrove.grove.drift import DriftDetector
-from artgrove.grove.ensemble import Ensemble, Voters
-from artgrove.grove.kept_rows import KeptRows
-from artgrove.grove.known_rows import KnownRows
-from artgrove.grove.learner import FirstRows, Learner
-from artgrove.grove.pending_rows import PendingBatch, PendingRows
-from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
-from artgrove.grove.short_term import ShortTermMemory
-from artgrove.grove.stacking import Stacking
-from artgrove.grove.state import GroveState
-from artgrove.hierarchy.clusterer import ClustersState
-from artgrove.hierarchy.estimator_state import EstimatorTreeState
-from artgrove.hierarchy.estimator_tree import EstimatorTree, Member
-from artgrove.intervals.grid import Grid
-from artgrove.intervals.regressor import RegressorState, Rows
-from artgrove.io.options import Origin, Unit
-from artgrove.kernels.learning import Rule
-from artgrove.novelty.reference_rows import Checkpoint, ReferenceRows
-from artgrove.novelty.scorer import Shape
-from artgrove.selection.selector import SelectorState
-from artgrove.trees.boosted import BoostedTrees
-from artgrove.trees.forest import Forest
-from artgrove.trees.quantizer import Quantizer
-from artgrove.trees.settings import TreeSettings
 
 FORMAT = 2
 LABELS, ESTIMATOR = "labels", "estimator"
@@ -69,9 +23,13 @@ class Part(NamedTuple):
     - `Maybe(type)`, which may also be null
     """
 
-    owner: Any  # has the fields as attributes, or else has `to_named` and `from_named`
+    owner: str  # a class with the fields as attributes, or else with `to_named` and `from_named`
     predictor: dict[str, Any]
     training: dict[str, Any] = {}  # noqa: RUF012
+
+    def owner_class(self) -> Any:
+        """Imported only now, so that a file costs no more imports than its own parts."""
+        return resolve_name(f"artgrove.{self.owner}")
 
 
 class Maybe(NamedTuple):
@@ -112,125 +70,144 @@ STATES = {
 PARTS = {
     # Columns and features
     "schema": Part(
-        Schema, {"columns": ("column",), "named": bool, "derivations": Maybe(("derivation",))}
+        "encoding.schema:Schema",
+        {"columns": ("column",), "named": bool, "derivations": Maybe(("derivation",))},
     ),
     "column": Part(
-        Column,
+        "encoding.column:Column",
         {"name": str, "levels": (str,)}
         | {"type": {"number", "boolean", "date", "category", "text", "vector", "empty"}},
     ),
     "derivation": Part(
-        Derivation,
+        "encoding.derivation:Derivation",
         {"source": int, "type": {"date", "categorical", "vector", "words"}, "size": int}
         | {"order": (str,), "zone": str, "offset": float, "since": (int,)}
         | _all((float,), "least greatest"),
     ),
     "origin": Part(
-        Origin,
+        "io.options:Origin",
         {"target": Maybe(str), "missing": (str,), "units": ("unit",), "separator": str}
         | {"decimal": Maybe({"point", "comma"}), "dates": Maybe({"day-first", "month-first"})}
         | {"lookalikes": Maybe({"merge", "keep"})},
     ),
-    "unit": Part(Unit, _all(str, "column symbol")),
-    "profile": Part(Profile, {"values": float64, "advancing": bool_, "rows": int}),
-    "level_counts": Part(LevelCounts, _all(int64, "sizes rows")),
-    "history": Part(History, {"held_out": str, "updates": (str,), "positive": Maybe(str)}),
+    "unit": Part("io.options:Unit", _all(str, "column symbol")),
+    "profile": Part("core.profile:Profile", {"values": float64, "advancing": bool_, "rows": int}),
+    "level_counts": Part("core.level_counts:LevelCounts", _all(int64, "sizes rows")),
+    "history": Part(
+        "core.history:History", {"held_out": str, "updates": (str,), "positive": Maybe(str)}
+    ),
     "coding": Part(
-        Coding, _all(int64, "column role") | _all(float64, "argument knots heights weight")
+        "encoding.features:Coding",
+        _all(int64, "column role") | _all(float64, "argument knots heights weight"),
     ),
     "reference_rows": Part(
-        ReferenceRows,
+        "novelty.reference_rows:ReferenceRows",
         {"grid": "coding", "points": int16, "budget": int, "shape": "novelty_shape"}
         | {"checkpoint": Maybe("novelty_checkpoint")}
         | _all(float64, "ends relevance rates")
         | _all(int64, "labels class_rows"),
     ),
-    "novelty_checkpoint": Part(Checkpoint, {"size": int, "class_rows": int64, "ends": float64}),
-    "novelty_shape": Part(Shape, _all(float, "next_class centre slack least_spread")),
+    "novelty_checkpoint": Part(
+        "novelty.reference_rows:Checkpoint", {"size": int, "class_rows": int64, "ends": float64}
+    ),
+    "novelty_shape": Part(
+        "novelty.scorer:Shape", _all(float, "next_class centre slack least_spread")
+    ),
     # Networks
-    "art": Part(ClustererState, _STATE | {"network": "network", "epochs": int, "assigned": int64}),
+    "art": Part(
+        "art.clusterer:ClustererState",
+        _STATE | {"network": "network", "epochs": int, "assigned": int64},
+    ),
     "artmap": Part(
-        ArtmapState,
+        "art.classifier:ArtmapState",
         _CLASSIFIER
         | {"network": "network", "reference_rows": Maybe("reference_rows"), "doubt": float}
         | _all(int, "winners vote epochs"),
         {"losses": float64, "seen": int, "next_review": int},
     ),
     "network": Part(
-        Network,
+        "art.network:Network",
         {"coding": "coding", "weber": bool, "alpha": float, "rule": "learning_rule", "label": int64}
         | _all(float64, "corners counts"),
     ),
     "learning_rule": Part(
-        Rule,
+        "kernels.learning:Rule",
         _all(float, "vigilance beta")
         | _all(bool, "match_minus natural count_labels")
         | {"budget": int},
     ),
     # Trees
-    "grove": Part(GroveState, _GROVE, _GROVE_TRAINING),
+    "grove": Part("grove.state:GroveState", _GROVE, _GROVE_TRAINING),
     "grove_regressor": Part(
-        GroveRegressorState,
+        "grove.regressor_state:GroveRegressorState",
         _GROVE | {"bins": "target_bins", "calibration": "calibration"},
         _GROVE_TRAINING,
     ),
     "target_bins": Part(
-        TargetBins, _all(float, "origin spread least") | _all(float64, "edges means")
+        "grove.regressor_state:TargetBins",
+        _all(float, "origin spread least") | _all(float64, "edges means"),
     ),
     "calibration": Part(
-        Calibration,
+        "grove.calibration:Calibration",
         {"trees": Maybe("boosted_trees"), "scale": float}
         | _all(float64, "predictions errors")
         | _all(Maybe(float), "width coverage"),
     ),
     "background": Part(
-        Background, _all(float64, "values weights") | {"missing": int64, "closed": bool_}
+        "grove.background:Background",
+        _all(float64, "values weights") | {"missing": int64, "closed": bool_},
     ),
     "kept_rows": Part(
-        KeptRows, {"table": float64, "fitted_on": int, "streaming": bool, "hashes": int32}
+        "grove.kept_rows:KeptRows",
+        {"table": float64, "fitted_on": int, "streaming": bool, "hashes": int32},
     ),
     "short_term_memory": Part(
-        ShortTermMemory,
+        "grove.short_term:ShortTermMemory",
         {"numeric": bool}
         | _all(int16, "rows metric")
         | _all(float64, "targets weights coefficients centre running stacking"),
         _all(float64, "covariance matrix"),
     ),
-    "pending_rows": Part(PendingRows, {"batches": ["pending_batch"], "count": int}),
-    "pending_batch": Part(PendingBatch, _all(float64, "matrix targets weights answers")),
+    "pending_rows": Part(
+        "grove.pending_rows:PendingRows", {"batches": ["pending_batch"], "count": int}
+    ),
+    "pending_batch": Part(
+        "grove.pending_rows:PendingBatch", _all(float64, "matrix targets weights answers")
+    ),
     "learner": Part(
-        Learner,
+        "grove.learner:Learner",
         {"ensemble": "ensemble", "reference_rows": "reference_rows"}
         | {"class_rows": int64, "held_out_score": Maybe(float)},
         {"unit": float, "recent_rows": float64, "first_rows": Maybe("first_rows")}
         | {"reweigh_at": int},
     ),
     "first_rows": Part(
-        FirstRows, _all(float64, "matrix weights") | {"labels": int64, "fitted_on": int}
+        "grove.learner:FirstRows",
+        _all(float64, "matrix weights") | {"labels": int64, "fitted_on": int},
     ),
     "drift_detector": Part(
-        DriftDetector,
+        "grove.drift:DriftDetector",
         {"rows": int, "alarmed": bool, "challenger": Maybe("learner")}
         | _all(float, "recent settled lowest lead"),
     ),
     "ensemble": Part(
-        Ensemble,
+        "grove.ensemble:Ensemble",
         {"forest": "forest", "groups": ["voters"], "stacking": "stacking", "classes": int},
         {"budget": int},
     ),
-    "voters": Part(Voters, {"settings": "tree_settings", "roots": int64}),
+    "voters": Part("grove.ensemble:Voters", {"settings": "tree_settings", "roots": int64}),
     "tree_settings": Part(
-        TreeSettings,
+        "trees.settings:TreeSettings",
         _all(int, "splitter n_candidates leaf_rows max_depth pure_rows")
         | {"homogeneity": float, "cap": float, "classic": bool},
     ),
     "stacking": Part(
-        Stacking,
+        "grove.stacking:Stacking",
         {"weights": float64} | _all(float, "power floor doubt"),
         _all(float64, "errors losses"),
     ),
     "forest": Part(
-        Forest,
+        "trees.forest:Forest",
         {"quantizer": "quantizer", "importance": float64, "classic": bool}
         | _all(float, "alpha near")
         | _all(int, "narrow_rows broad_rows")
@@ -240,26 +217,29 @@ PARTS = {
         | _all(float32, "tallies mass"),
         {"random": int64},
     ),
-    "quantizer": Part(Quantizer, {"coding": "coding", "widest": int}),
-    "clusters": Part(ClustersState, _STATE | {"forest": "forest", "assigned": int64}),
+    "quantizer": Part("trees.quantizer:Quantizer", {"coding": "coding", "widest": int}),
+    "clusters": Part(
+        "hierarchy.clusterer:ClustersState", _STATE | {"forest": "forest", "assigned": int64}
+    ),
     "estimator_hierarchy": Part(
-        EstimatorTreeState,
+        "hierarchy.estimator_state:EstimatorTreeState",
         _CLASSIFIER
         | {"tree": "estimator_tree", "reference_rows": "reference_rows", "weighs_rows": bool}
         | {"class_weights": float64, "marginals": Maybe("marginals")},
         {"seed": int},
     ),
     "estimator_tree": Part(
-        EstimatorTree,
+        "hierarchy.estimator_tree:EstimatorTree",
         {"names": [str], "parents": int64, "members": ["member"]}
         | {"coding": "coding", "is_taxonomy": bool},
     ),
     "member": Part(
-        Member, {"node": int, "columns": bool_, "estimator": Maybe(ESTIMATOR), "only": int}
+        "hierarchy.estimator_tree:Member",
+        {"node": int, "columns": bool_, "estimator": Maybe(ESTIMATOR), "only": int},
     ),
     # The slow stage
     "slow_stage": Part(
-        SlowStage,
+        "boosting.stage:SlowStage",
         {
             "loss": int,
             "classes": int64,
@@ -271,65 +251,77 @@ PARTS = {
         | {"trees": ["boosted_trees"], "statistics": "level_statistics", "linear": Maybe("linear")},
     ),
     "stage_weights": Part(
-        StageWeights,
+        "boosting.stage_weights:StageWeights",
         _all(float64, "weights centre bias"),
         {"curvature": float64, "precision": float, "lead": float},
     ),
     "boosted_trees": Part(
-        BoostedTrees,
+        "trees.boosted:BoostedTrees",
         {"importance": float64, "values": float32}
         | _all(int64, "features starts")
         | _all(int32, "node_kind node_test node_level first_child terms"),
     ),
-    "marginals": Part(Marginals, {"values": float64, "rows": int}),
-    "known_rows": Part(KnownRows, {"keys": int64, "sums": float64, "prior_rows": float}),
-    "level_statistics": Part(LevelStatistics, _all(int64, "terms keys") | {"values": int16}),
+    "marginals": Part("explain.marginals:Marginals", {"values": float64, "rows": int}),
+    "known_rows": Part(
+        "grove.known_rows:KnownRows", {"keys": int64, "sums": float64, "prior_rows": float}
+    ),
+    "level_statistics": Part(
+        "boosting.levels:LevelStatistics", _all(int64, "terms keys") | {"values": int16}
+    ),
     "linear": Part(
-        LinearModel,
+        "boosting.linear:LinearModel",
         _all(int64, "features terms texts keys")
         | _all(float32, "scaling scales coefficients")
         | {"offset": float64, "straight": int},
     ),
     # Regressors
     "artmap_regressor": Part(
-        RegressorState, _REGRESSOR | {"model": "voter_ensemble"}, _REGRESSOR_TRAINING
+        "intervals.regressor:RegressorState",
+        _REGRESSOR | {"model": "voter_ensemble"},
+        _REGRESSOR_TRAINING,
     ),
-    "pass_regressor": Part(RegressorState, _REGRESSOR | {"model": "pass"}, _REGRESSOR_TRAINING),
-    "rows": Part(Rows, _all(float64, "matrix y")),
-    "grid": Part(Grid, _all(float64, "edges scores")),
+    "pass_regressor": Part(
+        "intervals.regressor:RegressorState", _REGRESSOR | {"model": "pass"}, _REGRESSOR_TRAINING
+    ),
+    "rows": Part("intervals.regressor:Rows", _all(float64, "matrix y")),
+    "grid": Part("intervals.grid:Grid", _all(float64, "edges scores")),
     "voter_ensemble": Part(
-        VoterEnsemble,
+        "art.regressor_voters:VoterEnsemble",
         {"grid": "grid", "voters": ["voter"], "vigilant": bool, "bandwidth": float}
         | _all(int, "winners sharpness")
         | _all(float64, "beliefs weights"),
     ),
-    "voter": Part(Voter, _all("network", "inputs outputs")),
-    "pass": Part(PassModel, {"system": "system", "rules": "rule_set", "condensed": bool}),
+    "voter": Part("art.regressor_voters:Voter", _all("network", "inputs outputs")),
+    "pass": Part(
+        "classifier_system.regressor:PassModel",
+        {"system": "system", "rules": "rule_set", "condensed": bool},
+    ),
     "system": Part(
-        System,
+        "classifier_system.system:System",
         {"binning": "binning", "population": "population", "constants": "constants"}
         | {"curve": float64, "trials": int}
         | _all(float, "width least greatest right"),
     ),
-    "binning": Part(Binning, {"ordered": bool_, "marks": float64}),
+    "binning": Part("encoding.binning:Binning", {"ordered": bool_, "marks": float64}),
     "population": Part(
-        Population,
+        "classifier_system.kernels.population:Population",
         {"alive": bool_, "exception_bins": uint8}
         | _all(int64, "masks n_exceptions")
         | _all(float64, "centre strength exception_targets"),
     ),
     "constants": Part(
-        Constants,
+        "classifier_system.kernels.population:Constants",
         _all(float, "bid_rate bid_specificity bid_power auction_specificity")
         | _all(float, "tax reward penalty initial_strength"),
     ),
     "rule_set": Part(
-        RuleSet,
+        "classifier_system.rule_set:RuleSet",
         {"grid": "grid", "masks": int64, "winners": int}
         | _all(float64, "strength shifts outcomes knots"),
     ),
     "selector": Part(
-        SelectorState, _STATE | {"subsets": bool_, "chosen": int} | _all(float64, "scores noise")
+        "selection.selector:SelectorState",
+        _STATE | {"subsets": bool_, "chosen": int} | _all(float64, "scores noise"),
     ),
 }
 # Fields whose attribute has another name. An entry here lets a rename leave the files alone.

@@ -8,7 +8,7 @@ from math import isnan
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 Data = dict[str, Any]
 
@@ -213,6 +213,8 @@ def _stacking_weights(errors: np.ndarray) -> np.ndarray:
     size = len(errors)
     away = np.eye(size) - np.tile([0.5, 0.25, 0.2, 0.05], size // 4)[:, None] / (size // 4)
     root = np.linalg.cholesky(errors + 8 * away.T @ away + 1e-3 * np.eye(size)).T
-    weights = nnls(np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1])[0]
+    weights = scipy.optimize.nnls(
+        np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1]
+    )[0]
     weights[weights < 0.02 * weights.sum()] = 0
     return (weights / weights.sum()).reshape(-1, 4)
