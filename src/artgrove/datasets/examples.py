@@ -37,5 +37,5 @@ def load_credit() -> tuple[pl.DataFrame, pl.Series]:
 
 
 def _load(example: Example) -> tuple[pl.DataFrame, pl.Series]:
-    table = pl.read_csv(example.path)
+    table = pl.read_csv(example.path, glob=False)
     return table.drop(example.target), table[example.target]
