@@ -12,6 +12,7 @@ from artgrove.core.classifier import Batch
 from artgrove.core.estimator import Estimator
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Jobs, Seed, in_range
+from artgrove.core.recoding import codes_of, recoding_hint
 from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingClassifier
 from artgrove.explain.marginals import Marginals
@@ -168,7 +169,8 @@ class BaseGroveClassifier(BaseGrove, ExplainingClassifier):
                 / np.count_nonzero(weights)
                 / np.where(weights, weights, weights[weights > 0].min())
             )
-        factors = np.array([self.class_weight.get(label, 1) for label in classes.tolist()], float)
+        named = self._named_weights(classes)
+        factors = np.array([named.get(label, 1) for label in classes.tolist()], float)
         if not (np.isfinite(factors).all() and factors.min() >= 0):
             raise ValueError("class_weight must hold finite numbers that are not negative.")
         return np.maximum(factors, 1e-12)  # so that a row with no other vote still gets a class
@@ -177,14 +179,26 @@ class BaseGroveClassifier(BaseGrove, ExplainingClassifier):
         batch = super()._batch(state, X, y, declared, sample_weight)
         if self.class_weight is not None:  # fails before any change
             self._class_factors(batch.classes, np.ones(len(batch.classes)))
+            if state and self._named_weights(state.classes) != self._named_weights(batch.classes):
+                raise ValueError("class_weight names classes that the numbers in y cannot be.")
         return batch
+
+    def _named_weights(self, classes: np.ndarray) -> dict[Any, float]:
+        """A `class_weight` dict, with codes for its keys where scikit-learn has recoded y."""
+        named = self.class_weight if isinstance(self.class_weight, dict) else {}
+        codes = self._weight_codes(named, classes) if named else {}
+        return {codes.get(label, label): weight for label, weight in named.items()}
+
+    def _weight_codes(self, named: dict[Any, float], classes: np.ndarray) -> dict[Any, int]:
+        # A number may be a class that is still to come, but text is never a label beside numbers.
+        return codes_of(named, classes) if all(isinstance(one, str) for one in named) else {}
 
     def _check_class_weight(self, classes: np.ndarray) -> None:
         """A stream may name classes that are still to come, but in `fit` that is a mistake."""
-        labels = set(classes.tolist())
-        named = set(self.class_weight) if isinstance(self.class_weight, dict) else labels
+        labels, named = set(classes.tolist()), set(self._named_weights(classes))
         if named - labels and labels - named:
-            raise ValueError(f"class_weight names {(named - labels).pop()!r}, which is no label.")
+            stray, hint = (named - labels).pop(), recoding_hint(classes)
+            raise ValueError(f"class_weight names {stray!r}, which is no label.{hint}")
 
     def _probabilities(self, matrix: Doubles) -> Doubles:
         # Class weights scale the votes. As row weights they would be lost in every pure leaf.

@@ -33,7 +33,7 @@ from artgrove.hierarchy.criteria import ENTROPIES, purity
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree
 from artgrove.hierarchy.inputs import selected_columns
-from artgrove.hierarchy.taxonomy import nodes_of, read_taxonomy
+from artgrove.hierarchy.taxonomy import leaf_codes, nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.grower import Job, Strategy, TreeGrower
@@ -197,6 +197,8 @@ class HierarchyClassifier(BaseGroveClassifier):
             raise ValueError("drift=True does not go with a taxonomy or an estimator.")
         coding = learn_coding(batch.schema, batch.matrix, quantiles=False)
         names, parents = read_taxonomy(self.taxonomy or {})
+        codes = {} if streaming else leaf_codes(self.taxonomy or {}, batch.classes)
+        names = [str(codes.get(name, name)) for name in names]
         tree = EstimatorTree(names, parents, [], coding, is_taxonomy=self.taxonomy is not None)
         seed = int(self._generator().integers(2**31))
         classes, room = len(batch.classes), self._budget // REFERENCE_SHARE
@@ -221,6 +223,12 @@ class HierarchyClassifier(BaseGroveClassifier):
         else:
             tree.prune_and_grow(batch, clone, self.homogeneity, self._depth)
         return state
+
+    def _weight_codes(self, named: dict[Any, float], classes: np.ndarray) -> dict[Any, int]:
+        if self.taxonomy is None:
+            return super()._weight_codes(named, classes)
+        codes = leaf_codes(self.taxonomy, classes)
+        return {label: codes[level_text(label)] for label in named if level_text(label) in codes}
 
     def _weighted(self, state: EstimatorTreeState, batch: Batch, weights: Doubles) -> Batch:
         factors = self._class_factors(batch.classes, weights)

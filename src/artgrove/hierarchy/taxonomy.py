@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from artgrove.core.recoding import codes_of, recoding_hint
 from artgrove.encoding.cells import is_missing, level_text
 from artgrove.kernels.arrays import Longs
 
@@ -34,7 +35,17 @@ def read_taxonomy(taxonomy: Mapping[Any, Any]) -> tuple[list[str], Longs]:
     return names, np.array(parents)
 
 
-def _parents(taxonomy: Mapping[Any, Any]) -> dict[str, str | None]:
+def leaf_codes(taxonomy: Mapping[Any, Any], classes: np.ndarray) -> dict[str, int]:
+    """Each leaf's code, if `classes` are what scikit-learn makes of the leaves. Else empty."""
+    links = _links(taxonomy)
+    groups = {level_text(parent) for _, parent in links if not is_missing(parent)}
+    leaves = {level_text(child): child for child, _ in links if level_text(child) not in groups}
+    codes = {level_text(leaf): code for leaf, code in codes_of(leaves.values(), classes).items()}
+    return codes if groups.isdisjoint(map(str, codes.values())) else {}
+
+
+def _links(taxonomy: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+    """Pairs of a child and its parent, as the user wrote them."""
     links: list[tuple[Any, Any]] = []
     pending, opened = [taxonomy], set()
     while pending:
@@ -53,8 +64,12 @@ def _parents(taxonomy: Mapping[Any, Any]) -> dict[str, str | None]:
                 pending += nested
             else:
                 links += [(key, value)] + [(value, None)] * (not is_missing(value))
+    return links
+
+
+def _parents(taxonomy: Mapping[Any, Any]) -> dict[str, str | None]:
     parent_of: dict[str, str | None] = {}
-    for child, parent in links:
+    for child, parent in _links(taxonomy):
         name, above = level_text(child), None if is_missing(parent) else level_text(parent)
         known = parent_of.setdefault(name, above)
         if above is not None and known not in (None, above):
@@ -68,5 +83,7 @@ def nodes_of(names: list[str], classes: np.ndarray) -> Longs:
     places = {name: place for place, name in enumerate(names)}
     if absent := [label for label in classes.tolist() if level_text(label) not in places]:
         more = f", and {len(absent) - 1} more" if len(absent) > 1 else ""
-        raise ValueError(f"The taxonomy lacks the label {absent[0]!r}{more}.")
+        raise ValueError(
+            f"The taxonomy lacks the label {absent[0]!r}{more}.{recoding_hint(classes)}"
+        )
     return np.array([places[level_text(label)] for label in classes.tolist()])
