@@ -1,6 +1,7 @@
 """Keep the progress of a long run, so that the same command goes on where it was stopped."""
 
 import hashlib
+import os
 import shutil
 import time
 from collections.abc import Sequence
@@ -10,9 +11,21 @@ from typing import Any, Self
 
 import artgrove
 from artgrove.cli import console
+from artgrove.cli.outputs import files_of
+from artgrove.io.permissions import POSIX
 
 INTERVAL = 10.0  # seconds between checkpoints, at the least
 WORK_PER_SAVE = 20  # so that saving takes at most a twentieth of the time
+
+
+def _folder_for(model: Path) -> Path:
+    """One that another user's run has left is closed to this one."""
+    usual = model.with_name(f".{model.name}.checkpoint")
+    if not POSIX:
+        return usual
+    own = model.with_name(f".{model.name}.{os.geteuid()}.checkpoint")
+    taken = usual.exists() and not os.access(usual, os.R_OK | os.W_OK)
+    return own if taken or own.exists() else usual
 
 
 class Checkpoints:
@@ -22,9 +35,7 @@ class Checkpoints:
     """
 
     def __init__(self, out: Path, inputs: Sequence[Path], settings: object) -> None:
-        model = out.resolve()
-        self._folder = model.with_name(f".{model.name}.checkpoint")
-        files = [file for path in inputs for file in (sorted(path.rglob("*.parquet")) or [path])]
+        self._folder, files = _folder_for(out.resolve()), files_of(*inputs)
         self._run = None  # what came through a pipe may not come again
         if all(file.is_file() and str(file) != "-" for file in files):
             stamps = [(f.resolve(), f.stat().st_size, f.stat().st_mtime_ns) for f in files]

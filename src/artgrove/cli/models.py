@@ -1,12 +1,13 @@
 """The models that `--model` names, and model files as the commands use them."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import artgrove
 from artgrove.cli import console
+from artgrove.io.locks import lock_file
 from artgrove.io.signatures import holds_model
 
 if TYPE_CHECKING:
@@ -76,7 +77,16 @@ def need_reasons(model: Any, path: Path, purpose: str) -> None:
 
 def save_model(model: Any, origin: "Origin", path: Path) -> None:
     model.state_.origin = origin
+    old = path.stat() if path.exists() else None
     artgrove.save(model, path)
+    new = path.stat()
+    if old and old.st_mode != new.st_mode:
+        console.note(
+            f"{path} now has mode {new.st_mode & 0o777:o}, not {old.st_mode & 0o777:o}. A model "
+            "holds rows, so it is closed to people who could not read them before."
+        )
+    if old and old.st_uid != new.st_uid:
+        console.note(f"{path} was another user's, and is now yours.")
 
 
 def _on_all_cores(model: Any) -> Any:
@@ -85,17 +95,8 @@ def _on_all_cores(model: Any) -> Any:
     return model
 
 
-@contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
+def sole_writer(path: Path) -> AbstractContextManager[None]:
     """Wait until no other command is writing this model file, and keep the others waiting."""
-    from filelock import FileLock, Timeout
-
     model = path.resolve()
-    lock = FileLock(model.with_name(f".{model.name}.lock"))
-    try:
-        held = lock.acquire(blocking=False)
-    except Timeout:
-        console.note(f"Waiting for another command to finish with {path}.")
-        held = lock.acquire()
-    with held:
-        yield
+    waiting = partial(console.note, f"Waiting for another command to finish with {path}.")
+    return lock_file(model.with_name(f".{model.name}.lock"), waiting)

@@ -85,9 +85,10 @@ def train(
     """
     data, target, credit = _source(data, target, example)
     out = out or _unused_name(data)
-    check_model_output(out, data, taxonomy)
+    inputs = None if example else data, taxonomy  # an example is public, wherever it is installed
+    check_model_output(out, *inputs)
     if report:
-        check_report(report, out, data, taxonomy)
+        check_report(report, out, *inputs)
     goal, weights = _goal(width, coverage, task_name), _weights(class_weight or [])
     if strategy or taxonomy:
         model, task_name = model or "hierarchy", task_name or "classification"

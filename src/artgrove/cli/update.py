@@ -16,7 +16,7 @@ from artgrove.cli.models import (
     with_options,
 )
 from artgrove.cli.options import Data, Drift, Json, ModelFile, Target
-from artgrove.cli.outputs import check_model_output
+from artgrove.cli.outputs import check_update_output
 from artgrove.cli.results import shift_lines
 from artgrove.io.options import ReadOptions
 from artgrove.io.text import listed
@@ -51,7 +51,7 @@ def update(
 
     check_model_input(model_file)  # before a lock is made for a model that is not there
     in_place, out = out is None, out or model_file
-    check_model_output(out, data)
+    check_update_output(out, model_file, data)
     with sole_writer(out):
         model = with_options(load_model(model_file), drift=drift)
         task, before = task_of_model(model), _classes(model)

@@ -6,12 +6,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import polars as pl
 
-from artgrove.io.atomic import replacing
+from artgrove.io.atomic import replacing, scratch_folder
 from artgrove.io.header import distinct_names
 from artgrove.io.reader import Part
 
@@ -110,8 +109,7 @@ def _text(file: BinaryIO, separator: str, compressed: bool) -> Iterator[Sink]:
 @contextmanager
 def _parquet(file: BinaryIO, path: Path) -> Iterator[Sink]:
     """Polars cannot append to Parquet, so each batch is a file until they are streamed into one."""
-    beside = path.resolve().parent if path.is_file() or not path.exists() else None
-    with TemporaryDirectory(prefix=f".{path.name[:50]}.", dir=beside) as folder:
+    with scratch_folder(path) as folder:
         pieces: list[Path] = []
 
         def write(frame: pl.DataFrame) -> None:
