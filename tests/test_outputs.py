@@ -142,6 +142,12 @@ def test_a_descriptor_that_cannot_take_the_output_is_refused(log):
         assert "not an ordinary file" in refusal(*TRAIN, "--out", f"/dev/fd/{file.fileno()}")
 
 
+def test_a_loop_of_links_gets_the_systems_own_words():
+    Path("loop").symlink_to("loop")
+    assert "symbolic links" in refusal(*PREDICT, "--out", "loop")
+    assert "symbolic links" in refusal("predict", "model", "loop", "--out", "o.csv")
+
+
 def test_standard_input_and_the_files_in_a_folder_are_inputs_too(monkeypatch):
     with Path("t.csv").open() as file:
         monkeypatch.setattr(sys, "stdin", file)

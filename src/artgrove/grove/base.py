@@ -186,7 +186,9 @@ class BaseGroveClassifier(BaseGrove, ExplainingClassifier):
     def _named_weights(self, classes: np.ndarray) -> dict[Any, float]:
         """A `class_weight` dict, with codes for its keys where scikit-learn has recoded y."""
         named = self.class_weight if isinstance(self.class_weight, dict) else {}
-        codes = self._weight_codes(named, classes) if named else {}
+        if named.keys() <= set(classes.tolist()):
+            return named
+        codes = self._weight_codes(named, classes)
         return {codes.get(label, label): weight for label, weight in named.items()}
 
     def _weight_codes(self, named: dict[Any, float], classes: np.ndarray) -> dict[Any, int]:

@@ -42,7 +42,7 @@ def limit_outputs_to(files: Iterable[Path]) -> None:
     """From now on, no file is written more open than these and their folders."""
     found = dict(_inputs.get({}))
     for file in files if POSIX else ():
-        real = file.resolve()
+        real = Path(os.path.realpath(file))  # `resolve` fails on a loop of links
         with suppress(OSError):  # which is for the reader to report
             if file.is_file() or real.is_fifo():  # a shell's pipe says nothing about its source
                 found[real] = _access(file)
