@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
-from artgrove.kernels.arrays import Doubles, Floats, Ints
+from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.jit import kernel
 from artgrove.trees.settings import READ_OUTS, SHARP
@@ -53,6 +53,13 @@ class Stacking:
             new.losses[place] -= np.log(right) @ weights / weights.mean()
         new.power = float(_POWERS[new.losses.argmin()])
         return new
+
+    def of_groups(self, groups: Longs) -> "Stacking":
+        """For some of the groups alone."""
+        places = (groups[:, None] * READ_OUTS + np.arange(READ_OUTS)).ravel()
+        errors, weights = self.errors[np.ix_(places, places)], self.weights[groups]
+        weights = weights / weights.sum() if weights.any() else _solve(errors)
+        return replace(self, weights=weights, errors=errors)
 
     def combine(self, votes: Floats) -> Floats:
         return np.einsum("rkc,k->rc", votes, self.weights.ravel().astype(np.float32))
@@ -102,6 +109,8 @@ def _solve(errors: Doubles) -> Doubles:
     away = np.eye(size) - np.tile(_PRIOR, size // READ_OUTS)[:, None] / (size // READ_OUTS)
     root = np.linalg.cholesky(errors + _PRIOR_ROWS * away.T @ away + 1e-3 * np.eye(size)).T
     # Scaled to add up to 1, this is the minimum over all weights that do.
-    weights = nnls(np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1])[0]
+    weights = scipy.optimize.nnls(
+        np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1]
+    )[0]
     weights[weights < _NEGLIGIBLE * weights.sum()] = 0  # they would only cost time
     return (weights / weights.sum()).reshape(-1, READ_OUTS)
