@@ -76,7 +76,7 @@ def labels(y):
     return np.array(["low", "middle", "high"])[np.digitize(y, [2.5, 4])]
 
 
-X, y = table(300)
+X, y = table(400)
 
 
 @cache
@@ -216,7 +216,7 @@ def test_hardly_any_rows(rows):
 
 def test_a_class_levels_and_a_column_that_came_later():
     model, later = deepcopy(fitted("classes")), unusual()[:24].assign(nothing=np.arange(24.0))
-    model.partial_fit(later, ["also", "low", "high"] * 8)
+    model.partial_fit(later, ["also"] + ["low"] * 23)
     assert len(model.state_.slow.classes) < len(model.classes_)
     assert_agrees(model, unusual().assign(nothing=7.0))
 
@@ -284,9 +284,9 @@ def test_hashes_are_of_the_same_bits():
     assert (evaluated(lambda x: known_rows._hashes(x, 3), cells)[:, 0] == cell_hashes(cells)).all()
 
 
-@pytest.mark.parametrize(("zone", "offset"), [("America/New_York", 0), ("", -12_600.0)])
+@pytest.mark.parametrize(("zone", "offset"), [("Europe/Rome", 0), ("", -12_600.0)])
 def test_parts_of_dates(zone, offset):
-    change = pd.Timestamp("2021-03-14 07:00", tz="UTC").timestamp()
+    change = pd.Timestamp("2021-03-28 01:00", tz="UTC").timestamp()
     seconds = np.random.default_rng(0).uniform(-7e10, 3e11, 500)
     seconds = np.r_[seconds, seconds / 100, change - 1, change, -0.5, 951_782_400, np.nan]
     found = evaluated(lambda x: dates.date_parts(x, zone, offset), seconds[:, None])
@@ -306,7 +306,7 @@ def test_what_cannot_be_exported_is_refused_by_name():
     rows, three = np.arange(6.0)[:, None], ["a", "b", "c"] * 2
     for model, words in [
         (PASSRegressor(), "A PASSRegressor cannot"),
-        (HierarchyClassifier(taxonomy={"a": "z", "b": "z"}).fit(rows, three), "a taxonomy"),
+        (HierarchyClassifier(taxonomy={"z": ["a", "b", "c"]}).fit(rows, three), "a taxonomy"),
         (HierarchyClassifier(estimator=DecisionTreeClassifier()).fit(rows, three), "an estimator"),
         (GroveClassifier(1, text_features=["job"]).fit(X[:6], three), "text.*without 'job'"),
         (HierarchyClassifier().fit(rows, [1, 2**64] * 3), f"label {2**64} is too large"),

@@ -1,7 +1,6 @@
 """`artgrove export`"""
 
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 from typer import Option
@@ -33,7 +32,7 @@ def export(
     if out.suffix.lower() == ".onnx":
         check_output(out, model_file)
         model = load_model(model_file)
-        _write_onnx(_without_training(model) if no_training else model, out)
+        _write_onnx(_without_training(model, out) if no_training else model, out)
     elif no_training:
         check_model_output(out, model_file)
         artgrove.save(load_model(model_file), out, training=False)
@@ -42,9 +41,11 @@ def export(
         raise ValueError(f"--out names an .onnx file; not {out}. For a model, add --no-training.")
 
 
-def _without_training(model: Any) -> Any:
-    with TemporaryDirectory() as folder:
-        artgrove.save(model, path := Path(folder, "model"), training=False)
+def _without_training(model: Any, out: Path) -> Any:
+    from artgrove.io.atomic import scratch_folder
+
+    with scratch_folder(out) as folder:
+        artgrove.save(model, path := folder / "model", training=False)
         return artgrove.load(path)
 
 

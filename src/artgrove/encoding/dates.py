@@ -55,10 +55,12 @@ def _offsets(seconds: Longs, zone: ZoneInfo) -> Longs:
     return offsets
 
 
-def offset_changes(name: str, first_year: int, stop_year: int) -> tuple[Longs, Longs]:
-    """The seconds at which a zone's offset changes, and the offsets before, between and after."""
-    zone = ZoneInfo(name)
-    days = np.arange(str(first_year), str(stop_year), dtype="datetime64[D]").astype(np.int64) * DAY
+def offset_changes(name: str, dates: np.ndarray) -> tuple[Longs, Longs]:
+    """The seconds at which a zone's offset changes, and the offsets before, between and after.
+
+    It finds one change at most from each of the `dates` to the next.
+    """
+    zone, days = ZoneInfo(name), dates.astype("datetime64[s]").astype(np.int64)
     offsets = _offsets(days, zone)
     changes = np.flatnonzero(np.diff(offsets))
     before, after = days[changes], days[changes + 1]

@@ -4,6 +4,8 @@ import re
 from functools import cache
 from typing import Any
 
+import numpy as np
+
 from artgrove.encoding.dates import DAY, offset_changes
 from artgrove.io.text import UNPRINTABLE
 
@@ -103,6 +105,6 @@ DIALECTS = {"sqlite": SQLite(), "duckdb": DuckDB(), "postgresql": Dialect()}
 @cache
 def _utc_offset(name: str) -> str:
     """A zone's offset at the time `utc`, from a list of its changes."""
-    changes, offsets = offset_changes(name, 1900, 2100)
+    changes, offsets = offset_changes(name, np.arange("1900", "2100", dtype="datetime64[D]"))
     branches = " ".join(map("WHEN utc < {} THEN {}".format, changes, offsets))
     return f"CASE {branches} ELSE {offsets[-1]} END" if branches else str(offsets[-1])

@@ -9,6 +9,7 @@ from artgrove.store.onnx.graph import Tensor
 from artgrove.store.onnx.trees import EXACT, Named, ensemble_leaves
 from artgrove.trees.boosted import BoostedTrees
 from artgrove.trees.forest import CUT, LEAF, OBLIQUE
+from artgrove.trees.quantizer import TAIL, UNIT
 
 _COLUMNS = 1024  # sums and leaf values for each row, at most about, in one group of trees
 
@@ -25,13 +26,14 @@ def tree_margins(trees: BoostedTrees, rows: Tensor, extra: Tensor | None) -> Ten
     starts, outputs = named["starts"], named["values"].shape[1]
     if len(starts) == 1:
         return np.zeros(outputs)
-    if MOST_STEPS * 1.01 * abs(named["terms"][:, 1]).sum(axis=1).max(initial=0) > EXACT:
+    if (TAIL + UNIT // 2) * abs(named["terms"][:, 1]).sum(axis=1).max(initial=0) > EXACT:
         raise ValueError("The model's boosted cuts have coefficients that are too large for ONNX.")
-    own, parts = trees.features >= 0, [rows.columns([0])]  # so that there always is a column
-    parts.append(rows.columns(trees.features[own]))
+    own = trees.features >= 0  # these come first
+    parts = [rows.columns(trees.features[own])]
     if not own.all():
         assert extra is not None
         parts.append(extra.columns(~trees.features[~own]))
+    tested = concatenate([*parts, rows.columns([0])])  # one more, as no tree may have a cut
     obliques = np.add.reduceat(named["node_kind"] == OBLIQUE, starts[:-1], dtype=np.int64)
     group = (obliques + outputs).cumsum() // _COLUMNS
     nodes = list(map(np.arange, starts[:-1], starts[1:]))
@@ -44,7 +46,7 @@ def tree_margins(trees: BoostedTrees, rows: Tensor, extra: Tensor | None) -> Ten
             total = [concatenate([*total, values], 0).op("CumSum", 0)[-1:]]
         return total[0].reshape(-1, outputs)
 
-    return by_blocks(block, concatenate(parts), _COLUMNS).astype(np.float64)
+    return by_blocks(block, tested, _COLUMNS).astype(np.float64)
 
 
 def _leaf_values(named: Named, trees: list[Longs], rows: Tensor) -> Tensor:
@@ -52,10 +54,11 @@ def _leaf_values(named: Named, trees: list[Longs], rows: Tensor) -> Tensor:
     nodes = np.concatenate(trees)
     kind, test = named["node_kind"][nodes], named["node_test"][nodes]
     terms = np.zeros((len(nodes), 2, 2), np.int64)
-    terms[kind == OBLIQUE] = named["terms"][test[kind == OBLIQUE], :, :2] + [[1], [0]]
-    terms[kind == CUT, 0, 0], terms[kind == CUT, 1, 0] = test[kind == CUT] + 1, 1
+    terms[kind == OBLIQUE] = named["terms"][test[kind == OBLIQUE], :, :2]
+    terms[kind == CUT, 0, 0], terms[kind == CUT, 1, 0] = test[kind == CUT], 1
     terms, places = np.unique(terms, axis=0, return_inverse=True)
     features, at = np.unique(terms[:, 0].ravel(), return_inverse=True)
+    # The matrix of coefficients is mostly zeros, so the file has only the others.
     graph, cells = rows.graph, at * len(terms) + np.arange(len(terms)).repeat(2)
     coefficients = sums_at(
         graph.constant(cells),

@@ -14,6 +14,7 @@ from onnx import helper, numpy_helper
 
 ML = "ai.onnx.ml"
 _OPSET, _ML_OPSET = 18, 3  # the first with bitwise operators, and a scatter that takes the minimum
+_MOST_BYTES = 2 * 10**9
 _SMALL = 64  # elements of a constant that is stored as it is, in the subgraph that uses it
 _NARROW_TYPES = (np.uint8, np.int16, np.uint16, np.int32, np.float32)
 
@@ -83,6 +84,12 @@ class Graph:
             self.node("Identity", [tensor], [named := Tensor(self, output, tensor.dtype)])
             infos.append(named.info(shape))
         (scope,) = self._scopes
+        size = sum(one.ByteSize() for one in (*scope.nodes, *scope.initializers))
+        if size > _MOST_BYTES:
+            raise ValueError(
+                f"The model takes {size / 1e6:,.0f} MB in ONNX, where a file is limited to 2 GB. "
+                "Train it with a lower max_megabytes."
+            )
         graph = helper.make_graph(scope.nodes, name, self._inputs, infos, scope.initializers)
         opsets = [helper.make_opsetid("", self.opset), helper.make_opsetid(ML, _ML_OPSET)]
         return helper.make_model_gen_version(graph, opset_imports=opsets)

@@ -1,6 +1,7 @@
 """The graph's inputs, one for each of the user's columns, and the matrix that they give."""
 
 from collections.abc import Collection
+from unicodedata import normalize
 
 import numpy as np
 
@@ -72,6 +73,8 @@ def _derived(derivation: Derivation, inputs: list[Tensor], own: list[Tensor]) ->
 
 
 def _numbers(levels: Tensor, numbers: dict[str, float], other: float) -> Tensor:
+    """Levels are kept with composed accents, but may come with separate ones."""
+    numbers = {normalize("NFD", level): number for level, number in numbers.items()} | numbers
     places = places_of(np.array(list(numbers), object), levels)
     return levels.graph.constant([*numbers.values(), other], np.float64).take(places)
 

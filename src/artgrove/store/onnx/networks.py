@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.kernels.arrays import Flags, Longs
+from artgrove.kernels.arrays import Flags, Longs, Shorts
 from artgrove.store.onnx.arrays import by_blocks, full, look_up, ranges, stack, sums_at, where
 from artgrove.store.onnx.graph import Tensor
 
@@ -83,24 +83,18 @@ class Networks:
         self, visits: Tensor, rows: Tensor, per_row: int, precision: type
     ) -> tuple[Tensor, Tensor, Tensor]:
         """Gaps are added up in this precision. Only doubles settle ties as `predict` does."""
-        named, width = self._named, self._metrics.shape[1]
+        named = self._named
         boxes, visit = ranges(look_up(self.starts, visits), look_up(self.counts, visits))
         spanned = int(np.flatnonzero(self._metrics.any(axis=0)).max(initial=0)) + 1
-        # Most boxes are single rows, which many trees share.
-        corners, places = _distinct(named["corners"][self.boxes].reshape(-1, width)[:, :spanned])
+        corners, places = _corners(named, self.boxes)
+        corners, metrics = corners[:, :spanned].astype(np.float32), self._metrics[:, :spanned]
         values = rows.columns(np.arange(spanned))
 
         def gaps(pairs: Tensor) -> Tensor:
             box, row = pairs.columns(0), values.take(pairs.columns(1))
-            low, high = (
-                look_up(corners.astype(np.float32), look_up(places[side::2], box))
-                for side in range(2)
-            )
+            low, high = (look_up(corners, look_up(side, box)) for side in places)
             apart = (low.maximum(row) - high.minimum(row)).astype(precision)
-            metric = look_up(
-                self._metrics[:, :spanned].astype(precision), look_up(self._network, box)
-            )
-            return (apart * metric).sum()
+            return (apart * look_up(metrics.astype(precision), look_up(self._network, box))).sum()
 
         gap = by_blocks(gaps, stack([boxes, visit / per_row]), 4 * spanned)
         gap, alpha = gap.reshape(-1).astype(np.float64), named["alpha"]
@@ -111,11 +105,14 @@ class Networks:
         return boxes, visit, (alpha * extent + gap) / (alpha * extent + (extent - size).maximum(0))
 
 
-def _distinct(rows: np.ndarray) -> tuple[np.ndarray, Longs]:
-    """`np.unique` by rows, which is far quicker on their bytes."""
-    whole = np.ascontiguousarray(rows).view(f"V{rows[0].nbytes}")[:, 0]
-    _, first, places = np.unique(whole, return_index=True, return_inverse=True)
-    return rows[first], places
+def _corners(named: dict[str, Any], boxes: Longs) -> tuple[Shorts, Longs]:
+    """The corners that these boxes have, and the places (2, boxes) of the low and the high ones."""
+    rows, row, wide = named["rows"], named["box_row"], named["box_row"] < 0
+    low = np.where(wide, len(rows) + 2 * wide.cumsum() - 2, row)
+    used, places = np.unique(np.r_[low[boxes], (low + wide)[boxes]], return_inverse=True)
+    return np.vstack([rows, named["corners"].reshape(-1, rows.shape[1])])[used], places.reshape(
+        2, -1
+    )
 
 
 def _least_at(places: Tensor, values: Tensor, length: Tensor, initial: float) -> Tensor:

@@ -7,6 +7,7 @@ import numpy as np
 
 from artgrove.boosting.stage import SlowStage
 from artgrove.boosting.stage_weights import LINEAR, TREES, VOTERS
+from artgrove.kernels.arrays import Longs
 from artgrove.kernels.losses import MARGINS, POISSON
 from artgrove.store.onnx.arrays import concatenate, full
 from artgrove.store.onnx.boosted import in_steps, tree_margins
@@ -15,15 +16,15 @@ from artgrove.store.onnx.levels import level_statistics
 
 
 def uses_linear(slow: SlowStage) -> bool:
-    return bool(slow.linear and (slow.weights.weights[LINEAR] or _extra(slow)[1]))
+    tested = (_extra_features(slow) >= slow.statistics.width).any()
+    return bool(slow.linear and (slow.weights.weights[LINEAR] or tested))
 
 
-def _extra(slow: SlowStage) -> tuple[bool, bool]:
-    """Whether trees that count test the statistics of levels, and the linear model's margins."""
+def _extra_features(slow: SlowStage) -> Longs:
+    """Which statistics of levels, and then margins of the linear model, are tested by any tree."""
     counting = slow.trees if slow.weights.weights[TREES] else []
-    extra = ~np.concatenate([[0], *(trees.features for trees in counting)])
-    extra = extra[extra >= 0]
-    return bool((extra < slow.statistics.width).any()), bool((extra >= slow.statistics.width).any())
+    features = np.concatenate([[0], *(trees.features for trees in counting)])
+    return ~features[features < 0]
 
 
 def margins(
@@ -33,25 +34,23 @@ def margins(
     voters: Callable[[], Tensor],
     linear: Callable[[], Tensor],
 ) -> Tensor:
-    """`SlowStage.margins`, combined by the stage weights. Two members are made only on demand."""
-    zeros = full(matrix.length(), np.zeros(len(slow.start)))
+    """`SlowStage.margins`, combined by the stage weights. Members are made only on demand."""
+    zeros, stage = full(matrix.length(), np.zeros(len(slow.start))), slow.weights
     linear = cache(linear if uses_linear(slow) else lambda: zeros)
 
     def trees() -> Tensor:
         if not slow.trees:
             return zeros
-        extra = None
-        if any(_extra(slow)):
-            statistics = (
-                [level_statistics(slow.statistics, matrix)] if slow.statistics.width else []
-            )
-            extra = concatenate([*statistics, in_steps(linear())])
-        own = sum((tree_margins(part, rows, extra) for part in slow.trees), zeros + slow.start)
+        extra, own = None, zeros + slow.start
+        if len(_extra_features(slow)):
+            levels = [level_statistics(slow.statistics, matrix)] if slow.statistics.width else []
+            extra = concatenate([*levels, in_steps(linear())])
+        for part in slow.trees:
+            own += tree_margins(part, rows, extra)
         return own.clip(*MARGINS).op("Exp") if slow.loss == POISSON else own
 
-    members, (weights, centre) = (
-        {VOTERS: voters, TREES: trees, LINEAR: linear},
-        (slow.weights.weights, slow.weights.centre),
-    )
-    terms = (weights[at] * (own() - centre) for at, own in members.items() if weights[at])
-    return sum(terms, zeros) + (centre + slow.weights.bias)
+    total = zeros
+    for member, own in ((VOTERS, voters), (TREES, trees), (LINEAR, linear)):
+        if weight := stage.weights[member]:
+            total += weight * (own() - stage.centre)
+    return total + (stage.centre + stage.bias)

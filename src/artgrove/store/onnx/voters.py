@@ -7,7 +7,7 @@ from scipy import sparse
 
 from artgrove.grove.ensemble import Ensemble
 from artgrove.kernels.arrays import Doubles, Longs
-from artgrove.store.onnx.arrays import by_blocks, concatenate, look_up, ranges, sums_at
+from artgrove.store.onnx.arrays import by_blocks, concatenate, full, look_up, ranges, sums_at
 from artgrove.store.onnx.graph import Tensor
 from artgrove.store.onnx.networks import Networks, boxes_of
 from artgrove.store.onnx.trees import EXACT, Named, ensemble_leaves, walked_leaves
@@ -37,42 +37,40 @@ def shares(ensemble: Ensemble, weights: Doubles, outputs: Outputs, rows: Tensor)
     numbers = np.zeros(len(kind), np.int64)
     numbers[leaves] = np.arange(len(leaves))
 
-    # A leaf's vote is the same for every row, unless its boxes have different labels.
+    # A leaf's votes are the same for every row, except those of boxes that have different labels.
     boxes, owners = boxes_of(named, leaves)
-    labels = named["box_label"][named["first_box"][leaves]]
-    mixed = np.bincount(owners, named["box_label"][boxes] != labels[owners]) > 0
+    first_labels = named["box_label"][named["first_box"][leaves]]
+    mixed = np.bincount(owners, named["box_label"][boxes] != first_labels[owners]) > 0
     of_boxes = weights[:, [SHARP, SOFT]]
     networks = Networks(named, leaves, mixed & of_boxes.any(axis=1))
-    parts = [(labels[:, None], (of_boxes.sum(axis=1) * ~mixed)[:, None])]
+    fixed = _by_leaf(first_labels[:, None], (of_boxes.sum(axis=1) * ~mixed)[:, None], outputs)
     for read_out, fewest in ((NARROW, named["narrow_rows"]), (BROAD, named["broad_rows"])):
         nodes = _last_with_rows(named, topology, leaves, fewest)
         tallies = named["tallies"][nodes].astype(np.float64)
-        scales = weights[:, read_out] / (tallies.sum(axis=1) + 1e-30)
-        parts.append((named["tally_labels"][nodes], tallies * scales[:, None]))
-    fixed = _by_leaf(*map(np.hstack, zip(*parts, strict=True)), outputs)
-    width, box_labels = fixed.shape[1], named["box_label"][networks.boxes]
+        tallies *= (weights[:, read_out] / (tallies.sum(axis=1) + 1e-30))[:, None]
+        fixed += _by_leaf(named["tally_labels"][nodes], tallies, outputs)
+    width, labels = fixed.shape[1], named["box_label"][networks.boxes]
 
     def block(rows: Tensor) -> Tensor:
-        visits = _leaves(named, trees, numbers, rows).reshape(-1)
+        visits, sums = _leaves(named, trees, numbers, rows).reshape(-1), []
 
-        def total(visit: Tensor, places: Tensor, votes: Tensor) -> Tensor:
-            cells = visit / len(trees) * width + places
-            return sums_at(cells, votes.astype(np.float64), rows.length() * width)
+        def add(visit: Tensor, places: Tensor, votes: Tensor) -> None:
+            sums.append(sums_at(visit / len(trees) * width + places, votes, rows.length() * width))
 
-        sums = []
         if fixed.nnz:
-            starts = fixed.indptr.astype(np.int64)
+            starts, places = fixed.indptr.astype(np.int64), fixed.indices.astype(np.int64)
             at, visit = ranges(look_up(starts, visits), look_up(np.diff(starts), visits))
-            places = look_up(fixed.indices.astype(np.int64), at)
-            sums.append(total(visit, places, look_up(fixed.data.astype(np.float32), at)))
+            votes = look_up(fixed.data.astype(np.float32), at)
+            add(visit, look_up(places, at), votes.astype(np.float64))
         if networks:
             at, visit, votes = networks.votes(visits, rows, len(trees), of_boxes)
-            votes *= look_up(outputs.value[box_labels], at)
-            sums.append(total(visit, look_up(outputs.place[box_labels], at), votes))
-        return sum(sums[1:], sums[0]).reshape(-1, width)
+            votes *= look_up(outputs.value[labels], at)
+            add(visit, look_up(outputs.place[labels], at), votes)
+        return sum(sums[1:], sums[0]).reshape(-1, width) if sums else full(rows.length(), [0.0])
 
+    # No row has more votes than this, and most have far fewer.
     most = np.maximum.reduceat(networks.counts + np.diff(fixed.indptr), np.cumsum(counts) - counts)
-    return by_blocks(block, rows, (most.sum() + width) / 4)
+    return by_blocks(block, rows, (most.sum() + len(trees) + width) / 4)
 
 
 def _leaves(named: Named, trees: list[Longs], numbers: Longs, rows: Tensor) -> Tensor:
