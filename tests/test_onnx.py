@@ -65,6 +65,7 @@ def unusual():
     X.loc[20:23, ["colour", "code", "size", "job"]] = "never seen"
     X.loc[24, "size"], X.loc[25:27, "constant"] = "XL", [2.5, -9, 1e300]
     X.loc[30:35, "x"] = [4, -6, 40, -1e4, 1e200, -1e300]
+    X.loc[60, "job"] = "Head E\u0301COLE guard"
     X.loc[50:58, "job"] = [
         *("HEAD   Cook!", "cook, cook", "headcook", "a b c d e f g cook", "école-Guard"),
         *("night厨师", "师 nurse", "(night)\nclerk", "..."),
@@ -79,6 +80,12 @@ def labels(y):
 X, y = table(400)
 
 
+@pytest.fixture(autouse=True)
+def the_runtime_logs_no_warning(capfd):
+    yield
+    assert "onnxruntime" not in capfd.readouterr().err
+
+
 @cache
 def fitted(name):
     if name == "number":
@@ -87,7 +94,7 @@ def fitted(name):
 
 
 def session_of(exported):
-    onnx.checker.check_model(exported)
+    onnx.checker.check_model(exported, full_check=True)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     return onnxruntime.InferenceSession(exported.SerializeToString(), options)

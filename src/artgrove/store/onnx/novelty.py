@@ -22,7 +22,7 @@ def novelty(scorer: NoveltyScorer, matrix: Tensor) -> Tensor:
 
     label = look_up(scorer.labels, nearest)
     spreads = scorer.deviations / scorer.counts[:, None] / scorer.usual_spread + shape.least_spread
-    point = look_up(points.T.astype(np.float32).T, nearest).astype(np.float64)
+    point = look_up(points.astype(np.float32), nearest).astype(np.float64)
     apart = abs(rows - point) / look_up(spreads, label)
     plain = (first + clipped - scorer.rounding).maximum(0)
     strange = (plain * (apart.sum() + clipped)).op("Sqrt") / scorer.radius

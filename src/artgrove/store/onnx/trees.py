@@ -58,12 +58,11 @@ def walked_leaves(named: Named, trees: list[Longs], numbers: Longs, rows: Tensor
     terms[kind == CUT, 0, 0], terms[kind == CUT, 1, 0] = test[kind == CUT], 1
     terms = terms[:, :, : 1 + np.flatnonzero(terms[:, 1].any(axis=0)).max(initial=0)]
     levels = (named["node_level"][nodes] * np.isin(kind, (CUT, OBLIQUE))).astype(np.float64)
-    values, count = rows.astype(np.float64), terms.shape[2]
-    routers = Networks(named, nodes, kind == ROUTER)
+    routers, count = Networks(named, nodes, kind == ROUTER), terms.shape[2]
 
     def step(at: Tensor) -> Tensor:
         features = look_up(terms[:, 0], at).reshape(-1, len(trees) * count)
-        products = values.take_along(features, 1).reshape(-1, count)
+        products = rows.take_along(features, 1).astype(np.float64).reshape(-1, count)
         products *= look_up(terms[:, 1].astype(np.float64), at)
         branch = (products.sum(keepdims=False) > look_up(levels, at)).astype(np.int64)
         if routers:

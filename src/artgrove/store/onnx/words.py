@@ -4,6 +4,7 @@ No standard operator splits a text into words as we do. A known level's part in 
 looked up. A new level is matched against a pattern for each known word and pair of words.
 """
 
+import sys
 from collections import defaultdict
 from functools import cache
 from itertools import pairwise
@@ -112,6 +113,8 @@ def _pattern(phrase: tuple[str, ...], most: int) -> str:
 
 @cache
 def _character_class(kind: int) -> str:
-    own = np.r_[False, kind == words.CHARACTER_CLASSES, False]
+    more = (0, sys.maxunicode + 1 - len(words.CHARACTER_CLASSES))
+    classes = np.pad(words.CHARACTER_CLASSES, more, constant_values=words.SEPARATOR)
+    own = np.r_[False, classes == kind, False]
     edges = np.flatnonzero(np.diff(own)).reshape(-1, 2).tolist()
     return "[" + "".join(f"\\x{{{first:x}}}-\\x{{{stop - 1:x}}}" for first, stop in edges) + "]"
