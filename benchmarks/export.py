@@ -15,6 +15,7 @@ from real import SUITE, grove_for
 from real_tables import real_tables
 
 from artgrove import to_onnx
+from artgrove.encoding.cells import level_text
 
 BATCH, LARGE = 2000, 100_000
 # In a new process, whose peak (on Linux) is that of the runtime alone.
@@ -37,19 +38,18 @@ def spoiled(X):
             more[name] = more[name].cat.add_categories("never seen")
             more[name] = more[name].mask((picked == place) & (more.index % 2 == 0), "never seen")
         more[name] = more[name].mask((picked == place) & (more[name] != "never seen"))
-    return pd.concat([X.astype(more.dtypes.replace(np.dtype(int), float)), more])
+    return pd.concat([X.astype(more.dtypes), more])
 
 
-def feed_of(X):
-    def cells(column):
-        if column.dtype != "category":
+def feed_of(model, X):
+    def cells(column, kind):
+        if kind == "empty":
+            return np.zeros(len(column))
+        if kind != "category":
             return column.to_numpy(float)
-        texts = [
-            f"{one:.0f}" if isinstance(one, float) else str(one) for one in column.cat.categories
-        ]
-        return np.array([*texts, "<NA>"], object)[column.cat.codes]
+        return np.array([*map(level_text, column.cat.categories), "<NA>"], object)[column.cat.codes]
 
-    return {name: cells(column)[:, None] for name, column in X.items()}
+    return {one.name: cells(X[one.name], one.kind)[:, None] for one in model.state_.schema.inputs}
 
 
 def answers(model, X):
@@ -69,31 +69,30 @@ def compare(table):
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     session, asked = onnxruntime.InferenceSession(content, options), spoiled(X)
-    found = session.run(None, feed_of(asked))
+    found = session.run(None, feed_of(model, asked))
     if table.numeric:
         difference = abs(np.column_stack(found) - answers(model, asked)).max() / table.y.std()
     else:
         difference = abs(found[1] - answers(model, asked)).max()
         assert (found[0] == model.predict(asked)).all()
-    row = {"Table": table.name, "Largest difference": f"{difference:.0e}"}
-    row["File, MB"] = len(content) / 1e6
-    for title, count, repeats, unit in (
-        ("One row, ms", 1, 20, 1e3),
-        ("Batch, µs a row", BATCH, 2, 1e6),
-    ):
+
+    def times(count, repeats):
         some = X.iloc[np.arange(count) % len(X)]
-        row[title] = seconds(partial(session.run, None, feed_of(some)), repeats) / count * unit
-        row[f"Ours, {title.split(', ')[1]}"] = (
-            seconds(partial(answers, model, some), repeats) / count * unit
-        )
-    return row
+        runs = partial(session.run, None, feed_of(model, some)), partial(answers, model, some)
+        return np.array([seconds(run, repeats) / count for run in runs])
+
+    row = {"Table": table.name, "Largest difference": f"{difference:.0e}", "MB": len(content) / 1e6}
+    titles = ("One row, ms", "Ours, ms", "A row of a batch, µs", "Ours, µs")
+    return row | dict(zip(titles, [*times(1, 20) * 1e3, *times(BATCH, 2) * 1e6], strict=True))
 
 
 def memory(table):
-    _, content, X = exported(table)
+    model, content, X = exported(table)
     with TemporaryDirectory() as folder:
         (graph := Path(folder, "model.onnx")).write_bytes(content)
-        pd.to_pickle(feed_of(X.iloc[np.arange(LARGE) % len(X)]), feed := Path(folder, "feed"))
+        pd.to_pickle(
+            feed_of(model, X.iloc[np.arange(LARGE) % len(X)]), feed := Path(folder, "feed")
+        )
         peaks = subprocess.check_output([sys.executable, "-c", PEAK, graph, feed]).split()
     return {"Table": table.name, "Loaded, with rows": float(peaks[0]), "Peak": float(peaks[1])}
 

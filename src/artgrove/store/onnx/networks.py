@@ -87,14 +87,16 @@ class Networks:
         boxes, visit = ranges(look_up(self.starts, visits), look_up(self.counts, visits))
         spanned = int(np.flatnonzero(self._metrics.any(axis=0)).max(initial=0)) + 1
         corners, places = _corners(named, self.boxes)
-        corners, metrics = corners[:, :spanned].astype(np.float32), self._metrics[:, :spanned]
+        metrics, metric_of = _distinct(self._metrics)
+        corners = corners[:, :spanned].astype(np.float32)
+        metrics = metrics[:, :spanned].astype(precision)
         values = rows.columns(np.arange(spanned))
 
         def gaps(pairs: Tensor) -> Tensor:
             box, row = pairs.columns(0), values.take(pairs.columns(1))
             low, high = (look_up(corners, look_up(side, box)) for side in places)
             apart = (low.maximum(row) - high.minimum(row)).astype(precision)
-            return (apart * look_up(metrics.astype(precision), look_up(self._network, box))).sum()
+            return (apart * look_up(metrics, look_up(metric_of, look_up(self._network, box)))).sum()
 
         gap = by_blocks(gaps, stack([boxes, visit / per_row]), 4 * spanned)
         gap, alpha = gap.reshape(-1).astype(np.float64), named["alpha"]
@@ -110,9 +112,16 @@ def _corners(named: dict[str, Any], boxes: Longs) -> tuple[Shorts, Longs]:
     rows, row, wide = named["rows"], named["box_row"], named["box_row"] < 0
     low = np.where(wide, len(rows) + 2 * wide.cumsum() - 2, row)
     used, places = np.unique(np.r_[low[boxes], (low + wide)[boxes]], return_inverse=True)
-    return np.vstack([rows, named["corners"].reshape(-1, rows.shape[1])])[used], places.reshape(
-        2, -1
+    corners, copies = _distinct(
+        np.vstack([rows, named["corners"].reshape(-1, rows.shape[1])])[used]
     )
+    return corners, copies[places].reshape(2, -1)
+
+
+def _distinct(rows: Shorts) -> tuple[Shorts, Longs]:
+    """`np.unique` by rows, which is far quicker on their bytes."""
+    _, first, places = np.unique(rows.view(f"V{rows[0].nbytes}")[:, 0], True, True)
+    return rows[first], places
 
 
 def _least_at(places: Tensor, values: Tensor, length: Tensor, initial: float) -> Tensor:
