@@ -42,15 +42,19 @@ def coding_of(X):
     return learn_coding(*Schema.learn(X), quantiles=False)
 
 
-@pytest.mark.parametrize(("counts", "features"), [([1], 1), ([5, 1, 70], 3), ([32, 32], 200)])
+@pytest.mark.parametrize(
+    ("counts", "features"), [([1], 1), ([5, 1, 70], 3), ([32, 32], 200), ([300, 200], 2)]
+)
 @pytest.mark.parametrize("floor", [-1, 0, 20_000])
 @pytest.mark.parametrize("later", [0, 90])
 def test_the_search_equals_a_naive_one(counts, features, floor, later):
     generator, labels = np.random.default_rng(0), np.repeat(np.arange(len(counts)), counts)
     labels = np.r_[labels, generator.integers(0, len(counts), later)]
     points = generator.integers(0, 2**15, (len(labels), features)).astype(np.int16)
-    rows = np.vstack([points[:3], generator.choice([0, 9, 32_767], (9, features))]).astype(np.int16)
-    found = nearest_classes(tiled(points), np.r_[0, np.cumsum(counts)], labels, rows, floor)
+    rows = np.vstack([points[:3], generator.choice([0, 9, 32_767], (19, features))]).astype(
+        np.int16
+    )
+    found = nearest_classes(*tiled(points), sum(counts), labels, rows, floor)
     apart = cdist(rows, points, "cityblock")
     counted = np.where(apart > floor, apart, NOWHERE)
     by_class = np.array([counted[:, labels == label].min(axis=1) for label in range(len(counts))])

@@ -11,13 +11,13 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import scipy
 
 from artgrove.core.copies import cell_hashes
 from artgrove.core.parallel import by_blocks
 from artgrove.encoding.coding import scaled
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.novelty.abstention import AbstainMixin
+from artgrove.novelty.distances import to_nearest
 from artgrove.novelty.scorer import NoveltyScorer
 
 _GROUP = 1024  # candidates that are compared with each other
@@ -79,17 +79,17 @@ def _hashes(matrix: Doubles) -> Longs:
 
 def _varied(rows: Doubles, learned: Doubles, weights: Doubles, n: int) -> Longs:
     """Many candidates are dealt into groups that take turns, so the time is linear in `n`."""
+    from scipy.spatial.distance import pdist, squareform
+
     groups, chosen = ceil(len(rows) / _GROUP), np.empty(n, np.int64)
+    to_learned = to_nearest(rows, learned)
     for group in range(groups):
         own = slice(group, None, groups)
-        between = scipy.spatial.distance.squareform(
-            scipy.spatial.distance.pdist(rows[own], "cityblock")
-        )
-        to_learned = np.array(
-            [scipy.spatial.distance.cdist([row], learned, "cityblock").min() for row in rows[own]]
-        )
+        between = squareform(pdist(rows[own], "cityblock"))
         bandwidth = _BANDWIDTH * np.median(between[between > 0]) if between.any() else 1
-        similarity, covered = (np.exp(-((one / bandwidth) ** 2)) for one in (between, to_learned))
+        similarity, covered = (
+            np.exp(-((one / bandwidth) ** 2)) for one in (between, to_learned[own])
+        )
         order = facility_location(similarity, covered, weights[own], len(chosen[own]))
         chosen[own] = group + groups * order
     return chosen

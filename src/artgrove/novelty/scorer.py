@@ -9,8 +9,15 @@ import numpy as np
 from artgrove.encoding.coding import scaled, spread_sample
 from artgrove.encoding.features import VALUE, Coding
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
-from artgrove.kernels.boxes import TILE
-from artgrove.novelty.distances import nearest_classes, overshoots, tiled, with_date_margins
+from artgrove.novelty.distances import (
+    TILE,
+    in_steps,
+    nearest_classes,
+    overshoots,
+    steps_for,
+    tiled,
+    with_date_margins,
+)
 from artgrove.novelty.thresholds import class_threshold, pooled_threshold
 
 FAR = 1.0  # widths of its range by which a number must overshoot to be refused outright
@@ -60,7 +67,7 @@ class NoveltyScorer:
             * ~(np.isin(coding.column, settings.dates) & (coding.role == VALUE)),
         )
         self.ranges = with_date_margins(coding, settings.dates)
-        self.steps = min(32_767, 2**30 // features)
+        self.steps = steps_for(features)
         self.rounding = features  # rows no farther apart than this are the same row
         values, labels = values[order], labels[order]
         self.points = self._points(values)
@@ -77,6 +84,10 @@ class NoveltyScorer:
         self.radius = max(usual.sum(), self.steps / 1000)
         weight = np.where(coding.weight > 0, coding.weight, 1)
         self.usual_spread = weight * max((usual / weight).mean(), 1)
+
+        self.spreads = (
+            self.deviations / self.counts[:, None] / self.usual_spread + shape.least_spread
+        )
 
         self.counts_distinct = settings.distinct and not self._repeats_naturally()
         self.counted, self.copies = np.arange(len(labels)), np.ones(len(labels), np.int64)
@@ -99,10 +110,11 @@ class NoveltyScorer:
             new._make_room(stop)
         tile, lane = np.divmod(np.arange(start, stop), TILE)
         new.points[start:stop] = new.tiles[tile, :, lane] = self._points(values)
+        new.sums[start:stop] = new.points[start:stop].sum(axis=1)
         return new
 
     def novelty(self, matrix: Doubles) -> Doubles:
-        rows = self._whole(scaled(self.coding, matrix))
+        rows = in_steps(scaled(self.coding, matrix), self.steps)
         worst, outside = overshoots(self.ranges, matrix).T
         found = self._nearest(rows, -1, len(self.labels))
         return with_far_rows(self._scores(rows, found, outside * self.steps), worst, self.far)
@@ -125,12 +137,14 @@ class NoveltyScorer:
 
     def _make_room(self, needed: int) -> None:
         self.points = np.pad(self.points, ((0, needed + needed // 4 - len(self.points)), (0, 0)))
-        self.tiles = tiled(self.points)
+        self.tiles, self.sums = tiled(self.points)
 
     def _nearest(self, rows: Shorts, floor: int, count: int) -> Longs:
         """Among the first `count` points."""
         tiles = self.tiles[: -(-count // TILE)]
-        return nearest_classes(tiles, self.starts, self.labels[:count], rows, floor)
+        return nearest_classes(
+            tiles, self.sums, int(self.starts[-1]), self.labels[:count], rows, floor
+        )
 
     def _scores(
         self,
@@ -150,9 +164,12 @@ class NoveltyScorer:
         label = self.labels[nearest]
         off_centre, member = np.abs(rows - self.centres[label]), (label == own) * copies
         others = np.maximum(self.counts[label] - member, 1)
-        spread = (self.deviations[label] - off_centre * member[:, None]) / others[:, None]
-        spread = spread / self.usual_spread + shape.least_spread
-        apart = np.abs(rows - self.points[nearest]) / spread
+        if member.any():
+            spread = (self.deviations[label] - off_centre * member[:, None]) / others[:, None]
+            spread = spread / self.usual_spread + shape.least_spread
+        else:
+            spread = self.spreads[label]
+        apart = np.divide(np.abs(rows - self.points[nearest]), spread, out=spread)
         plain = np.maximum(first + clipped - self.rounding, 0)
         strange = np.sqrt(plain * (apart.sum(axis=1) + clipped)) / self.radius
         centre = off_centre.sum(axis=1) * self.counts[label] / others + clipped
@@ -201,10 +218,8 @@ class NoveltyScorer:
     def _points(self, values: Doubles) -> Shorts:
         least, greatest = self.coding.knots.T
         spans = np.where(greatest > least, greatest - least, 1)
-        return self._whole((values.clip(least, greatest) - least) / spans * self.coding.weight)
-
-    def _whole(self, shares: Doubles) -> Shorts:
-        return np.rint(shares * self.steps).astype(np.int16, order="C")
+        shares = (values.clip(least, greatest) - least) / spans * self.coding.weight
+        return in_steps(shares, self.steps)
 
 
 def _overshoots_if_left_out(coding: Coding, values: Doubles, steps: int) -> Doubles:
