@@ -4,6 +4,9 @@ import json
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
+from pickle import dumps
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import numpy as np
@@ -16,7 +19,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
-from artgrove import GroveClassifier, GroveRegressor
+from artgrove import GroveClassifier, GroveRegressor, load, save
 from artgrove.grove import estimator, stacking
 from artgrove.trees import boosted
 from artgrove.trees.settings import NARROW, OBLIQUE_CUT, RANDOM_CUT, READ_OUTS
@@ -70,6 +73,28 @@ def times(tables):
         ratios["Our predict ÷ LightGBM's"] = ours[2] / light[2]
         rows.append({"Table": table.name, "Group": table.group} | ratios)
     _show_with_means("Times on the first split", rows)
+
+
+def sizes(tables):
+    rows = []
+    for table in tables:
+        (train, test), (cat, codes) = table.splits()[0], catboost_for(table)
+        grove, y, new = grove_for(table)[0], table.y[train], table.X.iloc[test]
+        with TemporaryDirectory() as folder:
+            paths = [Path(folder, name) for name in ("whole", "small", "catboost")]
+            save(grove.fit(table.X.iloc[train], y), paths[0])
+            save(grove, paths[1], training=False)
+            cat.fit(codes.iloc[train], y).save_model(str(paths[2]))
+            whole, small, theirs = (path.stat().st_size / 1e6 for path in paths)
+            answers = [
+                model.predict(new) if table.numeric else model.predict_proba(new)
+                for model in map(load, paths[:2])
+            ]
+        full, less = (table.error(table.y[test], one, np.unique(y)) for one in answers)
+        row = {"Table": table.name, "Group": table.group, "In memory": len(dumps(grove)) / 1e6}
+        row |= {"File": whole, "To hand on": small, "Its error ÷ the whole's": less / full}
+        rows.append(row | {"CatBoost's file": theirs, "File ÷ CatBoost's": whole / theirs})
+    _show_with_means("MB on the first split", rows)
 
 
 def _counts_only(errors, solve=stacking._solve):
@@ -220,7 +245,9 @@ def scale(_):
 
 
 if __name__ == "__main__":
-    runs = {run.__name__: run for run in (errors, times, parts, text, intervals, threads, scale)}
+    runs = {
+        run.__name__: run for run in (errors, times, sizes, parts, text, intervals, threads, scale)
+    }
     parser = arguments(__doc__)
     parser.add_argument("run", choices=runs)
     given = parser.parse_args()
