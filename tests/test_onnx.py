@@ -23,6 +23,7 @@ from artgrove.core.copies import cell_hashes
 from artgrove.encoding.dates import date_parts
 from artgrove.store.onnx import arrays, dates, features, known_rows
 from artgrove.store.onnx.graph import Graph
+from artgrove.trees.boosted import BoostedTrees
 
 pytestmark = pytest.mark.filterwarnings("ignore:Columns have shifted")
 TRADES = ["cook", "clerk", "nurse", "C++ coder", "ÉCOLE guard", "厨师"]
@@ -221,6 +222,17 @@ def test_hardly_any_rows(rows):
     assert_agrees(GroveRegressor(2, random_state=0).fit(NUMBERS[:rows], y[:rows]), ASKED)
 
 
+def test_trees_that_were_boosted_in_parts_and_one_without_a_cut():
+    model = with_stage_weights(fitted("number"), [0, 1, 0])
+    slow = model.state_.slow
+    none, leaf = np.empty(0, np.int64), np.zeros(1, np.int32)
+    nodes = dict.fromkeys(["node_kind", "node_test", "node_level", "first_child"], leaf)
+    terms, values = np.empty((0, 2, 6), np.int32), np.float32([[0.5]])
+    stump = BoostedTrees.from_named(none, none * 1.0, terms, values, np.arange(2), **nodes)
+    slow.trees = [*slow.trees, stump, *slow.trees]
+    assert_agrees(model, unusual())
+
+
 def test_a_class_levels_and_a_column_that_came_later():
     model, later = deepcopy(fitted("classes")), unusual()[:24].assign(nothing=np.arange(24.0))
     model.partial_fit(later, ["also"] + ["low"] * 23)
@@ -322,6 +334,22 @@ def test_what_cannot_be_exported_is_refused_by_name():
             to_onnx(model)
     with pytest.raises(NotFittedError):
         to_onnx(GroveRegressor())
+
+
+def test_words_that_only_a_hidden_level_has_are_refused(tmp_path):
+    rows = X[["x", "job"]].assign(job=["Ada Byron"] * 2 + X["job"].tolist()[2:])
+    model = with_stage_weights(
+        GroveClassifier(1, random_state=0).fit(rows, X["job"] < "k"), [0, 0, 1]
+    )
+    artgrove.save(model, tmp_path / "model", training=False)
+    with pytest.raises(ValueError, match=r"'job' cannot be exported .* without its rare levels"):
+        to_onnx(artgrove.load(tmp_path / "model"))
+
+
+def test_a_graph_too_large_for_a_file_is_refused(monkeypatch):
+    monkeypatch.setattr("artgrove.store.onnx.graph._MOST_BYTES", 1000)
+    with pytest.raises(ValueError, match="lower max_megabytes"):
+        to_onnx(fitted("two classes"))
 
 
 @pytest.fixture
