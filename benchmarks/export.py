@@ -22,7 +22,10 @@ BATCH, LARGE = 2000, 100_000
 PEAK = """
 import pickle, re, sys, onnxruntime
 peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1]) / 1e3
-session, feed = onnxruntime.InferenceSession(sys.argv[1]), pickle.load(open(sys.argv[2], "rb"))
+options = onnxruntime.SessionOptions()
+options.intra_op_num_threads = 1
+session = onnxruntime.InferenceSession(sys.argv[1], options)
+feed = pickle.load(open(sys.argv[2], "rb"))
 loaded = peak()
 session.run(None, feed)
 print(loaded, peak())

@@ -84,7 +84,8 @@ class Graph:
             self.node("Identity", [tensor], [named := Tensor(self, output, tensor.dtype)])
             infos.append(named.info(shape))
         (scope,) = self._scopes
-        size = sum(one.ByteSize() for one in (*scope.nodes, *scope.initializers))
+        parts: list[Any] = [*scope.nodes, *scope.initializers]
+        size = sum(part.ByteSize() for part in parts)
         if size > _MOST_BYTES:
             raise ValueError(
                 f"The model takes {size / 1e6:,.0f} MB in ONNX, where a file is limited to 2 GB. "
