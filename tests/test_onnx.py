@@ -21,7 +21,7 @@ import artgrove
 from artgrove import GroveClassifier, GroveRegressor, HierarchyClassifier, PASSRegressor, to_onnx
 from artgrove.core.copies import cell_hashes
 from artgrove.encoding.dates import date_parts
-from artgrove.store.onnx import arrays, dates, features, known_rows
+from artgrove.store.onnx import arrays, dates, features, known_rows, novelty
 from artgrove.store.onnx.graph import Graph
 from artgrove.trees.boosted import BoostedTrees
 
@@ -296,6 +296,15 @@ def test_steps_are_exactly_the_quantizers():
     matrix = state.schema.read(pd.concat([unusual(), table(500, 2)[0]]))
     steps = evaluated(lambda cells: features.quantized(state.quantizer, cells), matrix)
     assert (steps == state.quantizer.transform(matrix)).all()
+
+
+def test_novelty_is_the_scorers_with_reference_rows_that_came_later():
+    model = GroveRegressor(1, boosting=False, random_state=0).fit(X[:380], y[:380])
+    model.partial_fit(X[380:], y[380:])
+    scorer, matrix = model._scorer(), model.state_.schema.read(unusual())
+    assert len(scorer.labels) > scorer.starts[-1]
+    found = evaluated(lambda cells: novelty.novelty(scorer, cells), matrix)
+    np.testing.assert_allclose(found[:, 0], scorer.novelty(matrix), atol=1e-12)
 
 
 def test_hashes_are_of_the_same_bits():

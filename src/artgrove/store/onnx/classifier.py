@@ -65,16 +65,13 @@ def _answers(state: GroveState, grove: GroveGraph, matrix: Tensor, rows: Tensor)
         return logs - logs.sum() / len(slow.classes)
 
     margins = grove.margins(matrix, rows, vote_margins)
-    known = (concatenate([0 * margins, margins]) if slow.loss == LOGISTIC else margins).op(
-        "Softmax"
-    )
+    margins = concatenate([0 * margins, margins]) if slow.loss == LOGISTIC else margins
+    known = margins.op("Softmax")
     if len(slow.classes) == ensemble.classes:
         return known + LEAST_PROBABILITY
     # A class that came later gets what the voters give it, and the stage shares out the rest.
-    whole, places = (
-        _sharpened(ensemble.stacking, shares(), ensemble.classes),
-        np.arange(ensemble.classes),
-    )
+    whole = _sharpened(ensemble.stacking, shares(), ensemble.classes)
+    places = np.arange(ensemble.classes)
     places[slow.classes] = ensemble.classes + np.arange(len(slow.classes))
     both = concatenate([whole, known * whole.columns(slow.classes).sum()])
     return both.columns(places) + LEAST_PROBABILITY

@@ -13,12 +13,12 @@ def city_block(
     """(rows, points), by |x − p| = x + p − 2 min(x, p). `dtype` must hold such sums exactly."""
     rows, points = rows.astype(dtype), points.astype(dtype)
     low, high = points.min(axis=0), points.max(axis=0)
-    # Where the points have two values, as those of a level do, min(x, p) is linear in p.
+    # Where the points have two values, as those of a level do, the distance is linear in p.
     two = ((points == low) | (points == high)).all(axis=0)
-    at_low, at_high = (abs(rows.columns(np.flatnonzero(two)) - end[two]) for end in (low, high))
-    ones = (points == high)[:, two].T.astype(dtype)
     parts = []
     if two.any():
+        values, ones = rows.columns(np.flatnonzero(two)), (points == high)[:, two].T
+        at_low, at_high = abs(values - low[two]), abs(values - high[two])
         parts.append(((at_high - at_low) * weights[two]) @ ones + at_low @ weights[two, None])
     if not two.all():
         own, columns = weights[~two], points[:, ~two].T

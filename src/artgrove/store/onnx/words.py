@@ -53,10 +53,8 @@ def word_margins(
     np.add.at(known, owners, (coefficients[:, features] * values).T)
     margins = by_level(known, matrix, column)
     patterns = _patterns(linear, text, schema.inputs[column].levels, 2 * slots.shape[1])
-    if (
-        len(patterns)
-        < (key_sources(linear.keys, len(linear.terms)) == len(linear.terms) + text).sum()
-    ):
+    terms = len(linear.terms)
+    if len(patterns) < np.count_nonzero(key_sources(linear.keys, terms) == terms + text):
         raise ValueError(
             f"Column {schema.names[column]!r} cannot be exported to ONNX without its rare levels, "
             "because the model uses their words. Export the full model file, with its training."
