@@ -15,9 +15,11 @@ from inspect import cleandoc
 import typer
 
 import artgrove
+from artgrove import core
 from artgrove.cli import console
 from artgrove.cli.bars import progress_bars
 from artgrove.cli.options import with_reading_options
+from artgrove.io.permissions import separate_limits
 
 # Each is a function in the module of the same name.
 COMMANDS = (
@@ -27,16 +29,19 @@ COMMANDS = (
     "update",
     "evaluate",
     "inspect",
+    "export",
     "explain",
     "rules",
     "cluster",
     "select",
 )
+_ONLY_ANSWER = ("predict", "suggest", "inspect", "explain")
 _SETTINGS = {"help_option_names": ["-h", "--help"]}
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours alone
+        core.only_answers = any(name in _ONLY_ANSWER for name in sys.argv[1:2])
         # Importing scikit-learn and Numba makes a million objects, and none of them is garbage.
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
@@ -45,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         console.say(f"artgrove {artgrove.__version__}")
         sys.exit(0)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), separate_limits():
             # Commands name shifted columns themselves, once and from all of a file.
             warnings.filterwarnings("ignore", "Columns have shifted")
             _run(arguments)

@@ -5,12 +5,11 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
 import polars as pl
 
-from artgrove.io.atomic import replacing
+from artgrove.io.atomic import replacing, scratch_folder
 from artgrove.io.column_types import as_text
 from artgrove.io.compression import COMPRESSIONS, compressing
 from artgrove.io.exact import exact_values
@@ -138,8 +137,7 @@ def _parquet(file: BinaryIO, path: Path, metadata: dict[str, str]) -> Iterator[S
 
     A column of text is typed only if all its cells can be, so a batch keeps it in both forms.
     """
-    beside = path.resolve().parent if path.is_file() or not path.exists() else None
-    with TemporaryDirectory(prefix=f".{path.name[:50]}.", dir=beside) as folder:
+    with scratch_folder(path) as folder:
         pieces: dict[Path, dict[int, int]] = {}  # each with where it has a column's typed form
         header: list[str] = []
         textual: set[int] = set()
