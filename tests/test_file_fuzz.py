@@ -9,9 +9,9 @@ import numpy as np
 import polars as pl
 import pytest
 from commands import attempt, run
-from test_file_formats import ARFF
 from test_file_forms import CLEAN, SAME
 from test_store import repack, spoil_manifest, unpack
+from test_text_formats import ARFF
 
 from artgrove.encoding.schema import Schema
 from artgrove.io import delimited

@@ -19,7 +19,8 @@ import pyarrow.parquet as pq
 import pytest
 import python_calamine
 from commands import refusal, run
-from test_file_formats import NOISE, sheet_of, with_sheet_xml, write_sheet, zipped, zstd
+from test_file_formats import NOISE, sheet_of, with_sheet_xml, write_sheet, zipped
+from test_text_formats import zstd
 
 import artgrove
 from artgrove.io import delimited
