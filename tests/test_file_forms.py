@@ -136,7 +136,7 @@ def read(path, content=None, target="kind", **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     table = TableFile(path, ReadOptions(**options), target)
     parts = [part.X.with_columns(kind=pl.Series(table.labels(part).tolist())) for part in table]
-    return pl.concat(parts, how="vertical_relaxed")
+    return pl.concat(parts, how="vertical_relaxed").cast({pl.Categorical: pl.String})
 
 
 @pytest.fixture

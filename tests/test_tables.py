@@ -13,11 +13,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.stats import rankdata
 
 from artgrove import FuzzyARTMAPClassifier
-from artgrove.encoding.cells import select, take_rows
 from artgrove.encoding.coding import learn_coding, unscale
 from artgrove.encoding.features import encode
 from artgrove.encoding.relevance import learn_weights
 from artgrove.encoding.schema import MAX_COLUMNS, UNSEEN, Schema
+from artgrove.encoding.tables import select, take_rows
 
 DAY = 86400.0
 COLUMNS = {

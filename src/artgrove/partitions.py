@@ -23,6 +23,7 @@ from sklearn.base import clone, is_classifier
 from artgrove.core.classifier import Batch
 from artgrove.core.profile import Profile
 from artgrove.encoding.labels import extend_labels, merge_classes, read_labels
+from artgrove.encoding.matching import exact_spellings
 from artgrove.encoding.merging import merged
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
@@ -89,6 +90,7 @@ class _Survey(NamedTuple):
     y: np.ndarray
 
 
+@exact_spellings()  # as in any one call of `fit`
 def _survey(file: _File, model: Any) -> _Survey | None:
     """Check every row of a file, and bring back its levels, its classes and a sample."""
     schema, class_rows, frames, labels = None, Counter[Any](), [], []

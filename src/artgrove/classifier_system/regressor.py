@@ -16,6 +16,7 @@ from artgrove.classifier_system.search import match
 from artgrove.classifier_system.system import System, settled_phase, slots_for, translate
 from artgrove.core.parameters import Count
 from artgrove.encoding.binning import Binning
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
 from artgrove.intervals.grid import Grid, normal_scores
@@ -113,6 +114,7 @@ class PASSRegressor(IntervalRegressor):
 
         The row's target then pays the winners, so this changes strengths. It makes no rule.
         """
+        check_index(X, y=y)
         matrix, state = self._read(X), self._trainable()
         if state.model.condensed:
             raise ValueError("Test mode runs on the whole population: fit with condense=False.")

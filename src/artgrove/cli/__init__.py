@@ -18,6 +18,7 @@ import artgrove
 from artgrove.cli import console
 from artgrove.cli.bars import progress_bars
 from artgrove.cli.options import with_reading_options
+from artgrove.encoding.matching import exact_spellings
 
 # Each is a function in the module of the same name.
 COMMANDS = (
@@ -45,7 +46,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         console.say(f"artgrove {artgrove.__version__}")
         sys.exit(0)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), exact_spellings():
             # Commands name shifted columns themselves, once and from all of a file.
             warnings.filterwarnings("ignore", "Columns have shifted")
             _run(arguments)

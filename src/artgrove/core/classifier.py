@@ -1,6 +1,7 @@
 """The base of every classifier: raw tables and labels in, checked arrays to the subclass."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -10,12 +11,13 @@ from artgrove.core.copies import copies, joined
 from artgrove.core.estimator import Estimator, State
 from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import (
+    check_spellings,
     extend_labels,
     merge_classes,
     places_among,
     read_labels,
-    read_weights,
 )
+from artgrove.encoding.rows import check_index, read_weighted
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import warn_of_leak
 from artgrove.kernels.arrays import Doubles, Longs
@@ -74,7 +76,8 @@ class Classifier(ClassifierMixin, Estimator):
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Go on learning. New classes, levels and ranges may arrive at any time.
 
-        `classes` is never needed. It only gives columns of `predict_proba` to classes to come.
+        `classes` gives columns of `predict_proba` to classes to come, and lets
+        in a class that looks like another spelling of a known one, as "Yes" does beside "yes".
         """
         state = self._trainable()
         batch = self._batch(state, X, y, classes, sample_weight)
@@ -97,26 +100,38 @@ class Classifier(ClassifierMixin, Estimator):
         """Each row's probabilities, in the order of `classes_`."""
         return self._probabilities(self._read(X))
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy."""
+        check_index(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
+
     @property
     def classes_(self) -> np.ndarray:
         return self._fitted().classes
 
     def _batch(self, state: Any, X: Any, y: Any, declared: Any, sample_weight: Any) -> Batch:
         self._check_parameters()
+        batch = read_weighted(partial(self._rows, state), X, y, sample_weight)
+        if state is None:
+            warn_of_leak(X, y)
+        if declared is not None:
+            declared = read_labels(declared, len(declared))[0]
+            classes = merge_classes(batch.classes, declared)
+            labels = places_among(classes, batch.classes)[batch.labels]
+            batch = batch._replace(classes=classes, labels=labels)
+        if state is not None and batch.classes is not state.classes:
+            check_spellings(state.classes, batch.classes, declared)
+        return batch
+
+    def _rows(self, state: Any, X: Any, y: Any, weights: Doubles | None) -> Batch:
         if state is None:
             schema, matrix = self._learn_schema(X)
             classes, labels = read_labels(y, len(matrix))
-            warn_of_leak(X, y)
         else:
             schema, matrix = state.schema.extend(X, type(self).__name__)
             classes, labels = extend_labels(state.classes, y, len(matrix))
-        if declared is not None:
-            seen, classes = classes, merge_classes(classes, read_labels(declared, len(declared))[0])
-            labels = places_among(classes, seen)[labels]
-        batch = Batch(schema, matrix, classes, labels, read_weights(sample_weight, len(matrix)))
-        if sample_weight is None or batch.weights.all():
-            return batch
-        return batch.take(batch.weights > 0)
+        weights = np.ones(len(matrix)) if weights is None else weights
+        return Batch(schema, matrix, classes, labels, weights)
 
     def _fit(self, batch: Batch) -> Any:
         raise NotImplementedError

@@ -8,13 +8,14 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, RegressorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_random_state
 
 from artgrove.core.history import History
 from artgrove.core.parameters import check_parameters
 from artgrove.core.profile import FEWEST_ROWS, Profile
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.schema import Schema
 from artgrove.io.options import Origin
 from artgrove.io.text import listed
@@ -144,6 +145,13 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        check_index(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
 
 def seeded(estimator: Any, seed: int) -> Any:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from artgrove.encoding.cells import columns_of
+from artgrove.encoding.labels import as_array
+from artgrove.encoding.objects import from_array
 from artgrove.kernels.arrays import Flags, Longs
 
 
@@ -88,15 +89,18 @@ def _by_fold(order: Longs, fold: Longs, most: int) -> list[Split]:
     return [Split(order[fold != held], order[fold == held]) for held in np.unique(fold)[:most]]
 
 
-def read_groups(groups: Any, rows: int) -> Longs:
-    """A number for each row's group."""
-    names = np.asarray(groups)
+def read_groups(groups: Any, rows: int, kept: Longs | None = None) -> Longs:
+    """A number for the group of each row, or of each that is `kept`."""
+    names = as_array(groups)
     if names.shape != (rows,):
         raise ValueError(f"groups has shape {names.shape}, but X has {rows} rows.")
+    kept = np.arange(rows) if kept is None else kept
+    names = names[kept]
     if names.dtype.kind not in "iu":
-        names = columns_of(names[:, None], ["groups"])[0].values
-        if (missing := np.isnan(names)).any():
-            raise ValueError(f"groups has a missing value in row {missing.argmax() + 1}.")
+        cells = from_array(names, "groups")
+        if (missing := np.isnan(cells.values)).any():
+            raise ValueError(f"groups has a missing value in row {kept[missing.argmax()] + 1}.")
+        names = cells.originals() if cells.originals else cells.values
     codes = np.unique(names, return_inverse=True)[1]
     if not codes.any():
         raise ValueError("groups holds one group only, so no row is left to test on.")

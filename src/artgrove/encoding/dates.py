@@ -5,8 +5,8 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 import numpy as np
-from narwhals.dependencies import is_polars_series
 
+from artgrove.encoding.tables import is_from
 from artgrove.kernels.arrays import Doubles, Longs
 
 DAY = 86_400
@@ -18,9 +18,9 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 def zone_of(series: Any) -> tuple[str, float]:
     """A date column's named time zone, or else its first cell's offset from UTC in seconds."""
-    if is_polars_series(series):
+    if is_from("polars", "Series", series) and not series.dtype.is_object():
         return getattr(series.dtype, "time_zone", None) or "", 0.0
-    if series.dtype.kind == "M" and isinstance(series.dtype, np.dtype):
+    if isinstance(series.dtype, np.dtype) and series.dtype.kind == "M":
         return "", 0.0
     zoned = (cell for cell in series if isinstance(cell, datetime) and cell.tzinfo)
     if (first := next(zoned, None)) is None:

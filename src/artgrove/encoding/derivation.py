@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 
 from artgrove.encoding import dates, words
-from artgrove.encoding.cells import Cells, as_levels, declared_order, level_places
+from artgrove.encoding.cells import Cells, as_levels, level_places
 from artgrove.encoding.column import Column, DerivedColumn
+from artgrove.encoding.dtypes import declared_order
 from artgrove.encoding.record import Record
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.checks import require

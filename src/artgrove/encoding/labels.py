@@ -1,26 +1,67 @@
-"""Class labels and sample weights, checked and turned into arrays for the kernels."""
+"""Class labels, checked and turned into arrays for the kernels."""
 
+import warnings
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
-from sklearn.utils.validation import column_or_1d
 
-from artgrove.encoding.cells import factorize, is_missing
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.encoding.cells import EXACT_INTEGERS, RowError, factorize, is_missing
+from artgrove.encoding.matching import Spellings, is_matching
+from artgrove.encoding.tables import is_from, unmasked
+from artgrove.kernels.arrays import Longs
 
 MAX_CLASSES = 10_000
+
+
+def as_array(given: Any) -> np.ndarray:
+    """Labels, targets, weights or groups from any library, with every value as it was."""
+    if type(given) is np.ndarray:
+        return given
+    if isinstance(given, list | tuple):  # NumPy turns [1, "a"] into text and [1, 2**64] into floats
+        return np.array(given, dtype=object)
+    if is_from("pandas", "Series", given) and hasattr(given.dtype, "pyarrow_dtype"):
+        given = given.array.__arrow_array__()
+    if is_from("pyarrow", "Array", given) or is_from("pyarrow", "ChunkedArray", given):
+        import pyarrow as pa
+
+        # Its own conversion gives a missing cell of a dictionary the first level.
+        if (
+            given.null_count
+            or not pa.types.is_primitive(given.type)
+            or pa.types.is_interval(given.type)
+        ):
+            return _from_cells(given.to_pylist(), getattr(given.type, "extension_name", ""))
+    elif is_from("polars", "Series", given):
+        import polars as pl
+
+        if isinstance(given.dtype, pl.BaseExtension):
+            return _from_cells(given.to_list(), given.dtype.ext_name())
+        wide = given.dtype in (pl.Int128, pl.UInt128)
+        if wide or given.dtype.is_nested() or given.has_nulls():
+            return _from_cells(given.to_list())
+    elif hasattr(given, "hasnans") and not isinstance(given.dtype, np.dtype) and given.hasnans:
+        return _from_cells(given.tolist())  # or integers would become floats
+    return np.asarray(unmasked(given))
+
+
+def _from_cells(cells: list[Any], extension: str = "") -> np.ndarray:
+    if extension not in ("", "arrow.bool8", "arrow.json"):  # which may be stored as bare counts
+        raise ValueError(f"The extension type {extension} cannot be y, weights or groups.")
+    return np.fromiter(cells, object, len(cells))
 
 
 def as_vector(y: Any, rows: int) -> np.ndarray:
     """One target for each row."""
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    # Left to itself, NumPy turns [1, "a"] into text and [1, 2**64] into floats.
-    vector = np.array(y, dtype=object) if isinstance(y, list | tuple) else np.asarray(y)
+    vector = as_array(y)
     if isinstance(y, str):
         raise ValueError(f"y is the name {y!r}. Pass that column itself, and X without it.")
     if vector.ndim != 1:
+        from sklearn.utils.validation import column_or_1d
+
         vector = column_or_1d(vector, warn=True)
     if len(vector) != rows:
         raise ValueError(f"X has {rows} rows but y has {len(vector)}: inconsistent lengths.")
@@ -42,37 +83,56 @@ def read_labels(y: Any, rows: int) -> tuple[np.ndarray, Longs]:
         if np.isnan(classes).any():
             raise _missing(np.isnan(classes[codes]))
         if len(odd := classes[~np.isfinite(classes) | (classes != np.round(classes))]):
-            raise ValueError(
-                f"Unknown label type: y is continuous (it holds {odd[0]}). "
-                "Labels must be text, integers or booleans; use a regressor for numbers."
-            )
+            raise _continuous(odd[0])
     elif classes.dtype.kind not in "OUiub":
         raise ValueError(f"Unknown label type: y holds {classes.dtype}, not text or integers.")
     return _limited(classes), codes
 
 
 def _missing(where: np.ndarray) -> ValueError:
-    return ValueError(f"y has a missing label (None or NaN) in row {where.argmax() + 1}.")
+    return RowError("y has a missing label (None or NaN)", int(where.argmax()), ".")
+
+
+def _continuous(label: Any) -> ValueError:
+    return ValueError(
+        f"Unknown label type: y is continuous (it holds {label}). "
+        "Labels must be text, integers or booleans; use a regressor for numbers."
+    )
+
+
+def _unknown_type(labels: list[Any]) -> ValueError:
+    types = sorted({type(label).__name__ for label in labels})
+    return ValueError(f"Unknown label type: y holds {' and '.join(types)}. Use text or integers.")
 
 
 def _distinct_objects(labels: list[Any]) -> tuple[np.ndarray, Longs]:
-    codes, distinct = factorize(labels)
+    try:
+        codes, distinct = factorize(labels)
+    except TypeError:
+        raise _unknown_type(labels) from None
     for place, label in enumerate(distinct):
         if is_missing(label):
             raise _missing(codes == place)
     if all(isinstance(label, str) for label in distinct):
-        array = np.array([str(label) for label in distinct], dtype=object)
-    elif all(isinstance(label, Real | np.bool_) for label in distinct):
+        # `str` would give the name of an enum's member, and not its text.
+        array = np.array([str.__str__(label) for label in distinct], dtype=object)
+    elif all(isinstance(label, Real | Decimal | np.bool_) for label in distinct):
         array = np.array(distinct)
-        if array.dtype.kind == "f" and all(isinstance(label, Integral) for label in distinct):
-            array = np.array(distinct, dtype=object)
+        rounded = array.dtype.kind == "f" and (abs(array) > EXACT_INTEGERS).any()
+        if array.dtype == object or (rounded and any(isinstance(x, Integral) for x in distinct)):
+            array = _integers(distinct)
     else:
-        types = sorted({type(label).__name__ for label in distinct})
-        raise ValueError(
-            f"Unknown label type: y holds {' and '.join(types)}. Use text or integers."
-        )
+        raise _unknown_type(distinct)
     classes, order = np.unique(array, return_inverse=True)
     return classes, order[codes]
+
+
+def _integers(labels: list[Any]) -> np.ndarray:
+    for label in labels:
+        if abs(label) == np.inf or label != int(label):
+            raise _continuous(label)
+    whole = list(map(int, labels))
+    return np.array(whole, np.int64 if max(map(abs, whole)) < 2**63 else object)
 
 
 def _limited(classes: np.ndarray) -> np.ndarray:
@@ -111,16 +171,20 @@ def places_among(classes: np.ndarray, labels: np.ndarray) -> Longs:
     return np.array([places[label] for label in labels.tolist()], np.int64)
 
 
-def read_weights(sample_weight: Any, rows: int) -> Doubles:
-    if sample_weight is None:
-        return np.ones(rows)
-    weights = np.array(np.asarray(sample_weight), np.float64)
-    if weights.ndim == 0:
-        weights = np.full(rows, weights)
-    if weights.shape != (rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {rows} rows.")
-    if not (np.isfinite(weights).all() and weights.min() >= 0):
-        raise ValueError("sample_weight must hold finite numbers that are not negative.")
-    if not weights.any():
-        raise ValueError("sample_weight is zero for every row: one weight must be non-zero.")
-    return weights
+def check_spellings(known: np.ndarray, classes: np.ndarray, declared: Any) -> None:
+    """A class cannot be unlearned, and labels come back as given, so a respelled one is refused."""
+    if not (isinstance(known[0], str) and is_matching()):
+        return
+    old = known.tolist()
+    spellings = Spellings(old)
+    for label in sorted({*classes.tolist()} - {*old} - {*(() if declared is None else declared)}):
+        match = spellings.match(label, learning=True)
+        problem = f"y has the new label {label!r}, which may be the model's {match.choices}."
+        # Codes as short as 1 and 01 may well be two classes.
+        if match.sure and not (len(label) <= 2 and (label + match.candidates[0]).isdecimal()):
+            raise ValueError(
+                f"{problem} Spell it as the model does or, if it is a new class, name it in "
+                "partial_fit's classes."
+            )
+        if match.candidates:
+            warnings.warn(f"{problem} It is learned as a new class.", stacklevel=2)

@@ -14,7 +14,7 @@ def merged(schema: Schema, other: Schema) -> Schema:
         raise ValueError(f"Column {min(odd)!r} is not in every file.")
     inputs = tuple(_merged_column(column, theirs[column.name]) for column in schema.inputs)
     if schema.derivations is None:
-        return Schema(inputs, schema.named)
+        return replace(schema, inputs=inputs)
     found = {derivation.source: derivation for derivation in schema.derivations}
     for new in other.derivations or ():
         name = other.names[new.source]
@@ -23,7 +23,7 @@ def merged(schema: Schema, other: Schema) -> Schema:
         found[new.source] = (
             _merged_derivation(old, new, name) if old else new.after([*found.values()])
         )
-    return Schema(inputs, schema.named, tuple(found.values()))
+    return replace(schema, inputs=inputs, derivations=tuple(found.values()))
 
 
 def _merged_column(column: Column, new: Column) -> Column:

@@ -8,31 +8,43 @@ Both are added to when a later batch first shows what a column holds. A column k
 for ever, but word slots then move: `Schema.converted` brings earlier rows up to date.
 """
 
-import unicodedata
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from artgrove.encoding import cells as source
-from artgrove.encoding.cells import Cells
+from artgrove.encoding.cells import (
+    EXACT_INTEGERS,
+    Cells,
+    RowError,
+    as_levels,
+    describe_extreme,
+    level_places,
+)
 from artgrove.encoding.column import UNSEEN as UNSEEN
 from artgrove.encoding.column import Column as Column
 from artgrove.encoding.column import DerivedColumn
 from artgrove.encoding.dates import CYCLES
 from artgrove.encoding.derivation import Derivation
+from artgrove.encoding.dtypes import cells_of, declared_order, plain_numbers
 from artgrove.encoding.features import HASH_BITS, OWN_LEVELS, first_beyond
+from artgrove.encoding.names import column_places, default_names, locate, names_of, text_places
+from artgrove.encoding.names import folded as folded
 from artgrove.encoding.record import Record
-from artgrove.encoding.vectors import as_vectors, may_hold_vectors
+from artgrove.encoding.tables import as_table, only_row, select, series_at
+from artgrove.encoding.vectors import columns_with_vectors
 from artgrove.encoding.words import MOST_SLOTS, is_text
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require
 
 MAX_COLUMNS = 100_000
 _LARGEST = 1e300  # beyond this, differences overflow
+_FEW_COLUMNS = 24
+
+# For each of the user's columns its cells or, in a table of one row, perhaps just a known value.
+Parts = Sequence[Any]
 
 
 @dataclass(frozen=True)
@@ -40,62 +52,66 @@ class Schema(Record):
     inputs: tuple[Column, ...]  # the user's columns
     named: bool  # frames are then matched by column name, not by position
     derivations: tuple[Derivation, ...] | None = None  # by arrival. None if it never derives
+    numbered: bool = False  # it was learned from a frame with integers for names: x2 stands for 2
 
     @classmethod
     def learn(
         cls, X: Any, derive: bool = False, text: Collection[str | int] = ()
     ) -> tuple["Schema", Doubles]:
         """With `derive`, `text` has the names or places of columns that are free text for sure."""
-        table = source.as_table(X)
-        names, width = source.names_of(table), table.shape[1]
+        table = as_table(X)
+        (names, numbered), width = names_of(table), table.shape[1]
         if width == 0:
             raise ValueError(
                 f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
             )
         _check_count(width)
-        named, names = names is not None, names or [f"x{place}" for place in range(width)]
-        texts = _text_places(text, names) if derive and len(text) else set()
-        matrix, derivations = source.plain_numbers(table), () if derive else None
-        if texts or matrix is None or len(matrix) == 0 or np.isnan(matrix[0].max()):
-            inputs = (
-                Column(one, "text" if at in texts else "empty") for at, one in enumerate(names)
-            )
-            return cls(tuple(inputs), named, derivations).extend(table)
-        schema = cls(tuple(Column(name, "number") for name in names), named, derivations)
-        return schema, schema._finite(matrix)
+        named, names = not (names is None or numbered), names or default_names(width)
+        texts = text_places(text, names) if derive and len(text) else set()
+        matrix = None if texts or len(table) == 0 else _small_numbers(table)
+        plain = matrix is not None and not np.isnan(matrix[0].max())
+        inputs = tuple(
+            Column(name, "number" if plain else "text" if at in texts else "empty")
+            for at, name in enumerate(names)
+        )
+        schema = cls(inputs, named, () if derive else None, numbered)
+        return (schema, matrix) if plain and matrix is not None else schema.extend(table)
 
     def extend(self, X: Any, owner: str = "the model") -> tuple["Schema", Doubles]:
         """The matrix, and the schema after these rows: the same object if they add nothing."""
         table = self._aligned(X, owner)
         if len(table) == 0:
             raise ValueError(f"X has 0 rows (shape={table.shape}), so there is nothing to learn.")
-        if self.numeric and (matrix := source.plain_numbers(table)) is not None:
-            return self, self._finite(matrix)
-        parts, inputs, derivations = self._cells(table), self.inputs, self.derivations
+        if self._in_one_step(table) and (matrix := _small_numbers(table)) is not None:
+            return self, matrix
+        parts, inputs, derivations = self._parts(table, True), self.inputs, self.derivations
         if derivations is not None and self._undecided:
             inputs = self._with_text(table, parts)
-        inputs = tuple(map(Column.extend, inputs, parts))
+        inputs = tuple(
+            column.extend(part) if isinstance(part, Cells) else column
+            for column, part in zip(inputs, parts, strict=True)
+        )
         if derivations is not None:
             derivations = self._derived(table, parts, inputs)
         same = inputs == self.inputs and derivations == self.derivations
-        schema = self if same else Schema(inputs, self.named, derivations)
-        return schema, schema._joined(parts)
+        schema = self if same else replace(self, inputs=inputs, derivations=derivations)
+        return schema, schema._joined(parts, len(table))
 
     def read(self, X: Any, owner: str = "the model") -> Doubles:
         """The matrix. It may be X itself, so never write to it."""
         table = self._aligned(X, owner)
-        if self.numeric and (matrix := source.plain_numbers(table)) is not None:
+        if self._in_one_step(table) and (matrix := plain_numbers(table)) is not None:
             return self._finite(matrix)
-        return self._joined(self._cells(table))
+        return self._joined(self._parts(table, False), len(table))
 
     def texts(self, X: Any) -> dict[int, list[str]]:
         """The cells of each column of free text, of which the matrix keeps only hashes."""
         places, found = [at for at in self.words if self.inputs[at].kind == "text"], {}
-        parts = self._cells(self._aligned(X, "the model")) if places else []
+        table = self._aligned(X, "the model") if places else None
         for at in places:
-            cells = source.as_levels(parts[at])
+            cells = as_levels(cells_of(series_at(table, at), self.names[at]))
             levels = [*cells.levels, ""]
-            found[at] = [levels[level] for level in source.level_places(cells)]
+            found[at] = [levels[level] for level in level_places(cells)]
         return found
 
     def converted(self, matrix: Doubles, earlier: "Schema") -> Doubles:
@@ -177,21 +193,7 @@ class Schema(Record):
 
     def locate(self, names: Sequence[str]) -> list[int]:
         """Where each column stands among `names`. Letter case counts only where it has to."""
-        exact = {name: place for place, name in enumerate(names)}
-        loose: dict[str, list[int]] = {}
-        for name in exact.keys() - set(self.names):
-            loose.setdefault(folded(name), []).append(exact[name])
-        places, absent = [], []
-        for name in self.names:
-            matches = [exact[name]] if name in exact else loose.pop(folded(name), [])
-            places += matches
-            absent += [repr(name)] * (len(matches) != 1)
-        if absent:
-            more = f" and {len(absent) - 10} more" if len(absent) > 10 else ""
-            raise ValueError(
-                f"The table lacks columns that the model needs: {', '.join(absent[:10])}{more}."
-            )
-        return places
+        return locate(self.names, names)
 
     def check(self) -> None:
         """Raise ValueError unless the derivations, which came from a file, fit the columns."""
@@ -223,9 +225,9 @@ class Schema(Record):
         return places
 
     def _aligned(self, X: Any, owner: str) -> Any:
-        table = source.as_table(X)
-        if self.named and (names := source.names_of(table)) and names != self.names:
-            return source.select(table, self.locate(names))
+        table = as_table(X)
+        if places := column_places(table, self.names, self.named, self.numbered):
+            return select(table, places)
         if table.shape[1] != len(self.inputs):
             raise ValueError(
                 f"X has {table.shape[1]} features, but {owner} is expecting "
@@ -233,34 +235,33 @@ class Schema(Record):
             )
         return table
 
-    def _cells(self, table: Any) -> list[Cells]:
-        if not (self._places or self._undecided):
-            return source.columns_of(table, self.names)
-        sizes = dict(self.vector_sizes)
-        if self._undecided:
-            nested = source.nested_places(table).intersection(self._undecided)
-            sizes |= {at: 0 for at in nested if may_hold_vectors(source.series_at(table, at))}
-        found = {
-            at: cells
-            for at, size in sizes.items()
-            if (cells := as_vectors(source.series_at(table, at), self.names[at], size))
-        }
-        if not found:
-            return source.columns_of(table, self.names)
-        if rest := [at for at in range(len(self.inputs)) if at not in found]:
-            parts = source.columns_of(source.select(table, rest), [self.names[at] for at in rest])
-            found |= zip(rest, parts, strict=True)
-        return [found[at] for at in range(len(self.inputs))]
+    def _in_one_step(self, table: Any) -> bool:
+        """Whether to try `plain_numbers`. One short row of a frame is quicker cell by cell."""
+        if not self.numeric:
+            return False
+        return isinstance(table, np.ndarray) or len(table) != 1 or len(self.inputs) > _FEW_COLUMNS
 
-    def _with_text(self, table: Any, parts: list[Cells]) -> tuple[Column, ...]:
+    def _parts(self, table: Any, learning: bool) -> Parts:
+        if len(table) == 1 and not (self._undecided or self.vector_sizes):
+            parts: list[Any] = list(map(Column.known_value, self.inputs, only_row(table)))
+            for derivation, _ in self._places:
+                parts[derivation.source] = None
+            for at in [at for at, part in enumerate(parts) if part is None]:
+                cells = cells_of(series_at(table, at), self.names[at])
+                parts[at] = self.inputs[at].interpret(cells, learning)
+            return parts
+        found = columns_with_vectors(table, self.names, self.vector_sizes, self._undecided)
+        return [one.interpret(part, learning) for one, part in zip(self.inputs, found, strict=True)]
+
+    def _with_text(self, table: Any, parts: Parts) -> tuple[Column, ...]:
         inputs = list(self.inputs)
         for at in self._undecided:
-            if is_text(parts[at]) and source.declared_order(source.series_at(table, at)) is None:
+            if is_text(parts[at]) and declared_order(series_at(table, at)) is None:
                 inputs[at] = replace(inputs[at], kind="text")
         return tuple(inputs)
 
     def _derived(
-        self, table: Any, parts: list[Cells], inputs: tuple[Column, ...]
+        self, table: Any, parts: Parts, inputs: tuple[Column, ...]
     ) -> tuple[Derivation, ...]:
         """The derivations after these rows, which have made `inputs` of the user's columns."""
         found = list(self.derivations or ())
@@ -269,7 +270,7 @@ class Schema(Record):
             for at, (column, old) in enumerate(zip(inputs, self.inputs, strict=True)):
                 changed = column.kind == "text" or column is not old
                 if changed and column.kind not in ("number", "boolean") and at not in done:
-                    new = Derivation.learn(at, column, parts[at], source.series_at(table, at))
+                    new = Derivation.learn(at, column, parts[at], series_at(table, at))
                     found += [new.after(found)] if new else []
             _check_count(len(inputs) + sum(derivation.count for derivation in found))
         return tuple(
@@ -277,11 +278,16 @@ class Schema(Record):
             for one in found
         )
 
-    def _joined(self, parts: list[Cells]) -> Doubles:
-        by_column = np.array(list(map(Column.read, self.inputs, parts)))
+    def _joined(self, parts: Parts, rows: int) -> Doubles:
+        if rows == 1:
+            pairs = zip(self.inputs, parts, strict=True)
+            values = [one.read(part)[0] if isinstance(part, Cells) else part for one, part in pairs]
+            by_column = np.array(values, np.float64)[:, None]
+        else:
+            by_column = np.array(list(map(Column.read, self.inputs, parts)))
         if not self._places:
             return self._finite(np.ascontiguousarray(by_column.T))
-        matrix = np.empty((by_column.shape[1], self.width))
+        matrix = np.empty((rows, self.width))
         matrix[:, : len(parts)] = by_column.T
         for derivation, place in self._places:
             derivation.fill(matrix, place, parts[derivation.source], self.inputs[derivation.source])
@@ -291,7 +297,7 @@ class Schema(Record):
         if (place := first_beyond(matrix, _LARGEST)) >= 0:
             row, column = divmod(place, matrix.shape[1])
             name, value = self.names[self.matrix_sources[column]], matrix[row, column]
-            raise ValueError(f"Column {name!r} has {describe_extreme(value)} in row {row + 1}.")
+            raise RowError(f"Column {name!r} has {describe_extreme(value)}", row, ".")
         return matrix
 
 
@@ -300,23 +306,7 @@ def _check_count(columns: int) -> None:
         raise ValueError(f"X has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
-def _text_places(text: Collection[str | int], names: list[str]) -> set[int]:
-    places = {key: place for place, name in enumerate(names) for key in (name, place)}
-    for column in text:
-        if (
-            not isinstance(column, str | Integral)
-            or isinstance(column, bool)
-            or column not in places
-        ):
-            raise ValueError(f"text_features names {column!r}, which is no column of X.")
-    return {places[column] for column in text}
-
-
-def describe_extreme(value: float) -> str:
-    if np.isnan(value):
-        return "a missing value (None or NaN)"
-    return "an infinite value" if np.isinf(value) else f"a value too large ({value})"
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFC", name).strip().casefold()
+def _small_numbers(table: Any) -> Doubles | None:
+    """`plain_numbers`, unless one is so large that its column needs a closer look."""
+    matrix = plain_numbers(table)
+    return None if matrix is None or first_beyond(matrix, EXACT_INTEGERS) >= 0 else matrix

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from artgrove.encoding.labels import extend_labels, merge_classes, places_among
+from artgrove.encoding.rows import check_index
 from artgrove.evaluation.sampling import Reservoir
 from artgrove.kernels.arrays import Doubles, Longs
 
@@ -28,6 +29,7 @@ class Answers(NamedTuple):
     def of(cls, model: Any, X: Any, y: Any) -> "Answers":
         if not hasattr(model, "_probabilities"):
             raise TypeError(f"model must be an artgrove classifier, not a {type(model).__name__}.")
+        check_index(X, y=y)
         return cls.gather([(model, X, y)])
 
     @classmethod

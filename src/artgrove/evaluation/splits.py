@@ -54,7 +54,7 @@ def held_out(y: np.ndarray, seed: int, stratify: bool = True) -> Flags:
 def plain_matrix(X: pl.DataFrame) -> tuple[Schema, Doubles]:
     """A number for each cell, with nothing derived: a text is a level, and a vector a hash."""
     nested = [cells.hash() // 2**16 for cells in X if cells.dtype.is_nested()]
-    return Schema.learn(X.with_columns(nested))
+    return Schema.learn(X.with_columns(nested).cast({pl.String: pl.Categorical}))
 
 
 def splits_of(

@@ -76,7 +76,7 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
         """
         batch = self._batch(None, X, y, None, sample_weight)
         with self._profiling(None, batch.matrix):
-            self.state_ = self._fit(self._grouped(batch, groups, sample_weight))
+            self.state_ = self._fit(self._grouped(batch, X, groups, sample_weight))
         return self
 
     @property

@@ -13,7 +13,7 @@ from artgrove.boosting.training_set import TrainingSet
 from artgrove.core.classifier import Batch
 from artgrove.core.parameters import Array, Count
 from artgrove.core.splits import read_groups
-from artgrove.encoding.labels import read_weights
+from artgrove.encoding.rows import check_index, read_weights
 from artgrove.explain.marginals import Marginals
 from artgrove.grove import fitting
 from artgrove.grove.background import Background
@@ -67,14 +67,14 @@ class Grove(BaseGrove):
     def _voter_budget(self) -> int:
         return int(self._budget * (_VOTER_SHARE if self.boosting else 1))
 
-    def _grouped(self, batch: Batch, groups: Any, sample_weight: Any) -> Batch:
+    def _grouped(self, batch: Batch, X: Any, groups: Any, sample_weight: Any) -> Batch:
         """With the user's groups, less those of rows that weigh nothing."""
         if groups is None:
             return batch
-        rows = len(batch.labels) if sample_weight is None else len(sample_weight)
-        return batch._replace(
-            groups=read_groups(groups, rows)[read_weights(sample_weight, rows) > 0]
-        )
+        check_index(X, groups=groups)
+        rows = len(sample_weight) if np.ndim(sample_weight) else len(batch.labels)
+        kept = np.flatnonzero(read_weights(sample_weight, rows))
+        return batch._replace(groups=read_groups(groups, rows, kept))
 
     def _rows_for_floor(self, batch: Batch) -> int:
         return len(batch.labels)

@@ -1,15 +1,16 @@
 """The default model for a number."""
 
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
 from artgrove.core.classifier import Batch
+from artgrove.core.estimator import Regressor
 from artgrove.core.interrupts import all_or_nothing
-from artgrove.encoding.labels import read_weights
+from artgrove.encoding.rows import read_weighted
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingRegressor
@@ -32,7 +33,7 @@ _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and onl
 
 
 @dataclass(eq=False, repr=False)
-class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, SuggestMixin):
+class GroveRegressor(Regressor, UpdatingGrove, ExplainingRegressor, SuggestMixin):
     """The grove for a number, with intervals that are narrow where rows are easy.
 
     Parameters
@@ -62,7 +63,7 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
 
         The rows of one of the `groups` stay on one side of every inner split, as copies always do.
         """
-        batch = self._grouped(self._batch(None, X, y, sample_weight), groups, sample_weight)
+        batch = self._grouped(self._batch(None, X, y, sample_weight), X, groups, sample_weight)
         with self._profiling(None, batch.matrix):
             self.state_ = self._fit_state(batch, self._seed(), streaming=False)
         return self
@@ -133,15 +134,20 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
 
     def _batch(self, state: Any, X: Any, y: Any, sample_weight: Any) -> Batch:
         read_goal(self)
+        batch = read_weighted(partial(self._rows, state), X, y, sample_weight)
+        if state is None:
+            warn_of_leak(X, y)
+        return batch
+
+    def _rows(self, state: Any, X: Any, y: Any, weights: Doubles | None) -> Batch:
         schema, matrix = (
             state.schema.extend(X, type(self).__name__) if state else self._learn_schema(X)
         )
-        targets, weights = read_targets(y, len(matrix)), read_weights(sample_weight, len(matrix))
-        if state is None:
-            warn_of_leak(X, y)
-        classes = state.classes if state else np.arange(1)
-        batch = Batch(schema, matrix, classes, np.zeros(len(matrix), np.int64), weights, targets)
-        return batch if weights.all() else batch.take(weights > 0)
+        rows, classes = len(matrix), state.classes if state else np.arange(1)
+        weights = np.ones(rows) if weights is None else weights
+        return Batch(
+            schema, matrix, classes, np.zeros(rows, np.int64), weights, read_targets(y, rows)
+        )
 
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None

@@ -24,6 +24,7 @@ from artgrove.core.parameters import (
 from artgrove.encoding.cells import level_text
 from artgrove.encoding.coding import add_features, learn_coding
 from artgrove.encoding.labels import places_among, read_labels
+from artgrove.encoding.rows import check_index
 from artgrove.explain.marginals import Marginals
 from artgrove.grove import fitting
 from artgrove.grove.base import BaseGroveClassifier
@@ -116,6 +117,7 @@ class HierarchyClassifier(BaseGroveClassifier):
 
     def level_scores(self, X: Any, y: Any) -> Doubles:
         """Accuracy at each level of the taxonomy. A near miss is right at all but the last."""
+        check_index(X, y=y)
         predicted, taxonomy = self.predict_path(X), self._fitted_taxonomy
         if not taxonomy:
             raise ValueError("level_scores needs a model that was fitted with a taxonomy.")

@@ -14,6 +14,7 @@ from artgrove.core.estimator import Estimator, seeded
 from artgrove.encoding.cells import Cells
 from artgrove.encoding.features import Coding, encode
 from artgrove.encoding.labels import extend_labels, read_labels
+from artgrove.encoding.objects import Level
 from artgrove.encoding.schema import Column, Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
@@ -69,7 +70,9 @@ def table_for(reader: Any, coding: Coding, schema: Schema, matrix: Doubles, colu
         if column.levels:
             codes = np.nan_to_num(table[:, place].astype(float), nan=-2).astype(np.int64)
             table = table.astype(object, copy=False)
-            table[:, place] = np.array([*column.levels, None, _UNSEEN_LEVEL], object)[codes]
+            table[:, place] = np.array([*map(Level, column.levels), None, _UNSEEN_LEVEL], object)[
+                codes
+            ]
     return table
 
 

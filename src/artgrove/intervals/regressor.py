@@ -6,14 +6,14 @@ from numbers import Real
 from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
-from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
-from artgrove.core.estimator import Estimator, State
+from artgrove.core.estimator import Estimator, Regressor, State
 from artgrove.core.interrupts import all_or_nothing
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Seed, in_range
 from artgrove.core.splits import partial_k_fold
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.intervals import distribution
@@ -110,7 +110,7 @@ def completed(
 
 
 @dataclass(eq=False, repr=False)
-class IntervalRegressor(RegressorMixin, Estimator):
+class IntervalRegressor(Regressor, Estimator):
     width: Width = None
     coverage: Coverage = None
     _: KW_ONLY
@@ -120,6 +120,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
     def fit(self, X: Any, y: Any) -> Self:
         """Forget everything, then learn from these rows."""
         width, coverage = read_goal(self)
+        check_index(X, y=y)
         schema, matrix = Schema.learn(X)
         rows, rng = Rows(matrix, read_targets(y, len(matrix))), self._generator()
         warn_of_leak(X, y)
@@ -138,6 +139,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         if self._trainable() is None:
             return self.fit(X, y)
         state, (width, coverage) = self.state_, read_goal(self)
+        check_index(X, y=y)
         schema, matrix = state.schema.extend(X, type(self).__name__)
         rows, rng = Rows(matrix, read_targets(y, len(matrix))), np.random.default_rng(state.seed)
         misses = state.misses if coverage == state.coverage else state.misses[:0]

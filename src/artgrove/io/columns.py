@@ -5,14 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from artgrove.encoding.cells import declared_order
+from artgrove.encoding.dtypes import declared_order
+from artgrove.encoding.parsing import spell_values
+from artgrove.encoding.patterns import MISSING, TRUTHS
 from artgrove.encoding.schema import Column
 from artgrove.encoding.vectors import list_lengths
 from artgrove.io import numbers
 from artgrove.io.conventions import Conventions
 from artgrove.io.dates import date_shaped, read_dates
 from artgrove.io.grid import CellError, CellTypeError, blanked, stripped
-from artgrove.io.levels import BOOLEAN, TRUTHS, Levels
+from artgrove.io.levels import BOOLEAN, Levels
 from artgrove.io.non_data import holds_text
 from artgrove.io.options import Decimal
 
@@ -63,8 +65,12 @@ class ColumnReader:
         if self._levels is None:
             self._levels = Levels(self._known, self._conventions.lookalikes, _CHECKED_LEVELS)
             self._levels.remarks = self.remarks
+            # A model would read plain strings as the numbers or dates that they spell.
+            self.declared |= learning and spell_values(
+                self._known or text.drop_nulls().head(1000).to_list()
+            )
         levels = self._levels.read(text, learning)
-        return levels.cast(pl.Categorical) if self._derive and self.declared else levels
+        return levels.cast(pl.Categorical) if self.declared else levels
 
     def _typed(self, cells: pl.Series) -> pl.Series | None:
         """A column that the file has typed already, unless the model wants another type."""
@@ -190,7 +196,7 @@ class ColumnReader:
 
 def without_markers(text: pl.Series) -> pl.Series:
     """Null for the words that stand for a missing number, date or truth value."""
-    return blanked(text, text.str.contains(numbers.MISSING))
+    return blanked(text, text.str.contains(MISSING))
 
 
 def _bare_numbers(cells: pl.Series, mark: Decimal) -> np.ndarray:

@@ -1,52 +1,41 @@
 """Labels and categories: one spelling for each, and a stop where two may or may not be one."""
 
-import re
 import unicodedata
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 import polars as pl
 
 from artgrove.encoding.cells import level_text
+from artgrove.encoding.matching import Match, Spellings, caseless, has_usual_case, same
+from artgrove.encoding.patterns import TRUTHS
 from artgrove.io.grid import CellError, stripped
 from artgrove.io.options import Lookalikes
 
 BOOLEAN = "^(?i:true|false)$"
-TRUTHS = {"true": True, "false": False, "1": True, "0": False}
-_POINT_ZERO = re.compile(r"^(-?\d+)[.,]0+$")
-
-
-def _same(level: str) -> str:
-    """Spellings that programs vary and people never mean apart: 3.0 and 3, TRUE and true."""
-    return level.lower() if level.lower() in TRUTHS else _POINT_ZERO.sub(r"\1", level)
-
-
-def _alike(level: str) -> str:
-    return unicodedata.normalize("NFKC", _same(level)).casefold().removesuffix(".")
-
-
-def _has_usual_case(level: str) -> bool:
-    """Nobody types `hId` for `hid` by mistake."""
-    return level in (level.lower(), level.upper(), level.capitalize(), level.title())
+_ADVICE = "Pass --lookalikes merge if they are the same, or --lookalikes keep if they are not."
 
 
 class Levels:
-    """Past `most` levels a column is free text, in which lookalikes are nothing strange."""
+    """Past `most` levels, lookalikes within a file are nothing strange."""
 
     def __init__(self, known: Iterable[str], lookalikes: Lookalikes | None, most: int) -> None:
-        self._lookalikes, self._most = lookalikes, most
-        self._canonical = {level: level for level in known}
-        self._first_alike = {_alike(level): level for level in self._canonical}
-        self._own = {_same(_tidy(level)): level for level in self._canonical}
+        self._known, self._lookalikes, self._most = tuple(known), lookalikes, most
+        self._canonical = {level: level for level in self._known}
+        self._first_alike = {caseless(level): level for level in self._known[: most + 1]}
+        self._own = {same(_tidy(level)): level for level in self._known}
         self.remarks: list[str] = []
+
+    @cached_property
+    def _spellings(self) -> Spellings:
+        return Spellings(() if self._lookalikes == "keep" else self._known)
 
     def read(self, text: pl.Series, learning: bool = True) -> pl.Series:
         """When nothing is learned, the model's own spelling is better than a level it never saw."""
         distinct = text.drop_nulls().unique()
         if len(distinct) > self._most or len(self._canonical) > self._most:
-            tidy = text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
-            own = {key: level for key, level in self._own.items() if key != level}
-            return tidy.replace(own) if own else tidy
+            return self._read_many(text, distinct, learning)
         levels = distinct.to_list()
         if not all(level in self._canonical for level in levels):
             counts = text.drop_nulls().alias("level").value_counts().rows()
@@ -56,29 +45,62 @@ class Levels:
         changes = {level: self._canonical[level] for level in levels}
         return text.replace(changes) if list(changes.values()) != levels else text
 
+    def _read_many(self, text: pl.Series, distinct: pl.Series, learning: bool) -> pl.Series:
+        own = {key: level for key, level in self._own.items() if key != level}
+        for level in _normalized(distinct).sort().to_list() if self._known else ():
+            if level not in self._canonical and level not in own:
+                match = self._spellings.match(level, learning)
+                if match.candidates:
+                    self._canonical[level] = self._matched(level, match)
+            if self._canonical.get(level, level) != level:
+                own[level] = self._canonical[level]
+        own = {key: level for key, level in own.items() if self._canonical.get(key) != key}
+        return _normalized(text).replace(own) if own else _normalized(text)
+
     def _resolve(self, written: str, text: pl.Series, learning: bool) -> str:
         level = _tidy(written)
         if level in self._canonical:
             return self._canonical[level]
-        if _same(level) in self._own:
-            return self._own[_same(level)]
-        first = self._first_alike.setdefault(_alike(level), level)
-        if first != level and self._lookalikes != "keep":
-            deliberate = not (_has_usual_case(level) and _has_usual_case(first))
-            if self._lookalikes == "merge" or not (learning or deliberate):
-                self.remarks.append(f"{level!r} is read as {first!r}")
-                return first
+        if same(level) in self._own:
+            return self._own[same(level)]
+        first = self._first_alike.get(caseless(level))
+        if learning and first and self._lookalikes != "keep":
+            if self._lookalikes == "merge":
+                return self._matched(level, Match((first,), sure=True))
             # A long name with capitals inside, such as PayPal, does get retyped.
-            if not deliberate or min(len(level), len(first)) > 3:
-                raise CellError(
-                    text,
-                    text == written,
-                    f"differs from {first!r} only in letter case or form. Pass --lookalikes "
-                    "merge if they are the same, or --lookalikes keep if they are not.",
-                )
+            usual = has_usual_case(level) and has_usual_case(first)
+            if usual or min(len(level), len(first)) > 3:
+                problem = f"differs from {first!r} only in letter case or form. {_ADVICE}"
+                raise CellError(text, text == written, problem)
             self.remarks.append(f"{level!r} stays apart from {first!r} (--lookalikes merge joins)")
-        self._own[_same(level)] = level
+        elif (match := self._spellings.match(level, learning)).candidates:
+            if learning and not self._is_settled(match):
+                advice = (
+                    _ADVICE
+                    if len(match.candidates) == 1
+                    else "Correct it, or pass --lookalikes keep."
+                )
+                raise CellError(
+                    text, text == written, f"may be the model's {match.choices}. {advice}"
+                )
+            return self._matched(level, match)
+        self._first_alike.setdefault(caseless(level), level)
+        self._own[same(level)] = level
         return level
+
+    def _is_settled(self, match: Match) -> bool:
+        return match.sure or (self._lookalikes == "merge" and len(match.candidates) == 1)
+
+    def _matched(self, level: str, match: Match) -> str:
+        if not self._is_settled(match):
+            self.remarks.append(f"{level!r} may be {match.choices}, but stays apart")
+            return level
+        self.remarks.append(f"{level!r} is read as {match.candidates[0]!r}")
+        return match.candidates[0]
+
+
+def _normalized(text: pl.Series) -> pl.Series:
+    return text.str.normalize("NFC").str.replace_all("\xa0", " ", literal=True)
 
 
 def _tidy(level: str) -> str:
@@ -95,7 +117,7 @@ def read_labels(text: pl.Series, levels: Levels, classes: np.ndarray | None) -> 
     boolean, labels = classes.dtype == bool, []
     for label in distinct:
         try:
-            labels.append(TRUTHS[_same(label)] if boolean else int(_same(label)))
+            labels.append(TRUTHS[caseless(label)] if boolean else int(same(label)))
         except (KeyError, ValueError):
             kind = "true or false" if boolean else "whole numbers"
             problem = f"cannot be a class of this model, whose classes are {kind}."

@@ -6,7 +6,7 @@ from collections import defaultdict
 import numpy as np
 import polars as pl
 
-from artgrove.encoding.cells import columns_of
+from artgrove.encoding.dtypes import columns_of
 from artgrove.encoding.words import is_text
 from artgrove.io.dates import date_shaped
 from artgrove.io.grid import stripped

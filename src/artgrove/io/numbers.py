@@ -5,7 +5,6 @@ import polars as pl
 from artgrove.io.options import Decimal
 
 LARGEST = 1e300
-MISSING = r"^(?i:\?|na|#?n/a|n\.a\.|<na>|nan|nat|null|\\N)$"
 _CURRENCY = "$€£¥₹₩₽"
 _PARTS = (
     rf"^(?<sign>[+-]?)(?<before>[{_CURRENCY}]?) ?"

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from artgrove.encoding.cells import as_table
 from artgrove.encoding.schema import folded
+from artgrove.encoding.tables import as_table
 from artgrove.encoding.vectors import list_lengths
 from artgrove.io.delimited import Delimited
 from artgrove.io.grid import HEAD_ROWS, Record, numbered, positions

@@ -12,6 +12,7 @@ from matplotlib.patches import Patch
 from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.features import VALUE
 from artgrove.encoding.labels import extend_labels, places_among
+from artgrove.encoding.rows import check_index
 from artgrove.explain.explanation import MIN_SAMPLES_LEAF, check_min_samples_leaf, is_shown
 from artgrove.explain.structure import Boxes, structure_of
 from artgrove.plot.style import COLOURS, PALE, add_legend, as_typed, column_title, new_axes
@@ -64,6 +65,7 @@ def boxes(
         matrix = model._read(X)
         dots = to_rgba_array(["grey"] * len(matrix))
         if y is not None and hasattr(model, "classes_"):
+            check_index(X, y=y)
             merged, labels = extend_labels(classes, y, len(matrix))
             by_class = to_rgba_array(["grey"] * len(merged))
             by_class[places_among(merged, classes)] = colours

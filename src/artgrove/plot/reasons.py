@@ -8,8 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.ticker import PercentFormatter
 
-from artgrove.encoding.cells import as_table, take_rows
 from artgrove.encoding.dates import DAY
+from artgrove.encoding.tables import as_table, take_rows
 from artgrove.explain.dependence import groups_of, sampled_contributions, usual_output
 from artgrove.explain.explainer import MOST_REASONS
 from artgrove.explain.explanation import contribution_text

@@ -8,10 +8,10 @@ import numpy as np
 from artgrove.art import classifier as artmap
 from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.art.module import Rows
-from artgrove.encoding.cells import take_rows
 from artgrove.encoding.coding import spread_sample, unscale
 from artgrove.encoding.features import encode, interpolate_rows
 from artgrove.encoding.relevance import learn_weights
+from artgrove.encoding.tables import take_rows
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.boxes import empty_boxes
 from artgrove.kernels.learning import empty_map

@@ -14,7 +14,7 @@ from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
 from artgrove.core.parallel import on_cluster, on_threads
 from artgrove.core.splits import Split
-from artgrove.encoding.cells import plain_numbers
+from artgrove.encoding.dtypes import plain_numbers
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.selection.compiled import CompiledObjective, can_compile
 from artgrove.selection.general import COUNTED_SCORES, GeneralObjective

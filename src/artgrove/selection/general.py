@@ -7,9 +7,9 @@ import numpy as np
 from sklearn import config_context
 from sklearn.base import clone
 
-from artgrove.encoding.cells import select, take_rows
 from artgrove.encoding.coding import learn_coding, scaled
 from artgrove.encoding.schema import Schema
+from artgrove.encoding.tables import select, take_rows
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.selection.subsets import class_overlap
 

@@ -15,10 +15,11 @@ from artgrove.core import progress
 from artgrove.core.estimator import Estimator, State, seeded
 from artgrove.core.parameters import AnyClassifier, Count, Jobs, Seed, has_methods, in_range, one_of
 from artgrove.core.splits import Split, given_splits, k_fold, read_groups, shuffle_split
-from artgrove.encoding import cells
+from artgrove.encoding import tables
 from artgrove.encoding.coding import learn_coding
 from artgrove.encoding.labels import read_labels
 from artgrove.encoding.relevance import with_relevance
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import warn_of_leak
 from artgrove.explain.structure import column_shares
@@ -101,7 +102,8 @@ class StepwiseSelector(SelectorMixin, Estimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value in `groups` are never on both sides of a split."""
         self._check_parameters()
-        table = cells.as_table(X)
+        check_index(X, y=y, groups=groups)
+        table = tables.as_table(X)
         schema, matrix = Schema.learn(table)
         classes, labels = read_labels(y, len(matrix))
         warn_of_leak(table, y)
@@ -126,7 +128,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
     def transform(self, X: Any) -> Any:
         """The chosen columns, as they are, in the same kind of frame or array."""
         table = self._fitted().schema._aligned(X, type(self).__name__)
-        return cells.select(table, self.get_support(indices=True).tolist())
+        return tables.select(table, self.get_support(indices=True).tolist())
 
     @property
     def path_(self) -> dict[str, Any]:

@@ -110,7 +110,13 @@ STATES = {
 PARTS = {
     # Columns and features
     "schema": Part(
-        Schema, {"columns": ("column",), "named": bool, "derivations": Maybe(("derivation",))}
+        Schema,
+        {
+            "columns": ("column",),
+            "named": bool,
+            "numbered": bool,
+            "derivations": Maybe(("derivation",)),
+        },
     ),
     "column": Part(
         Column,

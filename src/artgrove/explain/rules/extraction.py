@@ -14,6 +14,7 @@ from artgrove.encoding.binning import FINE_BINS, Binning
 from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.column import DerivedColumn
 from artgrove.encoding.labels import extend_labels
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.targets import read_targets
 from artgrove.explain.conditions import Condition
 from artgrove.explain.rules.boxes import rows_in_boxes, seeds_of
@@ -93,6 +94,7 @@ def _checked(model: Any, X: Any, y: Any) -> Batch:
             f"{type(model).__name__}. From a Pipeline, pass its last step and the rows as that "
             "step gets them."
         )
+    check_index(X, y=y)
     matrix = model._read(X)
     if (rows := len(matrix)) == 0:
         raise ValueError("X has 0 rows, so there is nothing to draw rules from.")

@@ -11,6 +11,7 @@ from sklearn.metrics import r2_score
 
 from artgrove.core.classifier import Batch
 from artgrove.encoding.labels import as_vector
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
 from artgrove.explain.conditions import Condition, premise_of
@@ -111,6 +112,7 @@ class RuleList:
 
     def score(self, X: Any, y: Any) -> float:
         """Accuracy, or R² for a number. Give it rows that neither list nor model has seen."""
+        check_index(X, y=y)
         predicted = self.predict(X)
         if self._numeric:
             return float(r2_score(read_targets(y, len(predicted)), predicted))

@@ -58,7 +58,9 @@ class _Migration:
             is_estimator_tree, old = old
         columns = [self.part("column", one, type=one["kind"]) for one in old["schema"]["columns"]]
         old = old | {
-            "schema": self.part("schema", old["schema"], columns=columns, derivations=None)
+            "schema": self.part(
+                "schema", old["schema"], columns=columns, derivations=None, numbered=False
+            )
         }
         old |= {"profile": None, "history": None}
         if origin := old["origin"]:

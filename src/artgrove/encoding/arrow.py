@@ -1,0 +1,70 @@
+"""Arrow tables and arrays as polars has them, with all that polars alone would drop or refuse."""
+
+import re
+from typing import Any
+
+import polars as pl
+
+from artgrove.encoding.cells import is_missing, level_text
+from artgrove.encoding.names import check_distinct
+
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+
+
+def to_frame(table: Any) -> pl.DataFrame:
+    """A Table or a RecordBatch, less the row numbers that pandas leaves in one."""
+    import pyarrow as pa
+
+    table = pa.table(table)
+    check_distinct(table.column_names)
+    names = [name for name in table.column_names if not _UNNAMED_INDEX.fullmatch(name)]
+    plain = {field.name for field in table.schema if _is_plain(field.type)}
+    frame = pl.DataFrame(table.select([name for name in names if name in plain]))
+    if frame.width == len(names):
+        return frame
+    return pl.DataFrame([frame[n] if n in plain else to_series(table[n], n) for n in names])
+
+
+def to_series(array: Any, name: str) -> pl.Series:
+    """An Array or a ChunkedArray. What polars has no type for becomes Python objects."""
+    import pyarrow as pa
+
+    if _is_plain(kind := array.type):
+        return pl.DataFrame(pa.table({name: array})).to_series()
+    array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
+    if isinstance(kind, pa.FixedShapeTensorType):
+        return to_series(array.storage, name)
+    if pa.types.is_dictionary(kind):
+        items = array.dictionary.to_pylist()
+        texts = pl.Series(
+            name, [None if is_missing(i) else level_text(i) for i in items], pl.String
+        )
+        order = texts.drop_nulls().unique(maintain_order=True)
+        levels = texts.cast(pl.Enum(order) if kind.ordered else pl.Categorical)
+        return levels.gather(pl.Series(array.indices))
+    return pl.Series(name, array.to_pylist(), pl.Object)
+
+
+def _is_plain(kind: Any) -> bool:
+    """Whether polars reads this type for what it means."""
+    import pyarrow as pa
+    from pyarrow import types
+
+    if isinstance(kind, pa.BaseExtensionType):
+        own = isinstance(kind, pa.FixedShapeTensorType | pa.UuidType)
+        return not own and _is_plain(kind.storage_type)
+    if types.is_dictionary(kind):
+        text = types.is_string(kind.value_type) or types.is_large_string(kind.value_type)
+        return text and not kind.ordered
+    if types.is_timestamp(kind):
+        return not (kind.tz or "").startswith(("+", "-"))
+    lacking = (
+        types.is_decimal256,
+        types.is_interval,
+        types.is_large_list_view,
+        types.is_list_view,
+        types.is_run_end_encoded,
+        types.is_union,
+    )
+    inner = (kind.field(place).type for place in range(kind.num_fields))
+    return not any(is_kind(kind) for is_kind in lacking) and all(map(_is_plain, inner))
