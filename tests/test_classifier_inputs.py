@@ -60,6 +60,7 @@ def test_declared_classes_get_columns_before_they_arrive(model):
     [["01", "1"], [1, 2**32 + 1], [2**63 + 1, 2**63 + 2], [-1, 2**70], [False, True], ["", " "]],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:y has the new label")
 def test_labels_survive_as_given(model, labels, tmp_path):
     model.partial_fit([[0]], labels[:1]).partial_fit([[1]], labels[1:])
     artgrove.save(model, tmp_path / "model")

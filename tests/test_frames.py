@@ -138,7 +138,7 @@ def test_errors_count_rows_of_weight_0_and_their_groups_may_be_missing():
     ("cells", "kind", "values"),
     [
         (["1.5", " -2e3", None, "NA", "", "?"], "number", [1.5, -2000, nan, nan, nan, nan]),
-        (list(map(str, range(20))) * 15, "number", list(range(20)) * 15),
+        (list(map(str, range(50))) * 5, "number", list(range(50)) * 5),
         (["23"], "number", [23]),
         (["1970-01-02", "1970-02", "n/a"], "date", [86_400, 31 * 86_400, nan]),
         (["1970-01-01T02:00+01:00", "1970-01-01 00:00:00.000000250Z"], "date", [3600, 250e-9]),
@@ -172,14 +172,23 @@ def test_a_grove_finds_the_weekday_of_any_kind_of_date(convert):
     [
         [f"{n:05}" for n in range(9990, 10_020)],
         [str(BIG + n) for n in range(30)],
-        ["1", "2", "3"] * 9,
+        ["1", "2"],
+        ["10", "20", "30"] * 2,
         ["1", "2", "3+"],
         [*(f"{n}.1" for n in range(250, 280)), "V57"],
         pd.Categorical([f"{n}.5" for n in range(30)]),
     ],
 )
 def test_codes_stay_levels(cells):
+    assert Schema.learn(pd.DataFrame({"a": cells}), derive=True)[0].width == 1
     assert set(Schema.learn(pd.DataFrame({"a": cells}))[0].inputs[0].levels) == set(cells)
+
+
+def test_whole_numbers_that_repeat_may_be_codes_or_amounts_so_a_grove_gets_both():
+    ages = np.arange(400) % 40 + 5
+    schema, matrix = Schema.learn(pd.DataFrame({"a": ages.astype(str)}), derive=True)
+    assert [column.kind for column in schema.columns] == ["category", "number"]
+    assert_array_equal(matrix[:, 1], ages - 4)
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from artgrove.encoding.cells import as_levels
 from artgrove.encoding.labels import as_array
 from artgrove.encoding.objects import from_array
 from artgrove.kernels.arrays import Flags, Longs
@@ -100,7 +101,7 @@ def read_groups(groups: Any, rows: int, kept: Longs | None = None) -> Longs:
         cells = from_array(names, "groups")
         if (missing := np.isnan(cells.values)).any():
             raise ValueError(f"groups has a missing value in row {kept[missing.argmax()] + 1}.")
-        names = cells.originals() if cells.originals else cells.values
+        names = as_levels(cells).values
     codes = np.unique(names, return_inverse=True)[1]
     if not codes.any():
         raise ValueError("groups holds one group only, so no row is left to test on.")

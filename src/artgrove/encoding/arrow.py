@@ -1,7 +1,7 @@
 """Arrow tables and arrays as polars has them, with all that polars alone would drop or refuse."""
 
 import re
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
@@ -13,16 +13,17 @@ _UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 
 def to_frame(table: Any) -> pl.DataFrame:
     """A Table or a RecordBatch, less the row numbers that pandas leaves in one."""
-    import pyarrow as pa
-
-    table = pa.table(table)
-    check_distinct(table.column_names)
-    names = [name for name in table.column_names if not _UNNAMED_INDEX.fullmatch(name)]
-    plain = {field.name for field in table.schema if _is_plain(field.type)}
-    frame = pl.DataFrame(table.select([name for name in names if name in plain]))
-    if frame.width == len(names):
-        return frame
+    check_distinct(given := table.column_names)
+    names = [name for name in given if not _UNNAMED_INDEX.fullmatch(name)]
+    plain = {name for name, kind in zip(given, table.schema.types, strict=True) if _is_plain(kind)}
+    if len(names) == len(plain) == len(given):
+        return _imported(table)
+    frame = _imported(table.select([name for name in names if name in plain]))
     return pl.DataFrame([frame[n] if n in plain else to_series(table[n], n) for n in names])
+
+
+def _imported(table: Any) -> pl.DataFrame:
+    return cast(pl.DataFrame, pl.from_arrow(table))
 
 
 def to_series(array: Any, name: str) -> pl.Series:
@@ -30,7 +31,7 @@ def to_series(array: Any, name: str) -> pl.Series:
     import pyarrow as pa
 
     if _is_plain(kind := array.type):
-        return pl.DataFrame(pa.table({name: array})).to_series()
+        return _imported(pa.table({name: array})).to_series()
     array = array.combine_chunks() if isinstance(array, pa.ChunkedArray) else array
     if isinstance(kind, pa.FixedShapeTensorType):
         return to_series(array.storage, name)
@@ -50,6 +51,8 @@ def _is_plain(kind: Any) -> bool:
     import pyarrow as pa
     from pyarrow import types
 
+    if type(kind) is pa.DataType:  # a type without parameters
+        return not types.is_interval(kind)
     if isinstance(kind, pa.BaseExtensionType):
         own = isinstance(kind, pa.FixedShapeTensorType | pa.UuidType)
         return not own and _is_plain(kind.storage_type)
@@ -60,7 +63,6 @@ def _is_plain(kind: Any) -> bool:
         return not (kind.tz or "").startswith(("+", "-"))
     lacking = (
         types.is_decimal256,
-        types.is_interval,
         types.is_large_list_view,
         types.is_list_view,
         types.is_run_end_encoded,

@@ -97,7 +97,13 @@ def as_levels(cells: Cells) -> Cells:
 
 
 def _may_be_rounded(cells: Cells) -> bool:
-    return bool(np.spacing(np.fmax.reduce(abs(cells.values), initial=0)) > cells.resolution)
+    return bool(np.spacing(largest_size(cells.values)) > cells.resolution)
+
+
+def largest_size(values: Doubles) -> Any:
+    """Along the last axis, the greatest absolute value that is not NaN."""
+    least, greatest = (end.reduce(values, axis=-1, initial=0) for end in (np.fmin, np.fmax))
+    return np.maximum(-least, greatest)
 
 
 def check_precision(cells: Cells, subject: str) -> None:

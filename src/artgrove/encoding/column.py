@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +15,12 @@ from artgrove.encoding.cells import (
     as_levels,
     check_precision,
     from_levels,
+    is_missing,
     level_counts,
     level_places,
 )
 from artgrove.encoding.matching import Spellings, is_matching
+from artgrove.encoding.objects import as_number
 from artgrove.encoding.parsing import inferred, parsed
 from artgrove.encoding.record import Record
 from artgrove.kernels.arrays import Doubles
@@ -46,11 +49,14 @@ class Column(Record):
         return f"{self.name}: word count" if self.kind == "text" else self.name
 
     def known_value(self, item: Any) -> float | None:
-        """What `read` makes of a plain number or a known level. None for any other cell."""
+        """What `read` makes of a plain number, a date or a known level. None for any other cell."""
         kind = type(item)
         if self.kind == "category":
             if kind in (str, int):
                 return self._codes.get(str(item))
+        elif self.kind == "date":
+            if isinstance(item, date | np.datetime64):
+                return np.nan if is_missing(item) else as_number(item)
         elif self.kind not in ("number", "boolean"):
             return None
         elif kind in _NUMBERS and abs(item) < EXACT_INTEGERS:

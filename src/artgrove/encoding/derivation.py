@@ -11,6 +11,7 @@ from artgrove.encoding import dates, words
 from artgrove.encoding.cells import Cells, as_levels, level_places
 from artgrove.encoding.column import Column, DerivedColumn
 from artgrove.encoding.dtypes import declared_order
+from artgrove.encoding.parsing import numeric_order
 from artgrove.encoding.record import Record
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.checks import require
@@ -41,6 +42,11 @@ class Derivation(Record):
         if cells.elements is not None:
             return cls(source, "vector", cells.elements.shape[1])
         if column.kind == "category" and (order := declared_order(series)) is not None:
+            return cls(source, "categorical", order=order)
+        first = (
+            column.kind == "category" and cells.strings and len(cells.levels) == len(column.levels)
+        )
+        if first and (order := numeric_order(column.levels)):
             return cls(source, "categorical", order=order)
         if column.kind == "text" or words.has_words(column.levels):
             texts = column.levels or as_levels(cells).levels

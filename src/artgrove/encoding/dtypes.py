@@ -11,14 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.encoding.cells import EXACT_INTEGERS, Cells, from_levels, level_text
+from artgrove.encoding.cells import EXACT_INTEGERS, Cells, from_levels, largest_size, level_text
 from artgrove.encoding.objects import from_array, from_list, from_objects, refuse, refuse_records
 from artgrove.encoding.tables import is_from, select, series_at
 from artgrove.kernels.arrays import Doubles
 
 _WIDE = 24
 _FEW_ROWS = 200
-_DOUBLE = np.dtype(np.float64)
+_DOUBLE, _LONG_DOUBLE = np.dtype(np.float64), np.dtype(np.longdouble)
 
 
 def plain_numbers(table: Any) -> Doubles | None:
@@ -26,7 +26,7 @@ def plain_numbers(table: Any) -> Doubles | None:
     if isinstance(table, np.ndarray):
         if table.dtype is _DOUBLE and table.flags.carray:
             return table
-        if not _is_plain(table.dtype):
+        if table.dtype.kind not in "fiu" or table.dtype is _LONG_DOUBLE:
             return None
     elif all(_numeric(table)):
         table = _frame_numbers(table)
@@ -45,7 +45,7 @@ def columns_of(table: Any, names: Sequence[str]) -> list[Cells]:
         places, others = np.flatnonzero(numeric).tolist(), np.flatnonzero(~numeric).tolist()
         block = np.ascontiguousarray(_frame_numbers(select(table, places)).T, np.float64)
         found.update(zip(places, (Cells("number", values) for values in block), strict=True))
-        for at in np.flatnonzero(_beyond_integers(block)).tolist():
+        for at in np.flatnonzero(largest_size(block) > EXACT_INTEGERS).tolist():
             found[places[at]] = cells_of(series_at(table, places[at]), names[places[at]])
         table = select(table, others)
     polars = is_from("polars", "DataFrame", table)
@@ -87,10 +87,6 @@ def unwrapped(series: Any, name: str = "") -> Any:
     return series.sparse.to_dense() if is_from("pandas", "SparseDtype", series.dtype) else series
 
 
-def _is_plain(dtype: Any) -> bool:
-    return dtype.kind in "fiu" and getattr(dtype, "itemsize", 8) <= 8
-
-
 def _numeric(frame: Any) -> list[bool]:
     """Which columns are integers or floats of at most 64 bits."""
     if is_from("polars", "DataFrame", frame):
@@ -98,19 +94,14 @@ def _numeric(frame: Any) -> list[bool]:
 
         wide = (pl.Int128, pl.UInt128)
         return [d.is_float() or (d.is_integer() and type(d) not in wide) for d in frame.dtypes]
-    return list(map(_is_plain, frame.dtypes.to_numpy()))
+    dtypes = frame.dtypes.to_numpy()
+    return [dtype.kind in "fiu" and dtype is not _LONG_DOUBLE for dtype in dtypes]
 
 
 def _frame_numbers(frame: Any) -> np.ndarray:
     if is_from("polars", "DataFrame", frame):
         return frame.to_numpy()
     return frame.to_numpy(dtype=np.float64, na_value=np.nan)
-
-
-def _beyond_integers(block: Doubles) -> np.ndarray:
-    """For each row of the block, whether it may have rounded an integer."""
-    least, greatest = (end.reduce(block, axis=1, initial=0) for end in (np.fmin, np.fmax))
-    return np.maximum(-least, greatest) > EXACT_INTEGERS
 
 
 def _objects(series: Any) -> np.ndarray:

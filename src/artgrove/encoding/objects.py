@@ -56,10 +56,8 @@ def _seconds(times: Any) -> tuple[Any, float]:
     """Of NumPy's dates or durations, with the finest step that is in use."""
     whole = times.astype(f"{times.dtype.kind}8[us]")
     seconds = whole.view("m8[us]") / _MICROSECOND / 1e6
-    if np.datetime_data(times.dtype)[0] in _FINE_UNITS:
-        rest = (times - whole) / _MICROSECOND
-        if (rest > 0).any():
-            return seconds + rest / 1e6, 0.0
+    if np.datetime_data(times.dtype)[0] in _FINE_UNITS and (times > whole).any():
+        return seconds + (times - whole) / _MICROSECOND / 1e6, 0.0
     return seconds, 1e-6
 
 
@@ -157,6 +155,8 @@ def as_number(item: Any) -> float:
         item = item.start_time
     if getattr(item, "nanosecond", 0) or getattr(item, "nanoseconds", 0):  # as pandas has them
         item = item.to_numpy()
+    if is_from("pandas", "Timestamp", item):  # whose own methods are slow
+        item = item.to_pydatetime()
     if isinstance(item, datetime):
         return (item if item.tzinfo else item.replace(tzinfo=UTC)).timestamp()
     if isinstance(item, date):

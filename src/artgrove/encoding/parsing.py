@@ -12,6 +12,7 @@ from artgrove.encoding.objects import from_objects
 from artgrove.encoding.patterns import ISO_DATE, NUMBER, TRUTHS, spells_missing
 
 _FEW_VALUES = 12
+_MANY_REPEATS = 8
 _SAMPLE = 50
 # Zero-padded, too long for a double, or with letters before the digits.
 _CODE = re.compile(r"0[0-9]+(?:\.[0-9]+)?$|[0-9]{16,}$|[A-Za-z]+[-/. ]*[0-9]")
@@ -32,7 +33,7 @@ def inferred(cells: Cells, name: str) -> Cells:
         return cells
     texts = _present(cells.levels)
     kind: Kind = "date" if any(map(ISO_DATE.fullmatch, texts[:_SAMPLE])) else "number"
-    if kind == "number" and (any(map(_CODE.match, texts)) or _is_short_scale(cells, texts)):
+    if kind == "number" and (any(map(_CODE.match, texts)) or _may_be_codes(cells, texts)):
         return cells
     pattern = ISO_DATE if kind == "date" else NUMBER
     odd = next((text for text in texts if not pattern.fullmatch(text)), None)
@@ -63,10 +64,22 @@ def _is_value(text: str) -> bool:
     return any(pattern.fullmatch(text) for pattern in (NUMBER, ISO_DATE, _LOCAL))
 
 
-def _is_short_scale(cells: Cells, texts: list[str]) -> bool:
-    """A few whole numbers that repeat lose nothing as levels, and may well be codes."""
-    few = len(texts) <= min(_FEW_VALUES, np.count_nonzero(~np.isnan(cells.values)) / 2)
-    return few and all(map(str.isdecimal, texts))
+def _may_be_codes(cells: Cells, texts: list[str]) -> bool:
+    """Strings are a common way to say so, and whole numbers that repeat lose little as levels."""
+    if not all(map(str.isdecimal, texts)):
+        return False
+    repeats = np.count_nonzero(~np.isnan(cells.values)) / len(texts)
+    digits = max(map(len, texts))
+    return digits == 1 or repeats >= (2 if len(texts) <= _FEW_VALUES else _MANY_REPEATS)
+
+
+def numeric_order(levels: Sequence[str]) -> tuple[str, ...]:
+    """Of many whole numbers that were kept as levels, and may be amounts after all."""
+    if len(levels) <= _FEW_VALUES or not spell_values(levels):
+        return ()
+    whole = [level for level in levels if not spells_missing(level)]
+    plain = all(level.isdecimal() and not _CODE.match(level) for level in whole)
+    return tuple(sorted(whole, key=int)) if plain else ()
 
 
 def parsed(cells: Cells, kind: Kind, name: str) -> Cells:

@@ -15,33 +15,25 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.encoding.cells import (
-    EXACT_INTEGERS,
-    Cells,
-    RowError,
-    as_levels,
-    describe_extreme,
-    level_places,
-)
+from artgrove.encoding.cells import Cells, as_levels, level_places
 from artgrove.encoding.column import UNSEEN as UNSEEN
 from artgrove.encoding.column import Column as Column
 from artgrove.encoding.column import DerivedColumn
 from artgrove.encoding.dates import CYCLES
 from artgrove.encoding.derivation import Derivation
 from artgrove.encoding.dtypes import cells_of, declared_order, plain_numbers
-from artgrove.encoding.features import HASH_BITS, OWN_LEVELS, first_beyond
+from artgrove.encoding.features import HASH_BITS, OWN_LEVELS
+from artgrove.encoding.limits import MAX_COLUMNS as MAX_COLUMNS
+from artgrove.encoding.limits import check_count, check_values, is_small
 from artgrove.encoding.names import column_places, default_names, locate, names_of, text_places
 from artgrove.encoding.names import folded as folded
+from artgrove.encoding.one_row import row_numbers, row_parts, value_of
 from artgrove.encoding.record import Record
-from artgrove.encoding.tables import as_table, only_row, select, series_at
+from artgrove.encoding.tables import as_table, select, series_at
 from artgrove.encoding.vectors import columns_with_vectors
 from artgrove.encoding.words import MOST_SLOTS, is_text
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require
-
-MAX_COLUMNS = 100_000
-_LARGEST = 1e300  # beyond this, differences overflow
-_FEW_COLUMNS = 24
 
 # For each of the user's columns its cells or, in a table of one row, perhaps just a known value.
 Parts = Sequence[Any]
@@ -65,11 +57,11 @@ class Schema(Record):
             raise ValueError(
                 f"X has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required."
             )
-        _check_count(width)
+        check_count(width)
         named, names = not (names is None or numbered), names or default_names(width)
         texts = text_places(text, names) if derive and len(text) else set()
-        matrix = None if texts or len(table) == 0 else _small_numbers(table)
-        plain = matrix is not None and not np.isnan(matrix[0].max())
+        matrix = None if texts or len(table) == 0 else plain_numbers(table)
+        plain = matrix is not None and is_small(matrix) and not np.isnan(matrix[0].max())
         inputs = tuple(
             Column(name, "number" if plain else "text" if at in texts else "empty")
             for at, name in enumerate(names)
@@ -82,7 +74,7 @@ class Schema(Record):
         table = self._aligned(X, owner)
         if len(table) == 0:
             raise ValueError(f"X has 0 rows (shape={table.shape}), so there is nothing to learn.")
-        if self._in_one_step(table) and (matrix := _small_numbers(table)) is not None:
+        if (matrix := self._plain(table)) is not None and is_small(matrix):
             return self, matrix
         parts, inputs, derivations = self._parts(table, True), self.inputs, self.derivations
         if derivations is not None and self._undecided:
@@ -100,7 +92,7 @@ class Schema(Record):
     def read(self, X: Any, owner: str = "the model") -> Doubles:
         """The matrix. It may be X itself, so never write to it."""
         table = self._aligned(X, owner)
-        if self._in_one_step(table) and (matrix := plain_numbers(table)) is not None:
+        if (matrix := self._plain(table)) is not None:
             return self._finite(matrix)
         return self._joined(self._parts(table, False), len(table))
 
@@ -226,7 +218,9 @@ class Schema(Record):
 
     def _aligned(self, X: Any, owner: str) -> Any:
         table = as_table(X)
-        if places := column_places(table, self.names, self.named, self.numbered):
+        if type(table) is not np.ndarray and (
+            places := column_places(table, self.names, self.named, self.numbered)
+        ):
             return select(table, places)
         if table.shape[1] != len(self.inputs):
             raise ValueError(
@@ -235,21 +229,16 @@ class Schema(Record):
             )
         return table
 
-    def _in_one_step(self, table: Any) -> bool:
-        """Whether to try `plain_numbers`. One short row of a frame is quicker cell by cell."""
+    def _plain(self, table: Any) -> Doubles | None:
         if not self.numeric:
-            return False
-        return isinstance(table, np.ndarray) or len(table) != 1 or len(self.inputs) > _FEW_COLUMNS
+            return None
+        one_row = type(table) is not np.ndarray and len(table) == 1
+        return row_numbers(table) if one_row else plain_numbers(table)
 
     def _parts(self, table: Any, learning: bool) -> Parts:
         if len(table) == 1 and not (self._undecided or self.vector_sizes):
-            parts: list[Any] = list(map(Column.known_value, self.inputs, only_row(table)))
-            for derivation, _ in self._places:
-                parts[derivation.source] = None
-            for at in [at for at, part in enumerate(parts) if part is None]:
-                cells = cells_of(series_at(table, at), self.names[at])
-                parts[at] = self.inputs[at].interpret(cells, learning)
-            return parts
+            sources = [one.source for one, _ in self._places if one.kind != "date"]
+            return row_parts(table, self.inputs, sources, learning)
         found = columns_with_vectors(table, self.names, self.vector_sizes, self._undecided)
         return [one.interpret(part, learning) for one, part in zip(self.inputs, found, strict=True)]
 
@@ -272,19 +261,17 @@ class Schema(Record):
                 if changed and column.kind not in ("number", "boolean") and at not in done:
                     new = Derivation.learn(at, column, parts[at], series_at(table, at))
                     found += [new.after(found)] if new else []
-            _check_count(len(inputs) + sum(derivation.count for derivation in found))
-        return tuple(
-            one.extend(inputs[one.source].read(parts[one.source])) if one.kind == "date" else one
-            for one in found
-        )
+            check_count(len(inputs) + sum(derivation.count for derivation in found))
+        for place, one in enumerate(found):
+            if one.kind == "date":
+                part = parts[one.source]
+                cells = inputs[one.source].read(part) if isinstance(part, Cells) else [part]
+                found[place] = one.extend(np.asarray(cells))
+        return tuple(found)
 
     def _joined(self, parts: Parts, rows: int) -> Doubles:
-        if rows == 1:
-            pairs = zip(self.inputs, parts, strict=True)
-            values = [one.read(part)[0] if isinstance(part, Cells) else part for one, part in pairs]
-            by_column = np.array(values, np.float64)[:, None]
-        else:
-            by_column = np.array(list(map(Column.read, self.inputs, parts)))
+        values = list(map(value_of if rows == 1 else Column.read, self.inputs, parts))
+        by_column = np.array(values, np.float64).reshape(len(parts), rows)
         if not self._places:
             return self._finite(np.ascontiguousarray(by_column.T))
         matrix = np.empty((rows, self.width))
@@ -294,19 +281,4 @@ class Schema(Record):
         return self._finite(matrix)
 
     def _finite(self, matrix: Doubles) -> Doubles:
-        if (place := first_beyond(matrix, _LARGEST)) >= 0:
-            row, column = divmod(place, matrix.shape[1])
-            name, value = self.names[self.matrix_sources[column]], matrix[row, column]
-            raise RowError(f"Column {name!r} has {describe_extreme(value)}", row, ".")
-        return matrix
-
-
-def _check_count(columns: int) -> None:
-    if columns > MAX_COLUMNS:
-        raise ValueError(f"X has {columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
-
-
-def _small_numbers(table: Any) -> Doubles | None:
-    """`plain_numbers`, unless one is so large that its column needs a closer look."""
-    matrix = plain_numbers(table)
-    return None if matrix is None or first_beyond(matrix, EXACT_INTEGERS) >= 0 else matrix
+        return check_values(matrix, self.names, self.matrix_sources)

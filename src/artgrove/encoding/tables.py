@@ -89,15 +89,3 @@ def series_at(table: Any, place: int) -> Any:
     if is_from("polars", "DataFrame", table):
         return table.to_series(place)
     return getattr(table, "iloc", table)[:, place]
-
-
-def only_row(table: Any) -> Sequence[Any]:
-    """The cells of a table of one row, as Python objects."""
-    if isinstance(table, np.ndarray):
-        return list(table[0]) if table.dtype.kind in "Mm" else table[0].tolist()
-    if is_from("polars", "DataFrame", table):
-        return table.row(0)
-    try:
-        return table.to_numpy(object)[0].tolist()
-    except NotImplementedError:  # for some of Arrow's types
-        return [series.array[0] for _, series in table.items()]
