@@ -35,8 +35,8 @@ BIG = 2**60
 
 @pytest.mark.parametrize("model", ONE_OF_EACH, ids=name_of)
 def test_integer_names_are_matched_by_name(model, tmp_path):
-    table = X.set_axis(range(6), axis=1)
-    artgrove.save(seeded(model).fit(table, y), tmp_path / "model")
+    table = X[:20].set_axis(range(6), axis=1)
+    artgrove.save(seeded(model).fit(table, y[:20]), tmp_path / "model")
     model = artgrove.load(tmp_path / "model")
     assert not hasattr(model, "feature_names_in_")
     assert_array_equal(outputs(model, table[[5, 1, 2, 3, 4, 0]]), outputs(model, table))
@@ -84,7 +84,7 @@ def test_an_unreadable_column_that_the_model_does_not_use_is_ignored():
 @pytest.mark.parametrize("model", SUPERVISED, ids=name_of)
 def test_a_y_in_another_order_is_refused(model):
     model, target = seeded(model), pd.Series(y)
-    model.fit(X[::-1], target[::-1].reset_index(drop=True).set_axis(range(60, 120)))
+    model.fit(X[:9], target[:9].set_axis(range(9, 0, -1)))  # other labels: by position
     for method in ("fit", "partial_fit", "score"):
         if hasattr(model, method):
             with pytest.raises(ValueError, match=r"y has the index of X in another order"):
@@ -138,7 +138,7 @@ def test_errors_count_rows_of_weight_0_and_their_groups_may_be_missing():
     ("cells", "kind", "values"),
     [
         (["1.5", " -2e3", None, "NA", "", "?"], "number", [1.5, -2000, nan, nan, nan, nan]),
-        (list(map(str, range(50))) * 5, "number", list(range(50)) * 5),
+        (list(map(str, range(250))), "number", list(range(250))),
         (["23"], "number", [23]),
         (["1970-01-02", "1970-02", "n/a"], "date", [86_400, 31 * 86_400, nan]),
         (["1970-01-01T02:00+01:00", "1970-01-01 00:00:00.000000250Z"], "date", [3600, 250e-9]),

@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.encoding.cells import Cells, Kind, level_places
+from artgrove.encoding.cells import Cells, Kind, level_counts, level_places
 from artgrove.encoding.objects import from_objects
 from artgrove.encoding.patterns import ISO_DATE, NUMBER, TRUTHS, spells_missing
 
 _FEW_VALUES = 12
-_MANY_REPEATS = 8
+_NEW_SHARE = 0.1
 _SAMPLE = 50
 # Zero-padded, too long for a double, or with letters before the digits.
 _CODE = re.compile(r"0[0-9]+(?:\.[0-9]+)?$|[0-9]{16,}$|[A-Za-z]+[-/. ]*[0-9]")
@@ -68,9 +68,9 @@ def _may_be_codes(cells: Cells, texts: list[str]) -> bool:
     """Strings are a common way to say so, and whole numbers that repeat lose little as levels."""
     if not all(map(str.isdecimal, texts)):
         return False
-    repeats = np.count_nonzero(~np.isnan(cells.values)) / len(texts)
-    digits = max(map(len, texts))
-    return digits == 1 or repeats >= (2 if len(texts) <= _FEW_VALUES else _MANY_REPEATS)
+    # The share of cells whose value occurs once is about that of later cells with a new value.
+    counts = level_counts(cells)
+    return max(map(len, texts)) == 1 or counts.count(1) <= _NEW_SHARE * sum(counts)
 
 
 def numeric_order(levels: Sequence[str]) -> tuple[str, ...]:
