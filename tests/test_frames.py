@@ -131,6 +131,9 @@ def test_errors_count_rows_of_weight_0_and_their_groups_may_be_missing():
         model.fit(NUMBERS, ["a", "b", "a", None], weights)
     model.fit(NUMBERS, list("cbab"), weights, groups=[None, 1, 2, 2])
     assert model.classes_.tolist() == ["a", "b"]
+    table = pd.DataFrame({"y": pd.array([None, 0, 1, 1])})
+    with pytest.warns(UserWarning, match="X still holds the target"):
+        model.fit(table, table["y"], weights)
 
 
 @FRAMES

@@ -37,12 +37,11 @@ def to_series(array: Any, name: str) -> pl.Series:
         return to_series(array.storage, name)
     if pa.types.is_dictionary(kind):
         items = array.dictionary.to_pylist()
-        texts = pl.Series(
-            name, [None if is_missing(i) else level_text(i) for i in items], pl.String
-        )
-        order = texts.drop_nulls().unique(maintain_order=True)
-        levels = texts.cast(pl.Enum(order) if kind.ordered else pl.Categorical)
-        return levels.gather(pl.Series(array.indices))
+        texts = [None if is_missing(item) else level_text(item) for item in items]
+        spelled = pa.DictionaryArray.from_arrays(array.indices, pa.array(texts, pa.string()))
+        order = [text for text in dict.fromkeys(texts) if text is not None]
+        levels = to_series(spelled, name)
+        return levels.cast(pl.Enum(order)) if kind.ordered else levels
     return pl.Series(name, array.to_pylist(), pl.Object)
 
 

@@ -17,16 +17,19 @@ def warn_of_leak(X: Any, y: Any) -> None:
     """A model that can read its target scores perfectly, on held-out rows too."""
     name = getattr(y, "name", None)
     columns = X.column_names if hasattr(type(X), "column_names") else getattr(X, "columns", ())
-    if (
-        isinstance(name, str)
-        and name in list(columns)
-        and np.array_equal(as_array(X[name]), as_array(y))
-    ):
+    if isinstance(name, str) and name in list(columns) and _are_equal(X[name], y):
         warnings.warn(
             f"X still holds the target, {name!r}, so the model will only copy it and any score "
             "will flatter. Drop that column from X.",
             stacklevel=3,
         )
+
+
+def _are_equal(column: Any, y: Any) -> bool:
+    try:
+        return np.array_equal(as_array(column), as_array(y))
+    except TypeError:  # pandas' NA is neither equal nor unequal
+        return bool(column.equals(y))
 
 
 def read_targets(y: Any, rows: int, name: str = "y") -> Doubles:
