@@ -188,10 +188,10 @@ def test_codes_stay_levels(cells):
 
 
 def test_whole_numbers_that_repeat_may_be_codes_or_amounts_so_a_grove_gets_both():
-    ages = np.arange(400) % 40 + 5
+    ages = np.r_[np.arange(400) % 40 + 5, 99]
     schema, matrix = Schema.learn(pd.DataFrame({"a": ages.astype(str)}), derive=True)
     assert [column.kind for column in schema.columns] == ["category", "number"]
-    assert_array_equal(matrix[:, 1], ages - 4)
+    assert_array_equal(matrix[:, 1], [*ages[:-1] - 4, nan])  # an order names no rare level
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,7 @@ class Derivation(Record):
         first = (
             column.kind == "category" and cells.strings and len(cells.levels) == len(column.levels)
         )
-        if first and (order := numeric_order(column.levels)):
+        if first and (order := numeric_order(cells)):
             return cls(source, "categorical", order=order)
         if column.kind == "text" or words.has_words(column.levels):
             texts = column.levels or as_levels(cells).levels

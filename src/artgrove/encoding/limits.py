@@ -7,7 +7,7 @@ from artgrove.encoding.features import first_beyond
 from artgrove.kernels.arrays import Doubles, Longs
 
 MAX_COLUMNS = 100_000
-_LARGEST = 1e300  # beyond this, differences overflow
+LARGEST = 1e300  # beyond this, differences overflow
 
 
 def check_count(columns: int) -> None:
@@ -17,7 +17,7 @@ def check_count(columns: int) -> None:
 
 def check_values(matrix: Doubles, names: Sequence[str], sources: Longs) -> Doubles:
     """`sources` has, for each column of the matrix, the place of its name."""
-    if (place := first_beyond(matrix, _LARGEST)) >= 0:
+    if (place := first_beyond(matrix, LARGEST)) >= 0:
         row, column = divmod(place, matrix.shape[1])
         name, value = names[sources[column]], matrix[row, column]
         raise RowError(f"Column {name!r} has {describe_extreme(value)}", row, ".")

@@ -11,6 +11,7 @@ from artgrove.encoding.cells import Cells, Kind, level_counts, level_places
 from artgrove.encoding.objects import from_objects
 from artgrove.encoding.patterns import ISO_DATE, NUMBER, TRUTHS, spells_missing
 
+FEWEST_ROWS = 3  # that a level needs in order to be named in a file that is handed on
 _FEW_VALUES = 12
 _NEW_SHARE = 0.1
 _SAMPLE = 50
@@ -73,13 +74,18 @@ def _may_be_codes(cells: Cells, texts: list[str]) -> bool:
     return max(map(len, texts)) == 1 or counts.count(1) <= _NEW_SHARE * sum(counts)
 
 
-def numeric_order(levels: Sequence[str]) -> tuple[str, ...]:
-    """Of many whole numbers that were kept as levels, and may be amounts after all."""
-    if len(levels) <= _FEW_VALUES or not spell_values(levels):
+def numeric_order(cells: Cells) -> tuple[str, ...]:
+    """Of many whole numbers that were kept as levels, and may be amounts after all.
+
+    Rare ones are left out, because a model file names every level of an order.
+    """
+    if len(cells.levels) <= _FEW_VALUES or not spell_values(cells.levels):
         return ()
-    whole = [level for level in levels if not spells_missing(level)]
-    plain = all(level.isdecimal() and not _CODE.match(level) for level in whole)
-    return tuple(sorted(whole, key=int)) if plain else ()
+    pairs = zip(cells.levels, level_counts(cells), strict=True)
+    counts = {level: count for level, count in pairs if not spells_missing(level)}
+    if not all(level.isdecimal() and not _CODE.match(level) for level in counts):
+        return ()
+    return tuple(sorted((level for level in counts if counts[level] >= FEWEST_ROWS), key=int))
 
 
 def parsed(cells: Cells, kind: Kind, name: str) -> Cells:

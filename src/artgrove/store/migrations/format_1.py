@@ -8,7 +8,7 @@ from math import isnan
 from typing import Any
 
 import numpy as np
-from scipy.optimize import nnls
+import scipy
 
 Data = dict[str, Any]
 
@@ -62,7 +62,7 @@ class _Migration:
                 "schema", old["schema"], columns=columns, derivations=None, numbered=False
             )
         }
-        old |= {"profile": None, "history": None}
+        old |= {"profile": None, "history": None, "level_counts": None}
         if origin := old["origin"]:
             units = [self.part("unit", unit) for unit in origin["units"]]
             old["origin"] = self.part("origin", origin, units=units)
@@ -157,6 +157,7 @@ class _Migration:
         new |= {"alpha": 1e-4 if classic else 0.3, "narrow_rows": 6, "broad_rows": 32}
         new |= zip(_NODE_COLUMNS, new["nodes"].T, strict=True)
         new |= zip(_BOX_COLUMNS, new["boxes"].T, strict=True)
+        new |= {"box_row": np.full(len(new["mass"]), -1, np.int32), "rows": new["corners"][:0, 0]}
         coding = self.coding(owner["space"]["coding"])
         return new | {"quantizer": self.part("quantizer", owner["space"], coding=coding)}
 
@@ -214,6 +215,8 @@ def _stacking_weights(errors: np.ndarray) -> np.ndarray:
     size = len(errors)
     away = np.eye(size) - np.tile([0.5, 0.25, 0.2, 0.05], size // 4)[:, None] / (size // 4)
     root = np.linalg.cholesky(errors + 8 * away.T @ away + 1e-3 * np.eye(size)).T
-    weights = nnls(np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1])[0]
+    weights = scipy.optimize.nnls(
+        np.vstack([root / root.max(), np.ones(size)]), np.eye(size + 1)[-1]
+    )[0]
     weights[weights < 0.02 * weights.sum()] = 0
     return (weights / weights.sum()).reshape(-1, 4)
