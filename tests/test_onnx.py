@@ -105,6 +105,8 @@ def as_input(column, given):
     if given.type == "tensor(string)":
         cells = column.astype(object)
         return np.array([["<NA>" if pd.isna(one) else str(one)] for one in cells], object)
+    if column.dtype == "str":  # it was blank in training, so the input is not used
+        return np.full((len(column), 1), np.nan)
     if column.dtype.kind == "M":
         column = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     cells = [np.broadcast_to(np.array(one, float), given.shape[1]) for one in column]
