@@ -5,7 +5,6 @@ import polars as pl
 from artgrove.io.options import Decimal
 
 LARGEST = 1e300
-MISSING = r"^(?i:\?|na|#?n/a|n\.a\.|<na>|nan|nat|null|\\N)$"
 SECONDS = "seconds"  # the unit of durations and of times of day
 CLOCK = r"^(-?)([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
 _CURRENCY = "$€£¥₹₩₽"

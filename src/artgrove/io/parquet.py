@@ -113,7 +113,7 @@ class Parquet(Source):
             return
         from pyarrow import BufferReader, concat_tables, parquet
 
-        from artgrove.encoding.cells import as_table
+        from artgrove.encoding.tables import as_table
 
         files = [file for group in self._groups for file in group.files]
         files = [BufferReader(file) if isinstance(file, bytes) else file for file in files]

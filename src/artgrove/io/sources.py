@@ -28,6 +28,7 @@ def open_source(
     A Parquet file may be one of many in a `folder`.
     """
     if path.is_dir():
+        path = path.absolute()  # polars would take a name that starts with ~ for the home folder
         return Parquet(parquet_files(path), BATCH_CELLS, path)
     piped = path == STANDARD_INPUT
     name = sys.stdin.fileno() if piped else path
@@ -38,7 +39,7 @@ def open_source(
     start = stream.peek(8)
     if start.startswith(_PARQUET) and not start[:8].decode("latin-1").isprintable():
         on_disk = stream is file and not piped and path.is_file()
-        return Parquet([path if on_disk else stream.read()], BATCH_CELLS, folder)
+        return Parquet([path.absolute() if on_disk else stream.read()], BATCH_CELLS, folder)
     if start.startswith(_WORKBOOKS):
         return Workbook(stream.read(), options, expected)
     return _open_text(stream, options, expected)

@@ -71,7 +71,12 @@ PARTS = {
     # Columns and features
     "schema": Part(
         "encoding.schema:Schema",
-        {"columns": ("column",), "named": bool, "derivations": Maybe(("derivation",))},
+        {
+            "columns": ("column",),
+            "named": bool,
+            "numbered": bool,
+            "derivations": Maybe(("derivation",)),
+        },
     ),
     "column": Part(
         "encoding.column:Column",

@@ -4,8 +4,7 @@ from typing import Any
 
 from artgrove.core.estimator import State
 from artgrove.encoding.features import OWN_LEVELS
-
-FEWEST_ROWS = 3  # that a level needs in order to be named
+from artgrove.encoding.parsing import FEWEST_ROWS
 
 
 def rare_levels(state: State) -> list[str]:

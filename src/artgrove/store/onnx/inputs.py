@@ -8,7 +8,8 @@ import numpy as np
 from artgrove.encoding.column import UNSEEN, Column
 from artgrove.encoding.dates import DAY
 from artgrove.encoding.derivation import Derivation
-from artgrove.encoding.schema import LARGEST, Schema
+from artgrove.encoding.limits import LARGEST
+from artgrove.encoding.schema import Schema
 from artgrove.store.onnx.arrays import concatenate, places_of, where
 from artgrove.store.onnx.dates import date_parts
 from artgrove.store.onnx.graph import Graph, Tensor
