@@ -4,6 +4,7 @@ import io
 import re
 import zipfile
 from datetime import date, datetime, time, timedelta
+from pathlib import Path
 
 import duckdb
 import numpy as np
@@ -287,3 +288,11 @@ def test_stored_results_count_and_every_error_is_missing(path):
     cells = [("=1-1", 0), ("=1+1", 2), ("=1/0", "#DIV/0!"), ("=A1", "#REF!"), ('=""', "none")]
     with_sheet_xml(sheet_of(path, x=cells), b"#REF!", b"#SPILL!")
     assert read(with_sheet_xml(path, b"none", b""))["x"].to_list() == [0, 2, None, None, None]
+
+
+def test_a_folder_named_like_the_home_folder_is_not_taken_for_it(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~").mkdir()
+    pl.DataFrame({"size": [1.5, 2.5, 0.5]}).write_parquet(tmp_path / "~" / "rows.parquet")
+    for path in ("~", "~/rows.parquet"):
+        assert [len(part.X) for part in TableFile(Path(path), ReadOptions(), None)] == [3]

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import date, datetime, time, timedelta
 from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import polars as pl
@@ -31,10 +32,10 @@ class _Double(float):
 
 
 @contextmanager
-def sheet_sink(file: BinaryIO) -> Iterator[Sink]:
+def sheet_sink(file: BinaryIO, scratch: Path) -> Iterator[Sink]:
     import xlsxwriter
 
-    book = xlsxwriter.Workbook(file, {"constant_memory": True})
+    book = xlsxwriter.Workbook(file, {"constant_memory": True, "tmpdir": str(scratch)})
     sheet, rows = book.add_worksheet(), 0
     # Left to itself, `write` turns text into formulas and links.
     handlers: dict[type, Any] = {str: _write_text, Formula: _write_text, ErrorValue: _write_error}

@@ -44,8 +44,8 @@ def table_writer(path: Path | None) -> Iterator[Callable[[Part, dict[str, Any]],
         )
     metadata: dict[str, str] = {}
     with replacing(path) if path else nullcontext(sys.stdout.buffer) as file:
-        if suffix == ".xlsx":
-            sink = sheet_sink(file)
+        if path and suffix == ".xlsx":
+            sink = _sheet(file, path)
         elif path and suffix in _TYPED:
             sink = _parquet(file, path, metadata)
         else:
@@ -129,6 +129,12 @@ def _text(file: BinaryIO, separator: str, packed: str | None) -> Iterator[Sink]:
 
 def _frame(columns: list[pl.Series]) -> pl.DataFrame:
     return pl.DataFrame(list(map(pl.Series.alias, columns, positions(len(columns)))))
+
+
+@contextmanager
+def _sheet(file: BinaryIO, path: Path) -> Iterator[Sink]:
+    with scratch_folder(path) as folder, sheet_sink(file, folder) as write:
+        yield write
 
 
 @contextmanager
