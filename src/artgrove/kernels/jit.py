@@ -1,51 +1,101 @@
 """The one way that a function here gets compiled."""
 
-import hashlib
-import re
+import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
-from numba import njit
+import numba
+from numba.core import compiler
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.registry import CPUDispatcher
+
+from artgrove.kernels.cache import Cache, locked
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_IMPORT = re.compile(r"^from (artgrove[\w.]*) import (\w*)", re.MULTILINE)
-_SOURCES = Path(__file__).parents[2]
+# With any other release, Numba's own pipeline gives the same answers and takes longer to compile.
+if numba.version_info.short == (0, 68):
+    from artgrove.kernels.compiler import Compiler, Routine
+else:
+    Compiler, Routine = compiler.Compiler, CPUDispatcher  # type: ignore[misc]
+
 # fastmath stays off: reordered sums would break ties differently on different processors.
-_OPTIONS = {"nogil": True, "fastmath": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS = {
+    "nopython": True,
+    "nogil": True,
+    "fastmath": False,
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_LONGEST_WAIT = 30.0  # seconds, for another process that is compiling the same kernel
 
 
 @cache
-def _source_digest(module: str) -> str:
-    """Hash a module together with every module of ours that it imports."""
-    path = _SOURCES / f"{module.replace('.', '/')}.py"
-    source = path.read_text("utf-8") if path.is_file() else ""
-    names = [name for pair in _IMPORT.findall(source) for name in (pair[0], ".".join(pair))]
-    return hashlib.sha256((source + "".join(map(_source_digest, names))).encode()).hexdigest()[:10]
+def _announce(cached: bool) -> None:
+    logging.getLogger("artgrove").info(
+        "Compiling for this machine. This happens once for each kind of task."
+        if cached
+        else "Compiling for this machine. To do so only once, set NUMBA_CACHE_DIR to a folder that"
+        " can be written."
+    )
+
+
+class Kernel(CPUDispatcher):
+    def __init__(self, function: Callable[..., Any], locals: Any, targetoptions: Any) -> None:
+        super().__init__(function, locals, targetoptions, Compiler)
+        self._cache = Cache(function)
+
+    def _compilation_chain_init_hook(self) -> None:
+        """Numba would search every installed package for extensions, which no kernel uses."""
+
+    def is_cached(self, signature: Any) -> bool:
+        return self._cache.read(signature) is not None
+
+    def claim(self, signature: Any, seconds: float = 0) -> Any:
+        """A context that gives True unless another process or thread is compiling the same."""
+        path = self._cache.path(signature)
+        return locked(path.with_suffix(".lock"), seconds) if path else nullcontext(True)
+
+    def compile(self, signature: Any) -> Any:
+        # Within another kernel's compiling, the thread that we would wait for may wait for us.
+        if global_compiler_lock.is_locked() or self.is_cached(signature):
+            return super().compile(signature)
+        _announce(self._cache.path(signature) is not None)
+        with self.claim(signature, _LONGEST_WAIT):
+            return super().compile(signature)
+
+    def compile_ahead(self, signature: Any) -> bool:
+        """Fill the cache, unless another process does. False if the cache cannot be written."""
+        with self.claim(signature) as claimed:
+            if claimed and not self.is_cached(signature):
+                super().compile(signature)
+            return not claimed or self.is_cached(signature)
+
+
+def _compiled(dispatcher: Any, function: Any, **options: bool) -> Any:
+    if numba.config.DISABLE_JIT:
+        from artgrove.kernels.interpreter import interpreted
+
+        return interpreted(function, from_python=dispatcher is Kernel)
+    return dispatcher(function, {}, _OPTIONS | options)
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first call, a function that Python calls, and cache it on disk."""
-    # Numba's cache checks only the function's own file, but is keyed by its name.
-    function.__qualname__ += "_" + _source_digest(function.__module__)
-    compiled = njit(**_OPTIONS)(function)
-    with suppress(RuntimeError):  # nowhere to write: compile in each process instead
-        compiled.enable_caching()
-    return compiled
+    return _compiled(Kernel, function)
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only kernels call, and that allocates no array.
 
     It skips Numba's reference counting, which otherwise costs two atomic operations for each
-    array that is passed, and the wrapper for Python, which is most of the compile time.
+    array that is passed, and the wrapper for Python.
     """
-    return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False)(function)
+    return _compiled(Routine, function, no_cpython_wrapper=True, _nrt=False)
 
 
 def inline(function: Function) -> Function:
     """A `routine` that is small or hot enough to be copied into each caller."""
-    return njit(**_OPTIONS, no_cpython_wrapper=True, _nrt=False, forceinline=True)(function)
+    return _compiled(Routine, function, no_cpython_wrapper=True, _nrt=False, forceinline=True)
