@@ -44,6 +44,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         # Importing scikit-learn and Numba makes a million objects, and none of them is garbage.
         gc.set_threshold(1_000_000)
         atexit.register(gc.freeze)
+        console.show_log()
     arguments = list(sys.argv[1:] if arguments is None else arguments)
     if arguments == ["--version"]:
         console.say(f"artgrove {artgrove.__version__}")

@@ -1,6 +1,7 @@
 """All that commands print. Results go to standard output, and the rest to standard error."""
 
 import json
+import logging
 import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -22,6 +23,18 @@ def say(*lines: str) -> None:
 
 def note(*lines: str) -> None:
     _write(lines, sys.stderr)
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        note(record.getMessage())
+
+
+def show_log() -> None:
+    """Print what the library logs, such as that it is compiling."""
+    logger = logging.getLogger("artgrove")
+    logger.addHandler(_Notes())
+    logger.setLevel(logging.INFO)
 
 
 def fail(message: str) -> NoReturn:

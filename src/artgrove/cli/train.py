@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from artgrove.cli import console
 from artgrove.cli.files import tell_reading
@@ -27,6 +27,7 @@ from artgrove.io.options import ReadOptions
 
 
 def train(
+    context: Context,
     data: Annotated[Path | None, Argument(metavar="DATA", help=DATA_HELP)] = None,
     *,
     target: Annotated[str | None, Option(metavar="COLUMN", help="The column to predict.")] = None,
@@ -93,6 +94,10 @@ def train(
     if strategy or taxonomy:
         model, task_name = model or "hierarchy", task_name or "classification"
     task_name = task_name or ("regression" if goal or model == "pass" else None)
+    if model in (None, "grove"):
+        from artgrove.grove.precompile import compiling_ahead
+
+        context.with_resource(compiling_ahead(-1))  # the imports below take a second
 
     from artgrove.cli.checkpoints import Checkpoints
     from artgrove.cli.large import fit_in_batches, training_rows

@@ -12,6 +12,7 @@ from artgrove.core.classifier import Batch
 from artgrove.grove.base import BaseGrove, BaseGroveClassifier
 from artgrove.grove.estimator import FEWEST_ROWS
 from artgrove.grove.fitting import Runner
+from artgrove.grove.precompile import compiling_ahead
 from artgrove.grove.state import GroveState
 from artgrove.grove.suggestions import SuggestMixin
 from artgrove.grove.updating import UpdatingGrove
@@ -75,7 +76,7 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
         The rows of one of the `groups` stay on one side of every inner split, as copies always do.
         """
         batch = self._batch(None, X, y, None, sample_weight)
-        with self._profiling(None, batch.matrix):
+        with self._profiling(None, batch.matrix), compiling_ahead(self.n_jobs):
             self.state_ = self._fit(self._grouped(batch, groups, sample_weight))
         return self
 

@@ -16,6 +16,7 @@ from artgrove.explain.explainer import ExplainingRegressor
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.estimator import FEWEST_ROWS
 from artgrove.grove.fitting import Runner
+from artgrove.grove.precompile import compiling_ahead
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.grove.suggestions import SuggestMixin
 from artgrove.grove.updating import UpdatingGrove
@@ -63,7 +64,7 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
         The rows of one of the `groups` stay on one side of every inner split, as copies always do.
         """
         batch = self._grouped(self._batch(None, X, y, sample_weight), groups, sample_weight)
-        with self._profiling(None, batch.matrix):
+        with self._profiling(None, batch.matrix), compiling_ahead(self.n_jobs):
             self.state_ = self._fit_state(batch, self._seed(), streaming=False)
         return self
 

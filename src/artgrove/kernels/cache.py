@@ -83,7 +83,7 @@ class Cache(NullCache):
         stem = f"{module.rpartition('.')[2]}.{name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
         return Path(self._numba.locator.get_cache_path(), f"{stem}.nbc")
 
-    def read(self, signature: Any) -> bytes | None:
+    def _read(self, signature: Any) -> bytes | None:
         """What is saved for this signature, if it is whole."""
         with suppress(OSError):
             if path := self.path(signature):
@@ -92,8 +92,11 @@ class Cache(NullCache):
                 return saved if checksum == _checksum(path, saved) else None
         return None
 
+    def holds(self, signature: Any) -> bool:
+        return self._read(signature) is not None
+
     def load_overload(self, signature: Any, context: Any) -> Any:
-        saved = self.read(signature)
+        saved = self._read(signature)
         return saved and self.rebuild(context, pickle.loads(saved))
 
     def save_overload(self, signature: Any, result: Any) -> None:

@@ -45,33 +45,30 @@ def _announce(cached: bool) -> None:
 class Kernel(CPUDispatcher):
     def __init__(self, function: Callable[..., Any], locals: Any, targetoptions: Any) -> None:
         super().__init__(function, locals, targetoptions, Compiler)
-        self._cache = Cache(function)
+        self.cache = self._cache = Cache(function)
 
     def _compilation_chain_init_hook(self) -> None:
         """Numba would search every installed package for extensions, which no kernel uses."""
 
-    def is_cached(self, signature: Any) -> bool:
-        return self._cache.read(signature) is not None
-
-    def claim(self, signature: Any, seconds: float = 0) -> Any:
+    def _claim(self, signature: Any, seconds: float = 0) -> Any:
         """A context that gives True unless another process or thread is compiling the same."""
-        path = self._cache.path(signature)
+        path = self.cache.path(signature)
         return locked(path.with_suffix(".lock"), seconds) if path else nullcontext(True)
 
     def compile(self, signature: Any) -> Any:
         # Within another kernel's compiling, the thread that we would wait for may wait for us.
-        if global_compiler_lock.is_locked() or self.is_cached(signature):
+        if global_compiler_lock.is_locked() or self.cache.holds(signature):
             return super().compile(signature)
-        _announce(self._cache.path(signature) is not None)
-        with self.claim(signature, _LONGEST_WAIT):
+        _announce(self.cache.path(signature) is not None)
+        with self._claim(signature, _LONGEST_WAIT):
             return super().compile(signature)
 
     def compile_ahead(self, signature: Any) -> bool:
         """Fill the cache, unless another process does. False if the cache cannot be written."""
-        with self.claim(signature) as claimed:
-            if claimed and not self.is_cached(signature):
+        with self._claim(signature) as claimed:
+            if claimed and not self.cache.holds(signature):
                 super().compile(signature)
-            return not claimed or self.is_cached(signature)
+            return not claimed or self.cache.holds(signature)
 
 
 def _compiled(dispatcher: Any, function: Any, **options: bool) -> Any:

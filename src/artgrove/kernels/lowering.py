@@ -36,7 +36,9 @@ class Lowering(Lower):
             super().lower_inst(line)
 
     def loadvar(self, name: str) -> Any:
-        return self.fnargs[self._borrowed[name]] if name in self._borrowed else super().loadvar(name)
+        return (
+            self.fnargs[self._borrowed[name]] if name in self._borrowed else super().loadvar(name)
+        )
 
     def lower_getitem(self, result: Any, expr: Any, array: Any, index: Any, signature: Any) -> Any:
         address = self._address(array, index, *signature.args)
