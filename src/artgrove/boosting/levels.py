@@ -11,7 +11,7 @@ from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Ints, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.index import factorize, find, table_of
-from artgrove.kernels.jit import inline, kernel, routine
+from artgrove.kernels.jit import inline, kernel, plain_kernel, routine
 
 MANY_LEVELS = 8  # a column with fewer is served as well by a feature for each level
 MOST_TERMS = 256
@@ -66,7 +66,7 @@ def _in_steps(total: float, weight: float) -> int:
     return int(min(max(total / (max(weight, 0.0) + _PRIOR_ROWS) * _MEAN_STEPS, -16_000), 16_000))
 
 
-@kernel
+@plain_kernel
 def _cross_fit(
     codes: Ints, levels: int, targets: Doubles, weights: Doubles, inner: Longs, out: Shorts, at: int
 ) -> Shorts:

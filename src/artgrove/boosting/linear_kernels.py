@@ -12,7 +12,7 @@ from artgrove.encoding.words import WORD_HASHES
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs
 from artgrove.kernels.index import find
-from artgrove.kernels.jit import inline, kernel
+from artgrove.kernels.jit import inline, kernel, plain_kernel
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 
 MODELS = 16
@@ -35,7 +35,7 @@ def key_sources(keys: Longs, terms: int) -> Longs:
     return ((keys & ~WORD_KEYS) >> _COLUMN_AT) + terms * (keys >= WORD_KEYS)
 
 
-@kernel
+@plain_kernel
 def row_keys(matrix: Doubles, terms: Longs, slots: Longs) -> tuple[Longs, Longs]:
     """Where each row's keys start, and the keys: of its levels, its words and its word pairs.
 
@@ -67,7 +67,7 @@ def row_keys(matrix: Doubles, terms: Longs, slots: Longs) -> tuple[Longs, Longs]
     return starts, keys[:count]
 
 
-@kernel
+@plain_kernel
 def sparse_rows(
     starts: Longs, found: Longs, table: Ints, keys: Longs, scales: Floats
 ) -> tuple[Longs, Ints, Floats]:
@@ -147,7 +147,7 @@ def _move(weights: Floats, at: int, step: simd.Vector, value: float) -> None:
     simd.store(weights, at * MODELS, moved)
 
 
-@kernel
+@plain_kernel
 def ascend(
     design: Design,
     order: Longs,

@@ -42,7 +42,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     if arguments is None:  # the process is ours alone
         core.only_answers = any(name in _ONLY_ANSWER for name in sys.argv[1:2])
         # Importing scikit-learn and Numba makes a million objects, and none of them is garbage.
-        gc.set_threshold(1_000_000)
+        gc.set_threshold(3_000_000)  # and compiling makes two million more
         atexit.register(gc.freeze)
         console.show_log()
     arguments = list(sys.argv[1:] if arguments is None else arguments)

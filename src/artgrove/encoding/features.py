@@ -7,7 +7,7 @@ import numpy as np
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import LANES
-from artgrove.kernels.jit import inline, kernel
+from artgrove.kernels.jit import inline, kernel, plain_kernel
 
 VALUE, MISSING, LEVEL, HASH = range(4)  # what a feature says of its column
 OWN_LEVELS = 48  # levels of a column that get a feature each
@@ -194,7 +194,7 @@ def linear_halves(knots: Doubles) -> Doubles:
     return places
 
 
-@kernel
+@plain_kernel
 def curves(ordered: Doubles, ends: Doubles, count: int) -> tuple[Doubles, Doubles, Doubles]:
     """Each feature's median, knots and heights, from its sorted sample (NaN last) and its range.
 

@@ -14,7 +14,7 @@ from typing import Any
 import llvmlite.binding as llvm
 import numpy as np
 from numba import types
-from numba.core import ir, typed_passes, untyped_passes
+from numba.core import config, ir, typed_passes, untyped_passes
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import CompilerBase, DefaultPassBuilder, compile_result
 from numba.core.compiler_machinery import FunctionPass, register_pass
@@ -49,6 +49,8 @@ class _Library(JITCodeLibrary):
 
 
 class _KernelLibrary(_Library):
+    unroll = True
+
     def _optimize_final_module(self) -> None:
         for function in self._final_module.functions:
             if function.linkage == llvm.Linkage.linkonce_odr:
@@ -57,7 +59,12 @@ class _KernelLibrary(_Library):
             elif function.name.startswith("_ZN7cpython"):  # the wrapper, which only unpacks
                 function.add_function_attribute("noinline")
                 function.add_function_attribute("optnone")
-        passes, builder = self.codegen._module_pass_manager()
+        tuning = llvm.create_pipeline_tuning_options(int(config.OPT))
+        tuning.loop_vectorization, tuning.slp_vectorization = True, False
+        tuning.loop_unrolling = tuning.loop_interleaving = self.unroll
+        builder = llvm.create_pass_builder(self.codegen._tm, tuning)
+        passes = builder.getModulePassManager()
+        passes.add_refprune_pass()
         passes.run(self._final_module, builder)
 
 
@@ -121,11 +128,14 @@ class _Lower(typed_passes.NativeLowering):
 
 
 class Compiler(CompilerBase):
+    unroll = True
+
     def define_pipelines(self) -> list[Any]:
         state = self.state
         state.flags.no_compile = is_routine = state.flags.no_cpython_wrapper
         library = _RoutineLibrary if is_routine else _KernelLibrary
         state.library = library(state.targetctx.codegen(), state.func_id.func_qualname)
+        state.library.unroll = self.unroll
         state.library.enable_object_caching()
         state.typingctx = _Typing(state.typingctx)
         pipeline = DefaultPassBuilder.define_nopython_pipeline(state)
@@ -137,6 +147,10 @@ class Compiler(CompilerBase):
         pipeline.add_pass_after(_UseIntrinsics, untyped_passes.IRProcessing)
         pipeline.finalize()
         return [pipeline]
+
+
+class PlainCompiler(Compiler):
+    unroll = False
 
 
 class _RoutineCache(Cache):
@@ -156,8 +170,8 @@ class _RoutineCache(Cache):
 
 
 class Routine(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], locals: Any, targetoptions: Any) -> None:
-        super().__init__(function, locals, targetoptions, Compiler)
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        super().__init__(function, *arguments)
         self._cache = _RoutineCache(function)
 
     def get_call_template(self, args: Any, kws: Any) -> Any:

@@ -17,9 +17,10 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # With any other release, Numba's own pipeline gives the same answers and takes longer to compile.
 if numba.version_info.short == (0, 68):
-    from artgrove.kernels.compiler import Compiler, Routine
+    from artgrove.kernels.compiler import Compiler, PlainCompiler, Routine
 else:
-    Compiler, Routine = compiler.Compiler, CPUDispatcher  # type: ignore[misc]
+    Compiler = PlainCompiler = compiler.Compiler  # type: ignore[misc]
+    Routine = CPUDispatcher  # type: ignore[misc]
 
 # fastmath stays off: reordered sums would break ties differently on different processors.
 _OPTIONS = {
@@ -43,8 +44,8 @@ def _announce(cached: bool) -> None:
 
 
 class Kernel(CPUDispatcher):
-    def __init__(self, function: Callable[..., Any], locals: Any, targetoptions: Any) -> None:
-        super().__init__(function, locals, targetoptions, Compiler)
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        super().__init__(function, *arguments)
         self.cache = self._cache = Cache(function)
 
     def _compilation_chain_init_hook(self) -> None:
@@ -71,17 +72,22 @@ class Kernel(CPUDispatcher):
             return not claimed or self.cache.holds(signature)
 
 
-def _compiled(dispatcher: Any, function: Any, **options: bool) -> Any:
+def _compiled(dispatcher: Any, function: Any, pipeline: Any = Compiler, **options: bool) -> Any:
     if numba.config.DISABLE_JIT:
         from artgrove.kernels.interpreter import interpreted
 
-        return interpreted(function, from_python=dispatcher is Kernel)
-    return dispatcher(function, {}, _OPTIONS | options)
+        return interpreted(function)
+    return dispatcher(function, {}, _OPTIONS | options, pipeline)
 
 
 def kernel(function: Function) -> Function:
     """Compile, on first call, a function that Python calls, and cache it on disk."""
     return _compiled(Kernel, function)
+
+
+def plain_kernel(function: Function) -> Function:
+    """A `kernel` that runs as fast without unrolled loops, which are a third of LLVM's work."""
+    return _compiled(Kernel, function, PlainCompiler)
 
 
 def routine(function: Function) -> Function:

@@ -8,9 +8,21 @@ import operator
 from collections import Counter
 from typing import Any
 
+from llvmlite.ir import InsertValue, IRBuilder
 from numba import types
 from numba.core import cgutils, ir
 from numba.core.lowering import Lower
+
+
+class _Builder(IRBuilder):
+    def extract_value(self, whole: Any, index: Any, name: str = "") -> Any:
+        """A field that is known to have been inserted needs no instruction to take it out."""
+        if isinstance(index, int):
+            while isinstance(whole, InsertValue) and len(whole.indices) == 1:
+                if whole.indices[0] == index:
+                    return whole.value
+                whole = whole.aggregate
+        return super().extract_value(whole, index, name)
 
 
 class Lowering(Lower):
@@ -26,14 +38,17 @@ class Lowering(Lower):
             and assigned[line.target.name] == 1
             and self.typeof(line.target.name) == self.fndesc.argtypes[line.value.index]
         }
+        for block in self.blocks.values():
+            block.body = list(filter(self._needs_code, block.body))
 
-    def lower_inst(self, line: Any) -> None:
+    def setup_function(self, description: Any) -> None:
+        super().setup_function(description)
+        self.builder = _Builder(self.entry_block)
+
+    def _needs_code(self, line: Any) -> bool:
         if isinstance(line, ir.Del):
-            needed = self.context.enable_nrt and line.value not in self._borrowed
-        else:
-            needed = not (isinstance(line, ir.Assign) and line.target.name in self._borrowed)
-        if needed:
-            super().lower_inst(line)
+            return self.context.enable_nrt and line.value not in self._borrowed
+        return not (isinstance(line, ir.Assign) and line.target.name in self._borrowed)
 
     def loadvar(self, name: str) -> Any:
         return (
@@ -82,7 +97,7 @@ class Lowering(Lower):
         array, index = self._cast_var(array, array_type), self._cast_var(index, index_type)
         offset = context.get_constant(types.intp, 0)
         for axis, place in enumerate(cgutils.unpack_tuple(builder, index) if several else [index]):
-            length = builder.extract_value(array, [model.get_field_position("shape"), axis])
+            length = builder.extract_value(model.get(builder, array, "shape"), axis)
             place = context.cast(builder, place, index_types[axis], types.intp)
             if index_types[axis].signed:
                 negative = builder.icmp_signed("<", place, place.type(0))

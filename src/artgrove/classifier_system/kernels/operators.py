@@ -83,7 +83,7 @@ def specialise(population: Population, scratch: Scratch, space: Space, slot: int
             shut_out += cut >> np.int64(population.exception_bins[slot, entry, column]) & 1
         for bin_number in range(missing):
             left, room = left + (kept >> bin_number & 1), room + (mask >> bin_number & 1)
-        surprise = shut_out - EXCEPTIONS * (1 - left / room) + 0.1 * uniform(scratch.random)
+        surprise = shut_out - EXCEPTIONS * (1 - left / float(room)) + 0.1 * uniform(scratch.random)
         if left and surprise > max(best, 2.0):
             best, best_column, best_mask = surprise, column, kept
     scratch.child[best_column] = best_mask

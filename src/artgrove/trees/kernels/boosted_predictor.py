@@ -74,7 +74,7 @@ def add_values(
     nodes: Ints, terms: Ints, values: Floats, starts: Longs, rows: Shorts, sums: Floats
 ) -> None:
     """Add to `sums` the values of each row's leaves. A tree runs from one start to the next."""
-    outputs, flat = np.uint64(sums.shape[1]), values.reshape(-1)
+    outputs, flat, own = np.uint64(sums.shape[1]), values.flat, sums.flat
     if len(rows) <= _FEW_ROWS:
         for row in range(len(rows)):
             for root in starts[:-1]:
@@ -84,8 +84,7 @@ def add_values(
         return
     columns, leaves = np.zeros((rows.shape[1], _BLOCK), np.int16), np.empty(_BLOCK, np.int16)
     for first in range(0, len(rows), _BLOCK):
-        count = min(_BLOCK, len(rows) - first)
-        own = sums[first : first + count].reshape(-1)
+        count, offset = min(_BLOCK, len(rows) - first), np.uint64(first)
         for row in range(count):
             for feature in range(rows.shape[1]):
                 columns[feature, row] = rows[first + row, feature]
@@ -96,9 +95,9 @@ def add_values(
             )
             if outputs == 1:
                 for place in range(np.uint64(count)):
-                    own[place] += flat[root + np.uint16(leaves[place])]
+                    own[offset + place] += flat[root + np.uint16(leaves[place])]
                 continue
             for place in range(np.uint64(count)):
                 at = (root + np.uint16(leaves[place])) * outputs
                 for output in range(outputs):
-                    own[place * outputs + output] += flat[at + output]
+                    own[(offset + place) * outputs + output] += flat[at + output]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from artgrove.kernels.arrays import Ints
-from artgrove.kernels.jit import inline, kernel
+from artgrove.kernels.jit import inline, plain_kernel
 from artgrove.trees.kernels import layout, networks
 from artgrove.trees.kernels.cuts import Scratch, choose_cut
 from artgrove.trees.kernels.layout import TreeArrays, bytes_used, claim, project
@@ -72,7 +72,7 @@ def _open_children(
         start = end
 
 
-@kernel
+@plain_kernel
 def split_nodes(
     trees: TreeArrays,
     sample: Sample,
@@ -122,7 +122,7 @@ def split_nodes(
                 add_importance(scratch, gain)
 
 
-@kernel
+@plain_kernel
 def fill_leaves(
     trees: TreeArrays,
     sample: Sample,

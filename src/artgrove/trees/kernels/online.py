@@ -6,7 +6,7 @@ No row is kept. A leaf's boxes stand in for the rows that it has seen.
 import numpy as np
 
 from artgrove.kernels.arrays import Ints, Longs
-from artgrove.kernels.jit import inline, kernel, routine
+from artgrove.kernels.jit import inline, plain_kernel, routine
 from artgrove.trees.kernels import layout, networks
 from artgrove.trees.kernels.cuts import Scratch, choose_cut
 from artgrove.trees.kernels.layout import TreeArrays, blank_leaf, bytes_used, claim, tally
@@ -102,7 +102,7 @@ def _absorb(
     return count if trees.used[layout.BOXES] > before or review else 0
 
 
-@kernel
+@plain_kernel
 def absorb_rows(
     trees: TreeArrays,
     sample: Sample,
@@ -208,7 +208,7 @@ def _cut_leaf(
         _move_to_child(trees, node, np.int64(1), twin)
 
 
-@kernel
+@plain_kernel
 def stream_rows(
     trees: TreeArrays,
     roots: Longs,

@@ -4,7 +4,7 @@ import numpy as np
 
 from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
 from artgrove.kernels.boxes import cost_of
-from artgrove.kernels.jit import inline, kernel, routine
+from artgrove.kernels.jit import inline, plain_kernel, routine
 from artgrove.kernels.votes import vote_of
 from artgrove.trees.kernels import layout
 from artgrove.trees.kernels.layout import TreeArrays, project
@@ -110,7 +110,7 @@ def _add_box_votes(
             votes[out, SHARP, label] += np.float32(strong + weak)
 
 
-@kernel
+@plain_kernel
 def read_votes(
     trees: TreeArrays,
     roots: Longs,
@@ -141,7 +141,7 @@ def read_votes(
                 _add_box_votes(trees, leaf, rows, row, weights, candidates, votes, out)
 
 
-@kernel
+@plain_kernel
 def find_leaves(trees: TreeArrays, roots: Longs, rows: Shorts, which: Ints) -> Longs:
     """The leaf that each row reaches in each tree, and the box that it chooses there."""
     found = np.empty((2, len(which), len(roots)), np.int64)
