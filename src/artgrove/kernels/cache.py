@@ -27,14 +27,14 @@ _CHECKSUM_BYTES = 32
 
 
 @cache
-def source_digest(module: str) -> str:
+def _source_digest(module: str) -> str:
     """Hash a module together with every module of ours that it imports."""
     path = _SOURCES / f"{module.replace('.', '/')}.py"
     source = path.read_text("utf-8") if path.is_file() else ""
     modules = []
     for owner, names in _IMPORT.findall(source):
         modules += [owner, *(f"{owner}.{name}" for name in re.findall(r"\b[a-z_]+\b", names))]
-    return hashlib.sha256((source + "".join(map(source_digest, modules))).encode()).hexdigest()
+    return hashlib.sha256((source + "".join(map(_source_digest, modules))).encode()).hexdigest()
 
 
 @contextmanager
@@ -59,15 +59,19 @@ def _checksum(path: Path, content: bytes) -> bytes:
 
 
 class Cache(NullCache):
-    """Of one function. It touches no file until the function is first called."""
+    """Of one function. It looks for its folder only when the function is first called."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._function = function
+        # Now, as the files may be replaced while this code runs.
+        self._sources = [*map(_source_digest, (function.__module__, "artgrove.kernels.compiler"))]
 
     @cached_property
     def _numba(self) -> Any:
         with suppress(RuntimeError, OSError):  # nowhere to write
-            return CompileResultCacheImpl(self._function)
+            found = CompileResultCacheImpl(self._function)
+            self._stamp = found.locator.get_source_stamp()  # stands for sources that are packed
+            return found
         return None
 
     def path(self, signature: Any) -> Path | None:
@@ -75,7 +79,7 @@ class Cache(NullCache):
         if self._numba is None:
             return None
         module, name = self._function.__module__, self._function.__name__
-        sources = source_digest(module), source_digest("artgrove.kernels.compiler")
+        sources = self._sources, self._stamp
         versions = sys.implementation.cache_tag, numba.__version__, llvm.llvm_version_info
         settings = bool(numba.config.BOUNDSCHECK), int(numba.config.OPT)
         processor = cpu_target.target_context.codegen().magic_tuple()
@@ -100,10 +104,10 @@ class Cache(NullCache):
         return saved and self.rebuild(context, pickle.loads(saved))
 
     def save_overload(self, signature: Any, result: Any) -> None:
-        path = self.path(signature)
-        if path and self._numba.check_cachable(result):
-            saved = dumps(self.reduce(result))
-            with suppress(OSError):
+        with suppress(OSError):
+            path = self.path(signature)
+            if path and self._numba.check_cachable(result):
+                saved = dumps(self.reduce(result))
                 path.unlink(missing_ok=True)  # it may be another user's
                 path.write_bytes(_checksum(path, saved) + saved)
 

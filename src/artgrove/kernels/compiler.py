@@ -59,6 +59,10 @@ class _KernelLibrary(_Library):
             elif function.name.startswith("_ZN7cpython"):  # the wrapper, which only unpacks
                 function.add_function_attribute("noinline")
                 function.add_function_attribute("optnone")
+        for variable in self._final_module.global_variables:
+            if variable.name.startswith("_ZN08NumbaEnv5numba"):
+                # Dropped if unused, as loading it would import the module of Numba's that it names.
+                variable.linkage = llvm.Linkage.linkonce_odr
         tuning = llvm.create_pipeline_tuning_options(int(config.OPT))
         tuning.loop_vectorization, tuning.slp_vectorization = True, False
         tuning.loop_unrolling = tuning.loop_interleaving = self.unroll

@@ -69,6 +69,16 @@ def _walk(nodes: Ints, terms: Ints, node: int, rows: Shorts, row: int) -> int:
     return node
 
 
+@routine
+def _add_leaves(
+    values: Floats, root: int, leaves: Shorts, count: int, sums: Floats, offset: int
+) -> None:
+    """For one output. LLVM unrolls this loop only while it stands alone."""
+    flat, own = values.flat, sums.flat
+    for place in range(np.uint64(count)):
+        own[offset + place] += flat[root + np.uint16(leaves[place])]
+
+
 @kernel
 def add_values(
     nodes: Ints, terms: Ints, values: Floats, starts: Longs, rows: Shorts, sums: Floats
@@ -94,8 +104,7 @@ def add_values(
                 nodes, terms, starts[tree], starts[tree + 1], columns, np.int64(0), count, leaves
             )
             if outputs == 1:
-                for place in range(np.uint64(count)):
-                    own[offset + place] += flat[root + np.uint16(leaves[place])]
+                _add_leaves(values, root, leaves, count, sums, offset)
                 continue
             for place in range(np.uint64(count)):
                 at = (root + np.uint16(leaves[place])) * outputs
