@@ -360,4 +360,5 @@ def test_a_read_only_install_with_no_home_works(tmp_path):
         text=True,
     )
     assert done.stdout == run("predict", "model", "ends.csv").out, done.stderr
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert done.stderr.count("Compiling") == 1 and "NUMBA_CACHE_DIR" in done.stderr
+    assert not list(tmp_path.rglob("*.nbc"))

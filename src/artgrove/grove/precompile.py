@@ -16,7 +16,7 @@ from pathlib import Path
 import numba
 
 from artgrove.grove.signatures import kernels
-from artgrove.kernels.cache import locked
+from artgrove.kernels.locks import locked
 
 _MOST_WORKERS = 3  # more would wait for the two largest kernels
 # Not multiprocessing, which would fork our threads or import the user's `__main__` again.

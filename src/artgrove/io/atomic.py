@@ -16,9 +16,10 @@ from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
-from artgrove.io.locks import lock, still_named
+from artgrove.io.locks import still_named
 from artgrove.io.permissions import POSIX, initial_mode, set_permissions
 from artgrove.io.streams import is_stream, open_stream
+from artgrove.kernels.locks import lock
 
 _DESCRIPTORS = Path("/proc/self/fd")
 

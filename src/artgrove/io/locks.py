@@ -6,17 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from artgrove.io.permissions import POSIX
-
-
-def lock(descriptor: int, wait: bool) -> bool:
-    """Whether this descriptor now holds the lock on its file. Closing it gives the lock up."""
-    import fcntl
-
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-    except BlockingIOError:
-        return False
-    return True
+from artgrove.kernels.locks import lock
 
 
 def still_named(descriptor: int, path: Path) -> bool:

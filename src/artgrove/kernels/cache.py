@@ -8,8 +8,8 @@ import hashlib
 import pickle
 import re
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
@@ -35,23 +35,6 @@ def _source_digest(module: str) -> str:
     for owner, names in _IMPORT.findall(source):
         modules += [owner, *(f"{owner}.{name}" for name in re.findall(r"\b[a-z_]+\b", names))]
     return hashlib.sha256((source + "".join(map(_source_digest, modules))).encode()).hexdigest()
-
-
-@contextmanager
-def locked(path: Path, seconds: float) -> Iterator[bool]:
-    """Hold a lock, or give False if another process keeps it for so long.
-
-    Locks only save work, so where none can be made, everyone goes ahead.
-    """
-    from filelock import FileLock, Timeout
-
-    with ExitStack() as stack:
-        free = True
-        try:
-            stack.enter_context(FileLock(path).acquire(seconds, poll_interval=0.01))
-        except (OSError, NotImplementedError) as error:
-            free = not isinstance(error, Timeout)
-        yield free
 
 
 def _checksum(path: Path, content: bytes) -> bytes:

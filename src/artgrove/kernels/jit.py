@@ -11,7 +11,8 @@ from numba.core import compiler
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher
 
-from artgrove.kernels.cache import Cache, locked
+from artgrove.kernels.cache import Cache
+from artgrove.kernels.locks import locked
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
