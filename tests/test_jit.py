@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from artgrove import GroveRegressor
+from artgrove import GroveClassifier, GroveRegressor
 from artgrove.grove import precompile, signatures
 from artgrove.kernels import cache, jit
 from artgrove.kernels.interpreter import interpreted
@@ -169,7 +169,8 @@ def test_two_processes_compile_each_kernel_once_and_a_third_needs_no_registry(fo
 import sys, numpy as np, small
 for dtype in (np.int32, np.float64)[::{}]:
     assert small.doubled(np.arange(3, dtype=dtype)).tolist() == [0, 2, 4]
-print(len(small.doubled.stats.cache_misses), {{"scipy.linalg", "numba.np.arrayobj"}} & {{*sys.modules}})
+heavy = {{"scipy.linalg", "numba.np.arrayobj"}} & set(sys.modules)
+print(len(small.doubled.stats.cache_misses), heavy)
 """
     outputs = [one.communicate()[0] for one in [python(script.format(n), folder) for n in (1, -1)]]
     assert sum(int(output.split()[0]) for output in outputs) == 2, outputs
@@ -205,8 +206,10 @@ def test_workers_know_the_signatures_that_a_grove_uses():
     numbers, levels = rng.normal(size=400), rng.integers(20, size=400)
     X = pl.DataFrame({"number": numbers, "level": [f"v{level}" for level in levels]})
     y = np.sin(3 * numbers) + np.cos(levels) * numbers
-    model = GroveRegressor(n_estimators=4, random_state=0).fit(X[:350], y[:350])
-    model.partial_fit(X[350:], y[350:]).explain(X[:1])
+    model = GroveRegressor(n_estimators=4, random_state=0).fit(X, y)
+    model.predict(X), model.novelty(X[:1])
+    model = GroveClassifier(n_estimators=4, boosting=False, random_state=0).fit(X, y > 0)
+    model.partial_fit(X[:5], y[:5] < 0).explain(X[:1])
     model.state_.check()
     for kernel, signature in signatures.kernels():
         assert signature in kernel.signatures, kernel

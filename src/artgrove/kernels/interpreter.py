@@ -31,7 +31,7 @@ class _Array(np.ndarray):
         return map(self.__getitem__, range(len(self)))
 
     @property
-    def flat(self) -> Any:  # type: ignore[override]
+    def flat(self) -> Any:
         return self.ravel()
 
 
@@ -78,6 +78,9 @@ def interpreted(function: Any) -> Callable[..., Any]:
     def body() -> Callable[..., Any]:
         """Made at the first call, when the module's later functions are there too."""
         names = function.__globals__ | _GLOBALS
+        for name in function.__code__.co_names:
+            if isinstance(names.get(name), FunctionType) and hasattr(names[name], "body"):
+                names[name] = names[name].body()  # spares each call the wrapper
         return FunctionType(function.__code__, names, None, function.__defaults__)
 
     @wraps(function)
@@ -91,5 +94,5 @@ def interpreted(function: Any) -> Callable[..., Any]:
         finally:
             _within_kernel.reset(token)
 
-    call.py_func = function  # type: ignore[attr-defined]
+    vars(call).update(py_func=function, body=body)
     return call
