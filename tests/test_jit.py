@@ -177,6 +177,17 @@ print(len(small.doubled.stats.cache_misses), heavy)
     assert python(script.format(1), folder).communicate()[0] == "0 set()\n"
 
 
+def test_another_release_of_numba_gets_its_own_pipeline(folder):
+    script = """
+import sys, numba
+numba.version_info = numba.version_info._replace(short=(9, 9))
+import small
+print(small.add_one(20), "artgrove.kernels.compiler" in sys.modules)
+"""
+    assert python(script, folder).communicate()[0] == "41 False\n"
+    assert list(folder.rglob("*.nbc"))
+
+
 def mixed(shorts, floats, flags, row):
     out = np.zeros((2, 6))
     out[0, 0], out[0, 1] = shorts[row, -1] * shorts[-1, 0], min(shorts[0, 0], floats[0])

@@ -63,6 +63,11 @@ class _KernelLibrary(_Library):
             if variable.name.startswith("_ZN08NumbaEnv5numba"):
                 # Dropped if unused, as loading it would import the module of Numba's that it names.
                 variable.linkage = llvm.Linkage.linkonce_odr
+        if self.unroll:  # Numba's first pass inlines, and puts loops in the form that suits LLVM
+            passes, builder = self.codegen._module_pass_manager(
+                opt=0, cost="cheap", loop_vectorize=False, slp_vectorize=False
+            )
+            passes.run(self._final_module, builder)
         tuning = llvm.create_pipeline_tuning_options(int(config.OPT))
         tuning.loop_vectorization, tuning.slp_vectorization = True, False
         tuning.loop_unrolling = tuning.loop_interleaving = self.unroll
