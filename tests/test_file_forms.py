@@ -136,7 +136,7 @@ def read(path, content=None, target="kind", **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
     table = TableFile(path, ReadOptions(**options), target)
     parts = [part.X.with_columns(kind=pl.Series(table.labels(part).tolist())) for part in table]
-    return pl.concat(parts, how="vertical_relaxed")
+    return pl.concat(parts, how="vertical_relaxed").cast({pl.Categorical: pl.String})
 
 
 @pytest.fixture
@@ -284,6 +284,7 @@ def test_mixed_units_are_refused(path):
 
 def test_signs_and_missing_codes(path):
     assert column(path, ["−1.5", "(2.5)", "+3", "-999"], missing=["-999"]) == [-1.5, -2.5, 3, None]
+    assert column(path, ["1.5-", "2.25", "1,000.5-"]) == [-1.5, 2.25, -1000.5]
     assert column(path, ["1", "-999.0"], missing=["-999"]) == [1, None]
 
 

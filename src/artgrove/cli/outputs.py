@@ -25,7 +25,9 @@ def check_output(out: Path | None, *inputs: Path | None) -> None:
 
 def files_of(*inputs: Path | None) -> list[Path]:
     """A folder stands for its Parquet files."""
-    return [f for path in filter(None, inputs) for f in sorted(path.rglob("*.parquet")) or [path]]
+    from artgrove.io.parquet import parquet_files
+
+    return [file for path in filter(None, inputs) for file in parquet_files(path) or [path]]
 
 
 def _check_writable(out: Path, *inputs: Path | None) -> None:

@@ -9,11 +9,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from artgrove.core.bases import BaseEstimator
+from artgrove.core.bases import BaseEstimator, RegressorMixin
 from artgrove.core.history import History
 from artgrove.core.level_counts import LevelCounts
 from artgrove.core.parameters import check_parameters
 from artgrove.core.profile import FEWEST_ROWS, Profile
+from artgrove.encoding.rows import check_index
 from artgrove.encoding.schema import Schema
 from artgrove.io.options import Origin
 from artgrove.io.text import listed
@@ -151,6 +152,13 @@ class Estimator(BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = True
         return tags
+
+
+class Regressor(RegressorMixin):
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²."""
+        check_index(X, y=y, sample_weight=sample_weight)
+        return super().score(X, y, sample_weight)
 
 
 def _not_fitted(message: str) -> Exception:

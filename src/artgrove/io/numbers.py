@@ -5,7 +5,8 @@ import polars as pl
 from artgrove.io.options import Decimal
 
 LARGEST = 1e300
-MISSING = r"^(?i:\?|na|#?n/a|n\.a\.|<na>|nan|nat|null|\\N)$"
+SECONDS = "seconds"  # the unit of durations and of times of day
+CLOCK = r"^(-?)([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
 _CURRENCY = "$€£¥₹₩₽"
 _PARTS = (
     rf"^(?<sign>[+-]?)(?<before>[{_CURRENCY}]?) ?"
@@ -28,11 +29,20 @@ def plain_numbers(text: pl.Series, mark: Decimal) -> pl.Series:
     return text.cast(pl.Float64, strict=False)
 
 
+def clock_seconds(text: pl.Series) -> pl.Series:
+    """Null for all but cells such as 30:05:00."""
+    sign, *parts = text.str.extract_groups(CLOCK).struct.unnest()
+    hours, minutes, seconds = (part.cast(pl.Float64) for part in parts)
+    return (hours * 3600 + minutes * 60 + seconds) * (1 - 2 * (sign == "-").cast(pl.Int8))
+
+
 def split_units(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """Each cell's signed digits and its unit. Both are null where the cell is no number."""
     text = text.str.replace_many(["−", "\xa0", "\u202f", "\u2009", "’"], ["-", " ", " ", " ", "'"])
     if text.str.starts_with("(").any():  # an accountant's minus
         text = text.str.replace(rf"^\(([{_CURRENCY}]?[0-9.,]+)\)$", "-$1")
+    if text.str.ends_with("-").any():  # only after a fraction, because 2- is a grade
+        text = text.str.replace(r"^([0-9.,]*[.,][0-9]+)-$", "-$1")
     if not text.str.contains("[^0-9.,' +-]").any():
         return text, text.str.slice(0, 0)
     sign, before, digits, after = text.str.extract_groups(_PARTS).struct.unnest()

@@ -71,7 +71,12 @@ PARTS = {
     # Columns and features
     "schema": Part(
         "encoding.schema:Schema",
-        {"columns": ("column",), "named": bool, "derivations": Maybe(("derivation",))},
+        {
+            "columns": ("column",),
+            "named": bool,
+            "numbered": bool,
+            "derivations": Maybe(("derivation",)),
+        },
     ),
     "column": Part(
         "encoding.column:Column",
@@ -88,7 +93,7 @@ PARTS = {
         "io.options:Origin",
         {"target": Maybe(str), "missing": (str,), "units": ("unit",), "separator": str}
         | {"decimal": Maybe({"point", "comma"}), "dates": Maybe({"day-first", "month-first"})}
-        | {"lookalikes": Maybe({"merge", "keep"})},
+        | {"lookalikes": Maybe({"merge", "keep"}), "last_year": Maybe(int)},
     ),
     "unit": Part("io.options:Unit", _all(str, "column symbol")),
     "profile": Part("core.profile:Profile", {"values": float64, "advancing": bool_, "rows": int}),

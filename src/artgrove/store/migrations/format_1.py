@@ -58,12 +58,14 @@ class _Migration:
             is_estimator_tree, old = old
         columns = [self.part("column", one, type=one["kind"]) for one in old["schema"]["columns"]]
         old = old | {
-            "schema": self.part("schema", old["schema"], columns=columns, derivations=None)
+            "schema": self.part(
+                "schema", old["schema"], columns=columns, derivations=None, numbered=False
+            )
         }
         old |= {"profile": None, "history": None, "level_counts": None}
         if origin := old["origin"]:
             units = [self.part("unit", unit) for unit in origin["units"]]
-            old["origin"] = self.part("origin", origin, units=units)
+            old["origin"] = self.part("origin", origin, units=units, last_year=None)
         if "classes" in old:
             old["classes"] = self.part("labels", old["classes"])
         if is_estimator_tree:

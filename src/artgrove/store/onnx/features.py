@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from artgrove.encoding.features import HASH, HASH_FACTOR, LEVEL, MISSING, OWN_LEVELS, VALUE, Coding
-from artgrove.encoding.schema import LARGEST
+from artgrove.encoding.limits import LARGEST
 from artgrove.store.onnx.arrays import concatenate, search_sorted, where
 from artgrove.store.onnx.graph import Tensor
 from artgrove.trees.quantizer import TAIL, UNIT, Quantizer
