@@ -226,6 +226,16 @@ def test_workers_know_the_signatures_that_a_grove_uses():
         assert signature in kernel.signatures, kernel
 
 
+def test_workers_do_not_import_scikit_learn(tmp_path):
+    script = """
+import sys
+from artgrove.grove import precompile
+list(precompile.kernels())
+print("sklearn" in sys.modules)
+"""
+    assert python(script, tmp_path).communicate()[0] == "False\n"
+
+
 @pytest.fixture
 def workers(folder, monkeypatch):
     """Those that get started, on three cores."""

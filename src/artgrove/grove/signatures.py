@@ -15,6 +15,7 @@ from artgrove.kernels import arrays
 
 # Workers go down this list: the two largest, then from the last that a fit needs to the first, so
 # that they meet the fit half way, then what later commands need.
+# No module here may import scikit-learn, which takes longer than a small kernel to compile.
 KERNELS = {
     "trees.kernels.growth.split_nodes": (),
     "trees.kernels.boosting.boost": (),
@@ -24,7 +25,6 @@ KERNELS = {
     "trees.kernels.boosted_predictor.add_values": (2, 3, 2, 1, 2, 2),
     "trees.kernels.voting.vote_shares": (1, 1, 2, 2),
     "boosting.levels._look_up": (2, 2, 1, 1, 2, 1, 2),
-    "grove.background._unknown": (2, 1, 1),
     "trees.kernels.sharing.list_boxes": (2, 1, 1),
     "trees.kernels.sharing.find_copies": (3, 1, 1),
     "trees.kernels.layout.shift_links": (2, 2, 2),
