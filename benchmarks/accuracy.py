@@ -19,9 +19,7 @@ RAW = {
     "hierarchy": HierarchyClassifier,
     "network": FuzzyARTMAPClassifier,
     "classic": FuzzyARTMAPClassifier.classic,
-    "hierarchy+select": lambda **seed: HierarchyClassifier(
-        selector=StepwiseSelector(cv=8, step=0.2), **seed
-    ),
+    "hierarchy+select": lambda **seed: HierarchyClassifier(selector=StepwiseSelector(), **seed),
     "classic-tree": HierarchyClassifier.classic,
     "classic-tree+select": lambda **seed: HierarchyClassifier.classic(
         selector=StepwiseSelector(cv=8, step=0.2), **seed

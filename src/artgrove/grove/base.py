@@ -65,6 +65,10 @@ class BaseGrove(Estimator):
         """How one tree is grown. The grower's rows are those of the batch in this `order`."""
         return TreeGrower.grow
 
+    def _runner(self, jobs: list[Job], strategy: Any, streaming: bool) -> Runner | None:
+        """What runs the jobs, if not `grow_trees`."""
+        return None
+
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> Any:
@@ -88,7 +92,8 @@ class BaseGrove(Estimator):
         rng, quantizer = np.random.default_rng(seed), self._quantizer(batch)
         training = VoterTraining(batch, quantizer, self.n_jobs)
         jobs = self._jobs(batch, len(quantizer.coding.column), streaming, rng)
-        training.grow(jobs, self._strategy(batch, training.order, quantizer, rng), run)
+        strategy = self._strategy(batch, training.order, quantizer, rng)
+        training.grow(jobs, strategy, run or self._runner(jobs, strategy, streaming))
         return Learner.of(training, training.stack(self._rows_for_floor(batch)), self._budget)
 
     def _rows_for_floor(self, batch: Batch) -> int:

@@ -32,18 +32,22 @@ from artgrove.grove.state import GroveState
 from artgrove.hierarchy.criteria import ENTROPIES, purity
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree
-from artgrove.hierarchy.inputs import selected_columns
+from artgrove.hierarchy.selectors import by_selector, by_tests, can_select, has_defaults, selected_columns, tested_columns
+from artgrove.hierarchy.tuning import grow_best
 from artgrove.hierarchy.taxonomy import leaf_codes, nodes_of, read_taxonomy
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.novelty.reference_rows import ReferenceRows
-from artgrove.trees.grower import Job, Strategy, TreeGrower
+from artgrove.trees.grower import Job
 from artgrove.trees.quantizer import WIDEST, Quantizer
-from artgrove.trees.settings import GIVEN, NO_CAP, PRUNE, TreeSettings
+from artgrove.trees.settings import BEST_CUT, GIVEN, NO_CAP, PRUNE, TreeSettings
 from artgrove.trees.strategies import NodeByNode, VigilanceSearch
 from artgrove.trees.topology import Topology
 
 _COLUMN_BYTES = 2200  # of its profile and its usual values
 _SEARCH_ROWS = 2000  # that the search over vigilance looks at
+_LEAF_ROWS, _CUT_LEAF_ROWS = 500, (400, 4)  # under networks, and those tried under cuts
+_CUTS_TRIED = 64
+_LEAF_CAP = 0.02  # the largest box in a leaf, as a share of the extent
 
 
 def _streams(model: "HierarchyClassifier") -> bool:
@@ -62,23 +66,26 @@ class HierarchyClassifier(BaseGroveClassifier):
 
     Parameters
     ----------
-    strategy : "prune_and_grow" or "tune_and_descend"
+    strategy : "auto", "prune_and_grow" or "tune_and_descend"
         Prune-and-grow trains an ARTMAP, keeps its most used categories, and grows a network under
         each that then holds mixed labels. Tune-and-descend clusters a node's rows with the Fuzzy
-        ART whose vigilance gives the purest clusters.
+        ART whose vigilance gives the purest clusters. "auto" is prune-and-grow, unless nodes that
+        cut one column in two do better on held-out rows.
     taxonomy
         Your own tree of classes, which takes the place of the strategy: a mapping from each name
         to its parent, or to a list or a mapping of its children.
     estimator
         Any classifier, to stand at the nodes of a taxonomy or of prune-and-grow.
     selector
-        Any feature selector, to be fitted at each node that has 30 rows or more.
+        Any feature selector, to be fitted at each node that has 30 rows or more. For a
+        `StepwiseSelector()` with its defaults, tuned nodes use quick statistical tests.
     criterion : "daroczy", "shannon" or "gini"
         The entropy that tune-and-descend lowers.
     homogeneity
         A node whose commonest class has this share is a leaf.
     leaf_rows
-        A node with no more rows than this is a leaf, and keeps its network whole.
+        A node with no more rows than this is a leaf, and keeps its network whole. None is 500
+        or, under cuts, the better of 400 and 4.
     max_branches
         Categories that a node keeps.
     max_depth, network, class_weight, max_megabytes, drift, n_jobs
@@ -90,17 +97,17 @@ class HierarchyClassifier(BaseGroveClassifier):
     [['animal', 'dog']]
     """
 
-    strategy: Literal["prune_and_grow", "tune_and_descend"] = "prune_and_grow"
+    strategy: Literal["auto", "prune_and_grow", "tune_and_descend"] = "auto"
     _: KW_ONLY
     taxonomy: Mapping[Any, Any] | None = None
     estimator: AnyClassifier | None = None
     selector: Annotated[Any, has_methods("fit", "get_support")] | None = None
     criterion: Annotated[str, one_of(*ENTROPIES)] = "daroczy"
     homogeneity: PositiveShare = 1.0
-    leaf_rows: Annotated[int, in_range(Integral, 1, 2**31, "[)")] = 500
+    leaf_rows: Annotated[int, in_range(Integral, 1, 2**31, "[)")] | None = None
     max_branches: Branches = 6
 
-    _classic: ClassVar[dict[str, Any]] = {"network": "classic", "leaf_rows": 1, "max_branches": 32}
+    _classic: ClassVar[dict[str, Any]] = {"strategy": "prune_and_grow", "network": "classic", "leaf_rows": 1, "max_branches": 32}
 
     @available_if(_streams)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -145,9 +152,9 @@ class HierarchyClassifier(BaseGroveClassifier):
     ) -> list[Job]:
         classic, rows = self.network == "classic", len(batch.labels)
         settings = TreeSettings(
-            splitter=PRUNE if self.strategy == "prune_and_grow" else GIVEN,
+            splitter=GIVEN if self.strategy == "tune_and_descend" else PRUNE,
             n_candidates=int(self.max_branches),
-            leaf_rows=int(self.leaf_rows),
+            leaf_rows=int(self.leaf_rows or _LEAF_ROWS),
             homogeneity=float(self.homogeneity),
             max_depth=self._depth,
             cap=NO_CAP if classic else fitting.LEAF_CAP,
@@ -159,24 +166,31 @@ class HierarchyClassifier(BaseGroveClassifier):
 
     def _strategy(
         self, batch: Batch, order: Longs, quantizer: Quantizer, rng: np.random.Generator
-    ) -> Strategy:
+    ) -> NodeByNode:
         strategy = NodeByNode()
         if self.strategy == "tune_and_descend":
             criterion = partial(purity, name=self.criterion)
             strategy.search = VigilanceSearch(criterion, rng, _SEARCH_ROWS)
-        if self.selector is not None:
-            coding = learn_coding(batch.schema, batch.matrix, quantiles=False)
+        if self._selects_by_tests:
+            strategy.select = by_tests(quantizer)
+        elif self.selector is not None:
             seed = int(rng.integers(2**31))
+            strategy.select = by_selector(self.selector, batch, order, quantizer, seed)
+        return strategy
 
-            def select(places: Longs) -> Flags | None:
-                rows = np.sort(order[places])
-                kept = selected_columns(
-                    self.selector, coding, batch, rows, batch.labels[rows], seed
-                )
-                return None if kept is None else kept[quantizer.coding.column]
+    @property
+    def _selects_by_tests(self) -> bool:
+        return self.network == "tuned" and has_defaults(self.selector)
 
-            strategy.select = select
-        return strategy if strategy.search or strategy.select else TreeGrower.grow
+    def _runner(self, jobs: list[Job], strategy: Any, streaming: bool) -> fitting.Runner | None:
+        if streaming or jobs[0].folds == 1:
+            return None
+        tried = [first := jobs[0].settings._replace(cap=_LEAF_CAP)]
+        if self.strategy == "auto":
+            sizes = _CUT_LEAF_ROWS if self.leaf_rows is None else [first.leaf_rows]
+            cuts = first._replace(splitter=BEST_CUT, n_candidates=_CUTS_TRIED)
+            tried += [cuts._replace(leaf_rows=rows) for rows in sizes]
+        return partial(grow_best, tried, strategy)
 
     def _fit(self, batch: Batch) -> Any:
         self._check_class_weight(batch.classes)
@@ -250,7 +264,12 @@ class HierarchyClassifier(BaseGroveClassifier):
             room = max(self._budget - taken, self._budget // 4)
             most = max(int(room * np.mean(visits == node) / size), 2 * len(set(answers)))
             estimator.max_categories = min(most, estimator.max_categories or most)
-        kept = selected_columns(self.selector, tree.coding, batch, rows, answers, state.seed)
+        if self.selector is None or not can_select(answers):
+            kept = None
+        elif self._selects_by_tests:
+            kept = tested_columns(batch, rows, answers)
+        else:
+            kept = selected_columns(self.selector, tree.coding, batch, rows, answers, state.seed)
         columns = np.ones(len(batch.schema.columns), bool) if kept is None else kept
         return seeded(estimator, state.seed), columns
 

@@ -8,16 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.core import progress
 from artgrove.core.classifier import Batch, Classifier
-from artgrove.core.estimator import Estimator, seeded
+from artgrove.core.estimator import Estimator
 from artgrove.encoding.cells import Cells
 from artgrove.encoding.features import Coding, encode
 from artgrove.encoding.labels import extend_labels, read_labels
 from artgrove.encoding.schema import Column, Schema
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
-_FEWEST_TO_SELECT = 30  # rows; on fewer, the search would only fit noise
 _UNSEEN_LEVEL = "\0"
 
 
@@ -71,19 +69,3 @@ def table_for(reader: Any, coding: Coding, schema: Schema, matrix: Doubles, colu
             table = table.astype(object, copy=False)
             table[:, place] = np.array([*column.levels, None, _UNSEEN_LEVEL], object)[codes]
     return table
-
-
-def selected_columns(
-    selector: Any, coding: Coding, batch: Batch, rows: Longs, answers: Longs, seed: int
-) -> Flags | None:
-    """The columns that a selector keeps, if it has enough to go on."""
-    if selector is None or len(rows) < _FEWEST_TO_SELECT or answers.min() == answers.max():
-        return None
-    selector, everything = seeded(selector, seed), np.ones(len(batch.schema.columns), bool)
-    table = table_for(selector, coding, batch.schema, batch.matrix[rows], everything)
-    with progress.listening(None):
-        selector.fit(table, answers)
-    kept = selector.get_support()
-    if not isinstance(selector, Estimator):
-        kept = np.isin(np.arange(len(everything)), coding.column[kept])
-    return kept if kept.any() else None

@@ -79,6 +79,16 @@ class TreeGrower:
         self.split()
         self.fill()
 
+    def votes(self, which: Longs, classes: int, near: float) -> Floats:
+        """(rows, READ_OUTS, classes): the tree's read-outs of these rows of the sample."""
+        votes = np.zeros((len(which), READ_OUTS, classes), np.float32)
+        trees, rows = self.trees._replace(near=near), which.astype(np.int32)
+        read_votes(trees, _ROOT, self.sample.rows, rows, _EACH, self.candidates, votes)
+        return votes
+
+    def tree(self, near: float) -> TreeArrays:
+        return storage.trimmed(self.trees._replace(near=near), copy=True)
+
 
 Strategy = Callable[[TreeGrower], None]  # splits the nodes and fills the leaves of one tree
 
@@ -111,12 +121,10 @@ def grow_trees(
         grower.begin(np.flatnonzero(~held_out).astype(np.int32))
         strategy(grower)
         places = np.flatnonzero(held_out[validation])
-        own, which = votes[places], validation[places].astype(np.int32)
-        read_votes(trees, _ROOT, sample.rows, which, _EACH, candidates, own)
-        votes[places], class_boxes = own, np.zeros(job.classes, np.int64)
-        rest = shuffled[held_out[shuffled]]
+        votes[places] = grower.votes(validation[places], job.classes, trees.near)
+        rest, class_boxes = shuffled[held_out[shuffled]], np.zeros(job.classes, np.int64)
         absorb_rows(trees, sample, rest, job.settings, job.budget, class_boxes, candidates)
-        grown.append(storage.trimmed(trees, copy=True))
+        grown.append(grower.tree(trees.near))
     covered = (fold_of[validation] >= 0) & (fold_of[validation] < job.n_trees)
     return Grown(grown, grower.scratch.importance, covered, votes)
 

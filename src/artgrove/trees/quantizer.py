@@ -64,8 +64,7 @@ class Quantizer(Record):
     @property
     def metric(self) -> Shorts:
         """The feature weights of nodes that have none of their own."""
-        weights = self.relevance[: self.width].astype(np.float64)
-        return np.ceil(weights * METRIC_SUM / weights.sum()).clip(0, 32767).astype(np.int16)
+        return metric_of(self.relevance[: self.width].astype(np.float64))
 
     def transform(self, matrix: Doubles, n_jobs: int | None = 1) -> Shorts:
         rows = np.zeros((len(matrix), len(self.relevance)), np.int16)
@@ -99,6 +98,15 @@ class Quantizer(Record):
         codings.check_coding(self.coding, schema)
         require(0 < self.widest <= WIDEST and self.widest % LANES == 0, "box width")
         require(within(self.coding.weight, 1e-9, 1), "feature relevance")
+
+
+def as_shares(steps: Shorts) -> Floats:
+    """Quantized rows on [0, 1]."""
+    return (steps / np.float32(UNIT) + np.float32(0.5)).clip(0, 1)
+
+
+def metric_of(weights: Doubles, total: float = METRIC_SUM) -> Shorts:
+    return np.ceil(weights * total / weights.sum()).clip(0, 32767).astype(np.int16)
 
 
 def feature_sampler(relevance: Floats) -> Ints:

@@ -80,7 +80,8 @@ def _draw(scratch: Scratch, insist: bool) -> int:
         else:
             feature = feature + 1 if feature + 1 < features else 0
         at = np.uint64(feature)
-        if scratch.drawn[at] != stamp and scratch.ends[0, at] < scratch.ends[1, at]:
+        varies = scratch.ends[0, at] < scratch.ends[1, at]
+        if scratch.drawn[at] != stamp and varies and scratch.relevance[at] > 0:
             scratch.drawn[at] = stamp
             return feature
     return -1

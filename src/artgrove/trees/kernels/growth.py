@@ -138,17 +138,19 @@ def fill_leaves(
     item_bytes, waiting = trees.item_bytes, 0
     for node in range(first, trees.used[layout.NODES]):
         if trees.nodes[node, layout.KIND] == layout.LEAF and part.spans[node, STATUS] != PURE:
-            waiting += trees.nodes[node, layout.SEEN]
+            waiting += part.spans[node, STOP] - part.spans[node, START]
     for node in range(first, min(stop, trees.used[layout.NODES])):
         if trees.nodes[node, layout.KIND] != layout.LEAF:
             continue
         start, end = np.int64(part.spans[node, START]), np.int64(part.spans[node, STOP])
-        trees.nodes[node, layout.LEVEL] = layout.METRIC_SUM * layout.UNIT
+        weighed = trees.nodes[node, layout.TEST] > 0  # by the caller
+        if not weighed:
+            trees.nodes[node, layout.LEVEL] = layout.METRIC_SUM * layout.UNIT
         part.leaves[0] -= 1
         if part.spans[node, STATUS] == PURE:
             _enclose(trees, node, sample, part.order, start, end)
             continue
-        if end - start >= _WEIGHED_ROWS or trees.classic:
+        if not weighed and (end - start >= _WEIGHED_ROWS or trees.classic):
             wanted = np.int64(end - start if trees.classic else 4 * CUT_ROWS)
             labels = pick_rows(sample, part.order, start, end, wanted, scratch)
             picked = scratch.picked[: scratch.runs[labels]]
