@@ -64,6 +64,19 @@ def trials(table, name, seeds, noise):
             }
 
 
+def compare(title, group, models, seeds, noise=0):
+    """Print and return each model's results on each table."""
+    results = [
+        trial for table in group for name in models for trial in trials(table, name, seeds, noise)
+    ]
+    means = pd.DataFrame(results).groupby(["table", "model"], sort=False).mean()
+    show(f"{title}: accuracy", means["accuracy"].unstack(sort=False).reset_index(), 1)
+    summaries = dict.fromkeys(means, geometric_mean) | {"accuracy": "mean", "log loss": "mean"}
+    summary = means.groupby("model", sort=False).agg(summaries).reset_index()
+    show("Means over the tables; geometric for time and size", summary)
+    return means
+
+
 def main():
     parser = arguments(__doc__)
     parser.add_argument("--models", nargs="*", default=USUAL, choices=[*RAW, *ONE_HOT])
@@ -75,17 +88,7 @@ def main():
     suite = list(tables(options.data, only=options.only))
     for name in options.models:  # compiling is not part of the timing
         next(trials(min(suite, key=lambda table: table.X.size), name, 1, 0))
-    results = [
-        trial
-        for table in suite
-        for name in options.models
-        for trial in trials(table, name, options.seeds, options.noise)
-    ]
-    means = pd.DataFrame(results).groupby(["table", "model"], sort=False).mean()
-    show("Accuracy", means["accuracy"].unstack(sort=False).reset_index(), 1)
-    summaries = dict.fromkeys(means, geometric_mean) | {"accuracy": "mean", "log loss": "mean"}
-    summary = means.groupby("model", sort=False).agg(summaries).reset_index()
-    show("Means over the tables; geometric for time and size", summary)
+    compare("The suite", suite, options.models, options.seeds, options.noise)
 
 
 if __name__ == "__main__":

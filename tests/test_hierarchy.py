@@ -1,6 +1,7 @@
 """Single hierarchies: the two strategies, taxonomies, estimators at the nodes, and clusters."""
 
 import pickle
+from itertools import product
 
 import numpy as np
 import polars as pl
@@ -23,8 +24,12 @@ from artgrove import (
     save,
 )
 from artgrove.datasets import load_letter
+from artgrove.encoding.coding import learn_coding
+from artgrove.encoding.schema import Schema
+from artgrove.hierarchy.node_selection import NodeSelection
 from artgrove.hierarchy.taxonomy import read_taxonomy
-from artgrove.trees.kernels.layout import KIND, ROUTER, TEST
+from artgrove.trees.kernels.layout import CUT, KIND, LEAF, ROUTER, TEST
+from artgrove.trees.neighbours import Neighbours
 
 STRATEGIES = ["prune_and_grow", "tune_and_descend"]
 TREES = [
@@ -223,9 +228,7 @@ def test_a_selector_at_each_node_shuts_out_decoys(selector, taxonomy):
     model = HierarchyClassifier.classic(taxonomy=taxonomy, selector=selector, random_state=0)
     assert model.fit(*padded(0)).score(*padded(1)) > max(plain + 0.02, 0.8)
     if taxonomy is None:
-        forest = model.state_.learner.ensemble.forest._trees
-        routers = forest.nodes[forest.nodes[:, KIND] == ROUTER]
-        assert np.count_nonzero(forest.metrics[routers[:, TEST]], axis=1).max() <= 2
+        assert features_at(model, ROUTER).sum(axis=1).max() <= 2
 
 
 def test_clusters_within_clusters_are_found_level_by_level():
@@ -256,3 +259,140 @@ def test_nodes_learn_from_the_matrix_as_from_a_table_and_need_no_polars(selector
         before = model.fit(X[:250], y[:250]).predict_proba(X)
         answers.append([before, model.partial_fit(X[250:], y[250:]).predict_proba(X)])
     np.testing.assert_array_equal(*answers)
+
+
+def arrays_of(model):
+    return model.state_.learner.ensemble.forest._trees
+
+
+def features_at(model, kind):
+    """Which features have a weight at each node of this kind that has weights of its own."""
+    trees = arrays_of(model)
+    metrics = trees.nodes[trees.nodes[:, KIND] == kind, TEST]
+    return trees.metrics[metrics[metrics > 0]] > 0
+
+
+def graded():
+    """Every combination of coarse columns, in a random order, and a class by their interplay."""
+    X = np.random.default_rng(0).permutation(list(product(*map(range, (4, 4, 4, 3, 3, 3)))))
+    return X, np.minimum(X[:, 0] + X[:, 1], X[:, 2] * X[:, 3]).clip(0, 3) * (X[:, 4] > 0)
+
+
+def test_auto_takes_cuts_where_they_do_better_and_a_named_strategy_never_does(tmp_path):
+    X, y = graded()
+    auto, named = (
+        HierarchyClassifier(strategy, random_state=0).fit(X[:1200], y[:1200])
+        for strategy in ("auto", "prune_and_grow")
+    )
+    assert set(arrays_of(auto).nodes[:, KIND]) == {CUT, LEAF}
+    assert set(arrays_of(named).nodes[:, KIND]) == {ROUTER, LEAF}
+    assert auto.score(X[1200:], y[1200:]) > 0.99
+    save(auto, tmp_path / "model")
+    updated = load(tmp_path / "model").partial_fit(X[1200:1500], y[1200:1500])
+    assert updated.score(X[1500:], y[1500:]) > 0.98
+
+
+def test_auto_keeps_to_the_leaf_rows_that_it_is_given():
+    model = HierarchyClassifier(leaf_rows=300, random_state=0).fit(*graded())
+    forest = model.state_.learner.ensemble.forest
+    mixed = np.count_nonzero(forest.label_counts(slice(None))[1], axis=1) > 1
+    assert forest.node_rows[mixed & ~forest.is_leaf].min() > 300
+    assert forest.node_rows[mixed & forest.is_leaf].max() <= 300
+
+
+def test_leaves_learn_rows_beyond_their_borders_but_count_only_their_own():
+    X = np.random.default_rng(0).random((1200, 3))
+    model = HierarchyClassifier(leaf_rows=100, random_state=0).fit(X, np.sin(9 * X.sum(axis=1)) > 0)
+    forest = model.state_.learner.ensemble.forest
+    leaves = np.flatnonzero(forest.is_leaf)
+    assert forest.node_rows[leaves].sum() == forest.label_counts(leaves)[1].sum() == 1200
+    assert 1200 < forest.box_weights[forest.boxes_at(leaves)].sum() <= 2400
+
+
+def test_noisy_labels_get_a_wider_vote_than_clean_ones():
+    generator = np.random.default_rng(0)
+    X = generator.random((450, 2))
+    clean, noisy = (X * 6).astype(int).sum(axis=1) % 2, generator.random(450) < X[:, 0]
+    sharp, wide = (arrays_of(HierarchyClassifier(random_state=0).fit(X, y)) for y in (clean, noisy))
+    assert sharp.near < wide.near
+
+
+def test_the_neighbours_vote_and_its_slopes_equal_plain_sums():
+    generator = np.random.default_rng(0)
+    rows, labels = generator.random((45, 4), np.float32), generator.integers(0, 3, 45)
+
+    def right(weights):
+        votes = (0.1 + abs(rows[:, None] - rows) @ weights / weights.sum()) ** -12 * (
+            1 - np.eye(45)
+        )
+        return (votes * (labels[:, None] == labels)).sum(axis=1) / votes.sum(axis=1)
+
+    weights = np.array([1, 0.5, 0, 2])
+    shares, slopes = Neighbours(rows, labels).test(np.arange(45), weights)
+    np.testing.assert_allclose(shares, right(weights), atol=1e-5)
+    moved = np.array([right(weights * np.exp(1e-6 * one)) for one in np.eye(4)])
+    expected = np.log((moved + 0.05) / (right(weights) + 0.05)).T / 1e-6
+    np.testing.assert_allclose(slopes, expected, atol=1e-3)
+
+
+def with_decoys(rows, seed=0):
+    """The first two columns count only together, the third alone, and the other twelve not."""
+    X = np.random.default_rng(seed).integers(0, 3, (rows, 15))
+    return X, (X[:, 0] == X[:, 1]) | (X[:, 2] == 0)
+
+
+@pytest.mark.parametrize("learn", ["fit", "partial_fit"])
+def test_the_default_selector_drops_decoys_by_tests_alone(learn, monkeypatch):
+    monkeypatch.setattr(StepwiseSelector, "fit", pytest.fail)
+    model = HierarchyClassifier(selector=StepwiseSelector(random_state=1), random_state=0)
+    getattr(model, learn)(*with_decoys(900))
+    assert model.score(*with_decoys(500, seed=1)) > 0.97
+    assert model.feature_importances_[3:].sum() < 0.01
+    assert not features_at(model, LEAF)[:, 3:].any()
+
+
+def test_the_default_selector_keeps_every_column_without_evidence():
+    generator = np.random.default_rng(0)
+    X, y = generator.random((60, 12)), generator.integers(0, 2, 60)
+    plain, selected = (
+        HierarchyClassifier(selector=selector, random_state=0).fit(X, y).predict_proba(X + 0.1)
+        for selector in (None, StepwiseSelector())
+    )
+    np.testing.assert_array_equal(plain, selected)
+
+
+def test_a_column_that_the_parent_dropped_comes_back_on_evidence():
+    X = np.random.default_rng(0).random((200, 4), np.float32)
+    coding = learn_coding(*Schema.learn(X), quantiles=False)
+    parent = np.array([True, False, False, False])
+    kept = NodeSelection(coding)(X, X[:, 0] + X[:, 2] > 1, parent)
+    assert kept.tolist() == [True, False, True, False]
+
+
+def test_under_a_taxonomy_the_default_selector_chooses_for_each_group(monkeypatch):
+    monkeypatch.setattr(StepwiseSelector, "fit", pytest.fail)
+    X = np.random.default_rng(0).random((600, 12))
+    y = np.where(X[:, 0] > 0.5, X[:, 1] > 0.5, 2 + (X[:, 2] > 0.5))
+    taxonomy = {"high": [0, 1], "low": [2, 3]}
+    model = HierarchyClassifier(taxonomy=taxonomy, selector=StepwiseSelector()).fit(X, y)
+    columns = [np.flatnonzero(member.columns).tolist() for member in model.state_.tree.members]
+    assert columns == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize(
+    ("make", "settings"), [(HierarchyClassifier, {"cv": 2}), (HierarchyClassifier.classic, {})]
+)
+def test_explicit_settings_and_classic_run_the_stepwise_search(make, settings, monkeypatch):
+    fitted, fit = [], StepwiseSelector.fit
+    monkeypatch.setattr(StepwiseSelector, "fit", lambda *args: fitted.append(fit(*args)))
+    make(selector=StepwiseSelector(**settings), max_depth=1).fit(*creatures(60))
+    assert [selector.cv for selector in fitted] == [settings.get("cv")]
+
+
+def test_no_cut_or_network_uses_a_column_that_the_users_selector_dropped():
+    selector = SelectKBest(lambda X, y: -np.arange(X.shape[1]), k=3)
+    model = HierarchyClassifier(selector=selector, leaf_rows=10, random_state=0).fit(*graded())
+    nodes = arrays_of(model).nodes
+    assert set(nodes[nodes[:, KIND] == CUT, TEST]) <= {0, 1, 2}
+    assert not np.vstack([features_at(model, LEAF), features_at(model, ROUTER)])[:, 3:].any()
+    assert not model.feature_importances_[3:].any()

@@ -61,7 +61,8 @@ def train(
         bool, Option("--select", help="Use only the columns that `artgrove select` keeps.")
     ] = False,
     strategy: Annotated[
-        Literal["prune_and_grow", "tune_and_descend"] | None, Option(help="How a hierarchy grows.")
+        Literal["auto", "prune_and_grow", "tune_and_descend"] | None,
+        Option(help="How a hierarchy grows."),
     ] = None,
     taxonomy: Annotated[
         Path | None, Option(metavar="FILE", help="Your own tree of classes, for a hierarchy.")

@@ -32,9 +32,16 @@ from artgrove.grove.state import GroveState
 from artgrove.hierarchy.criteria import ENTROPIES, purity
 from artgrove.hierarchy.estimator_state import EstimatorTreeState
 from artgrove.hierarchy.estimator_tree import EstimatorTree
-from artgrove.hierarchy.selectors import by_selector, by_tests, can_select, has_defaults, selected_columns, tested_columns
-from artgrove.hierarchy.tuning import grow_best
+from artgrove.hierarchy.selectors import (
+    by_selector,
+    by_tests,
+    can_select,
+    has_defaults,
+    selected_columns,
+    tested_columns,
+)
 from artgrove.hierarchy.taxonomy import leaf_codes, nodes_of, read_taxonomy
+from artgrove.hierarchy.tuning import grow_best
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.grower import Job
@@ -107,7 +114,12 @@ class HierarchyClassifier(BaseGroveClassifier):
     leaf_rows: Annotated[int, in_range(Integral, 1, 2**31, "[)")] | None = None
     max_branches: Branches = 6
 
-    _classic: ClassVar[dict[str, Any]] = {"strategy": "prune_and_grow", "network": "classic", "leaf_rows": 1, "max_branches": 32}
+    _classic: ClassVar[dict[str, Any]] = {
+        "strategy": "prune_and_grow",
+        "network": "classic",
+        "leaf_rows": 1,
+        "max_branches": 32,
+    }
 
     @available_if(_streams)
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:

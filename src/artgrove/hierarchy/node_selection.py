@@ -18,9 +18,9 @@ _CLEAR, _TO_RETURN = 3e-3, 1e-4  # p-values at which a column stays, and comes b
 _FALSE_DISCOVERIES = 0.05
 _CORRELATION, _MOST_COMPARED = 0.2, 64
 _SLOPE_NOISE = 1.4  # rows are each other's neighbours, so their slopes vary together
-_TO_DROP = 2.0  # standard errors that dropping columns must gain
-_MANY = 5  # so many columns that fail every test at the root go, unless that loses as much
-_TOLERANCE = 2.0  # standard errors that a smaller subset may lose beside the best
+_TO_DROP = 3.0  # standard errors that dropping columns must gain
+_MANY = 5  # so many columns that fail every test at the root go, unless that loses too much
+_TOLERANCE = 2.0  # standard errors that a smaller subset may lose
 
 
 @dataclass
@@ -54,7 +54,7 @@ class NodeSelection:
         gains = standard_score((errors[-1] - errors).T)
         losses = standard_score((errors - errors[errors.sum(axis=1).argmin()]).T)
         failed = len(np.unique(self.coding.column[~subsets[0]]))
-        needed = -_TO_DROP if parent is None and failed >= _MANY else _TO_DROP
+        needed = -_TOLERANCE if parent is None and failed >= _MANY else _TO_DROP
         enough = (gains > needed) & (losses <= _TOLERANCE)
         return next(compress(subsets, enough), kept)
 
@@ -67,7 +67,7 @@ class NodeSelection:
         return (least * np.maximum(counts - 1, 1))[column]
 
     def _limits(self, p_values: Doubles, kept: Flags) -> list[float]:
-        """The p-values up to which columns may stay: Benjamini and Hochberg's, then a lenient one."""
+        """The p-values up to which columns stay: Benjamini and Hochberg's, then a lenient one."""
         firsts = np.unique(self.coding.column, return_index=True)[1]
         ranked = np.sort(p_values[firsts[kept[firsts]]])
         passed = ranked[ranked <= _FALSE_DISCOVERIES * np.arange(1, len(ranked) + 1) / len(ranked)]
@@ -85,7 +85,9 @@ def _against_labels(rows: Floats, scores: Floats, labels: Longs) -> Doubles:
     freedom = np.maximum(np.count_nonzero(bins[:, :, 0], axis=1) - 1, 1) * others
     sums = np.add.reduceat(scores[labels.argsort(kind="stable")], sizes.cumsum() - sizes)
     between = (sums**2 / sizes[:, None]).sum(axis=0)
-    return 2 * np.minimum(scipy.special.chdtrc(freedom, misfit), scipy.special.chdtrc(others, between))
+    return 2 * np.minimum(
+        scipy.special.chdtrc(freedom, misfit), scipy.special.chdtrc(others, between)
+    )
 
 
 def _against_features(scores: Floats, clear: Longs) -> Doubles:

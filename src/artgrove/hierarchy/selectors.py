@@ -81,7 +81,6 @@ def by_tests(quantizer: Quantizer) -> Selection:
         places = places[spread_sample(len(places))]
         if not can_select(labels := grower.sample.labels[places]):
             return parent
-        kept = selection(as_shares(grower.sample.rows[places, :features]), labels, parent)
-        return None if parent is None and kept.all() else kept
+        return selection(as_shares(grower.sample.rows[places, :features]), labels, parent)
 
     return select

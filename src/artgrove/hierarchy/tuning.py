@@ -44,7 +44,10 @@ def grow_best(
     fold_of = fold_numbers(len(everything), FOLDS, generator, job.groups)
     held_out = fold_of[validation] <= FOLDS * _HELD_OUT_ROWS // len(validation)
     rows, best = validation[held_out], None
-    weights, quick = root_weights(grower, strategy.select_at_root(grower), generator), strategy.for_trials()
+    weights, quick = (
+        root_weights(grower, strategy.select_at_root(grower), generator),
+        strategy.for_trials(),
+    )
 
     def grow_quickly(grower: TreeGrower) -> None:
         quick.split(grower)
@@ -94,7 +97,9 @@ def _try(
         strategy(grower)
         votes[:, own] = [grower.votes(rows[own], classes, near) for near in nears]
     truth = grower.sample.take(rows)
-    trials = (Trial(settings, *one, _errors(one[1], truth)) for one in zip(nears, votes, strict=True))
+    trials = (
+        Trial(settings, *one, _errors(one[1], truth)) for one in zip(nears, votes, strict=True)
+    )
     return min(trials, key=lambda trial: trial.errors.sum())
 
 

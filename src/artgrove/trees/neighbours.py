@@ -22,11 +22,13 @@ class Neighbours:
         self._by_feature[:, : len(rows)], self._labels = rows.T, labels.astype(np.int64)
 
     def test(self, tested: Longs, weights: Doubles) -> tuple[Doubles, Doubles]:
-        """Each tested row's share of right votes, and how its logarithm rises with each weight's."""
+        """Each row's share of right votes, and how its logarithm rises with each weight's."""
         shares = weights / weights.sum()
         return _test(self._by_feature, self._labels, tested, shares, _NEAR, _FLOOR)
 
-    def best_weights(self, start: Doubles, steps: int, pull: float, generator: np.random.Generator) -> Doubles:
+    def best_weights(
+        self, start: Doubles, steps: int, pull: float, generator: np.random.Generator
+    ) -> Doubles:
         """Neighbourhood components on a diagonal, by AdaGrad on the logarithms of the weights.
 
         The start counts for `pull` rows of evidence.
@@ -70,7 +72,9 @@ def _test(
             for feature in range(features):
                 if weights[feature]:
                     weight = simd.splat(weights[feature], np.float32, _LANES)
-                    sums = simd.add(sums, simd.multiply(_apart(by_feature, feature, row, at), weight))
+                    sums = simd.add(
+                        sums, simd.multiply(_apart(by_feature, feature, row, at), weight)
+                    )
             simd.store(costs, at, sums)
         label = labels[row]
         for other in range(len(labels)):

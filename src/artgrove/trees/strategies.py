@@ -118,7 +118,7 @@ class NodeByNode:
         """Shut the dropped features out of the leaves' networks."""
         if any(kept is not None for kept in self._kept):
             for leaf in mixed_leaves(grower).tolist():
-                if (kept := self._kept[leaf if self.select else 0]) is not None:
+                if (kept := self._kept[leaf if self.select else 0]) is not None and not kept.all():
                     weigh_leaf(grower, leaf, _relevance_of(grower, kept))
 
 
