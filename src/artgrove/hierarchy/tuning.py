@@ -44,10 +44,8 @@ def grow_best(
     fold_of = fold_numbers(len(everything), FOLDS, generator, job.groups)
     held_out = fold_of[validation] <= FOLDS * _HELD_OUT_ROWS // len(validation)
     rows, best = validation[held_out], None
-    weights, quick = (
-        root_weights(grower, strategy.select_at_root(grower), generator),
-        strategy.for_trials(),
-    )
+    weights = root_weights(grower, strategy.select_at_root(grower), generator)
+    quick = strategy.for_trials()
 
     def grow_quickly(grower: TreeGrower) -> None:
         quick.split(grower)
@@ -56,6 +54,8 @@ def grow_best(
         grower.fill()
 
     for settings in tried:
+        if best and len(everything) <= min(settings.leaf_rows, best.settings.leaf_rows):
+            continue  # both are a single leaf
         nears = (best.near,) if best else _NEAR
         trial = _try(grower, grow_quickly, settings, nears, fold_of, rows, job.classes)
         if best is None or standard_score(best.errors - trial.errors) > _MARGIN:

@@ -102,7 +102,8 @@ def refine_leaves(grower: TreeGrower, root: Doubles, generator: np.random.Genera
         weights = root * (metric > 0) if alone else root ** (1 - _LOCAL) * metric**_LOCAL
         if generator and not alone:
             weights = _refined(grower, rows_at(grower, leaf), weights, steps, _LEAF_PULL, generator)
-        metric[:] = metric_of(weights)
+        if weights.any():  # a selector may have kept only features that boxes do not span
+            metric[:] = metric_of(weights)
 
 
 def _affordable(cells: int, most: int) -> int:
@@ -126,7 +127,7 @@ def _refined(
         np.flatnonzero(start * (np.ptp(own.rows, axis=0)[: len(start)] > 0)),
         start.copy(),
     )
-    if len(used):
+    if len(used) and own.labels[0] != own.labels[-1]:
         neighbours = Neighbours(as_shares(own.rows[:, used]), own.labels)
         weights[used] = neighbours.best_weights(start[used], steps, pull, generator)
     return weights

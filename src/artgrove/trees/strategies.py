@@ -118,7 +118,8 @@ class NodeByNode:
         """Shut the dropped features out of the leaves' networks."""
         if any(kept is not None for kept in self._kept):
             for leaf in mixed_leaves(grower).tolist():
-                if (kept := self._kept[leaf if self.select else 0]) is not None and not kept.all():
+                kept = self._kept[leaf if self.select else 0]
+                if kept is not None and not kept.all():
                     weigh_leaf(grower, leaf, _relevance_of(grower, kept))
 
 
@@ -131,7 +132,11 @@ def _relevance_of(grower: TreeGrower, kept: Flags) -> Floats:
 def _split_on(grower: TreeGrower, kept: Flags | None, split: Callable[[], None]) -> None:
     """Split nodes on some features only."""
     scratch = grower.scratch
-    if kept is not None:
-        grower.scratch = scratch._replace(relevance=_relevance_of(grower, kept))
+    if kept is None:
+        split()
+        return
+    relevance, gains = _relevance_of(grower, kept), np.zeros_like(scratch.importance)
+    grower.scratch = scratch._replace(relevance=relevance, importance=gains)
     split()
     grower.scratch = scratch
+    scratch.importance[:] += gains * (relevance > 0)
