@@ -29,6 +29,7 @@ COMMANDS = (
     "update",
     "evaluate",
     "inspect",
+    "export",
     "explain",
     "rules",
     "cluster",
