@@ -315,6 +315,9 @@ def test_noisy_labels_get_a_wider_vote_than_clean_ones():
     clean, noisy = (X * 6).astype(int).sum(axis=1) % 2, generator.random(450) < X[:, 0]
     sharp, wide = (arrays_of(HierarchyClassifier(random_state=0).fit(X, y)) for y in (clean, noisy))
     assert sharp.near < wide.near
+    model = HierarchyClassifier(random_state=0).fit(X, noisy)
+    model.partial_fit(np.tile(X, (3, 1)), np.tile(noisy, 3))
+    assert arrays_of(model).near == wide.near / 4
 
 
 def test_the_neighbours_vote_and_its_slopes_equal_plain_sums():

@@ -288,7 +288,11 @@ class HierarchyClassifier(BaseGroveClassifier):
     def _update(self, batch: Batch) -> None:
         state = self.state_
         if isinstance(state, GroveState):
+            before = int(state.learner.class_rows.sum())
             super()._update(batch)
+            # A vote as wide as suited the first rows would blur many more: halve it as they double.
+            doublings = int(state.learner.class_rows.sum()).bit_length() - before.bit_length()
+            state.learner.ensemble.forest.narrow_votes(2.0**doublings)
             return
         if not state.tree.is_taxonomy:
             raise ValueError("A hierarchy grown around an estimator cannot go on learning.")

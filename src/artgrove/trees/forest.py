@@ -193,6 +193,13 @@ class Forest(Record):
         finally:  # Ctrl-C arrives just as the kernel returns
             self._trees = storage.trimmed(self._growing[0])
 
+    def narrow_votes(self, factor: float) -> None:
+        """Let fewer of a leaf's boxes share in its vote, but no fewer than usual."""
+        near = max(self._trees.near / factor, at.TreeArrays._field_defaults["near"])
+        if near < self._trees.near:
+            self._trees = self._trees._replace(near=near)
+            self.forget_derived()
+
     def _scratch(self, classes: int) -> tuple[Any, ...]:
         """The last arguments of `stream_rows`."""
         width, most = self.quantizer.width, at.MAX_BOXES

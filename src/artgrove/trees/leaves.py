@@ -123,10 +123,8 @@ def _refined(
     if not steps or len(rows) < _FEWEST_TO_REFINE:
         return start
     own = grower.sample.take(rows[spread_sample(len(rows), _MOST_TO_REFINE)])
-    used, weights = (
-        np.flatnonzero(start * (np.ptp(own.rows, axis=0)[: len(start)] > 0)),
-        start.copy(),
-    )
+    varies = np.ptp(own.rows, axis=0)[: len(start)] > 0
+    used, weights = np.flatnonzero(start * varies), start.copy()
     if len(used) and own.labels[0] != own.labels[-1]:
         neighbours = Neighbours(as_shares(own.rows[:, used]), own.labels)
         weights[used] = neighbours.best_weights(start[used], steps, pull, generator)
