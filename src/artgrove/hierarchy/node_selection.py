@@ -29,7 +29,7 @@ class NodeSelection:
 
     coding: Coding
 
-    def __call__(self, rows: Floats, labels: Longs, parent: Flags | None) -> Flags:
+    def __call__(self, rows: Floats, labels: np.ndarray, parent: Flags | None) -> Flags:
         """`rows` are scaled onto [0, 1], and `parent` is what the node above has kept."""
         labels = np.unique(labels, return_inverse=True)[1]
         scores = rows - rows.mean(axis=0)
@@ -45,7 +45,7 @@ class NodeSelection:
         voting = np.random.default_rng(0).permutation(len(rows))[:_VOTING]
         neighbours, weights = Neighbours(rows[voting], labels[voting]), np.sqrt(self.coding.weight)
         test = partial(neighbours.test, np.arange(min(len(rows), _TESTED)))
-        right, slopes = test(weights * kept)
+        right, slopes = test(np.where(kept, weights, 0.0))
         together = scipy.special.ndtr(-standard_score(slopes) / _SLOPE_NOISE)
         p_values = np.where(kept, np.minimum(p_values, self._by_column(together)), np.inf)
 

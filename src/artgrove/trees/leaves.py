@@ -83,7 +83,7 @@ def root_weights(grower: TreeGrower, kept: Flags | None, generator: np.random.Ge
     start = grower.scratch.relevance[:width].astype(np.float64)
     if kept is not None:
         start[: len(kept)] *= kept[:width]
-    steps = _affordable(min(len(rows), _MOST_TO_REFINE) * np.count_nonzero(start), _ROOT_STEPS)
+    steps = _affordable(min(len(rows), _MOST_TO_REFINE) * int(np.count_nonzero(start)), _ROOT_STEPS)
     start[start > 0] **= 1 - (1 - _EVEN) * steps / _ROOT_STEPS  # few steps cannot undo a poor start
     weights = _refined(grower, rows, start, steps, _ROOT_PULL, generator)
     return np.maximum(weights, _LEAST_WEIGHT * weights.max())

@@ -17,7 +17,7 @@ _RATE, BATCH = 0.6, 128  # of a step: its size, and the rows that it tests
 class Neighbours:
     """Rows on [0, 1]. Each is tested by the vote of the others."""
 
-    def __init__(self, rows: Floats, labels: Longs) -> None:
+    def __init__(self, rows: Floats, labels: np.ndarray) -> None:
         self._by_feature = np.zeros((rows.shape[1], padded(len(rows), _LANES)), np.float32)
         self._by_feature[:, : len(rows)], self._labels = rows.T, labels.astype(np.int64)
 
