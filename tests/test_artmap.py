@@ -5,8 +5,9 @@ import pytest
 from models import raw_table
 
 from artgrove import FuzzyART, FuzzyARTMAPClassifier
+from artgrove.art.votes import add_losses
 from artgrove.datasets import load_letter
-from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
+from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, vote_rows
 
 
 def noisy_table(rows, seed=0):

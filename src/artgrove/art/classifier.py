@@ -9,6 +9,7 @@ import numpy as np
 from artgrove.art.module import Alpha, ArtModule, Rows, Weights
 from artgrove.art.network import Network
 from artgrove.art.structure import NetworkStructure, network_evidence
+from artgrove.art.votes import VOTES, add_losses
 from artgrove.core.classifier import Batch, ClassifierState
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Share
@@ -21,7 +22,7 @@ from artgrove.explain.reasons import Evidence
 from artgrove.explain.wording import Question
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
-from artgrove.kernels.votes import SHARPNESSES, SUPPORTS, add_losses, vote_rows
+from artgrove.kernels.votes import SUPPORTS, vote_rows
 from artgrove.novelty.abstention import Scorer
 from artgrove.novelty.distances import overshoots, with_date_margins
 from artgrove.novelty.reference_rows import ReferenceRows
@@ -31,13 +32,13 @@ FIRST_REVIEW = 32  # rows before which weights and quantiles would be noise
 _TRIALS = 32  # rows of a chunk on which the ways to vote are tried, before they are learned
 _MEMORY = 1000  # trials after which one counts 1/e as much
 DOUBT = 0.004  # probability spread over all classes, so that none is ever ruled out
-_VOTES, _USUAL_VOTE = SHARPNESSES * SUPPORTS, 3 * SUPPORTS + 1
+_USUAL_VOTE = 3 * SUPPORTS + 1
 _FAR = 2.0  # widths of a range; a flag that was always off may turn on without passing this
 _ROUNDING = 1e-12  # as in learning, a match this close to the vigilance passes
 
 
 def first_losses() -> Doubles:
-    losses = np.full(_VOTES, 0.5)
+    losses = np.full(VOTES, 0.5)
     losses[_USUAL_VOTE] = 0
     return losses
 
@@ -85,12 +86,12 @@ class ArtmapState(ClassifierState, NetworkStructure):
 
     def check(self) -> None:
         self.network.check(self.schema, len(self.classes))
-        require(self.winners > 0 and 0 <= self.vote < _VOTES and 0 <= self.doubt <= 1, "vote")
+        require(self.winners > 0 and 0 <= self.vote < VOTES and 0 <= self.doubt <= 1, "vote")
         if self.reference_rows:
             self.reference_rows.check(self.schema, self.network.coding, len(self.classes))
 
     def check_training(self) -> None:
-        require(self.losses.shape == (_VOTES,) and within(self.losses, 0, 1e300), "vote losses")
+        require(self.losses.shape == (VOTES,) and within(self.losses, 0, 1e300), "vote losses")
         require(self.seen > 0, "row count")
 
 

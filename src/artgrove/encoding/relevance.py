@@ -86,7 +86,7 @@ def refine_weights(
     single = np.empty(features, np.float32)
     gradient, energy = np.zeros(features), np.zeros(features)
     references = np.empty((features, _REFERENCES), np.float32)
-    picked = np.empty(_REFERENCES, np.int64)
+    picked, kinds = np.empty(_REFERENCES, np.int64), np.empty(_REFERENCES, np.int64)
     nearness, force = np.empty(_REFERENCES, np.float32), np.empty(_REFERENCES, np.float32)
     for step in range(steps + 1):
         extent = 0.0
@@ -98,6 +98,7 @@ def refine_weights(
             break
         for place in range(_REFERENCES):
             picked[place] = below(state, count)
+            kinds[place] = labels[picked[place]]
             for feature in range(features):
                 references[feature, place] = rows[picked[place], feature]
         for _ in range(_ANCHORS):
@@ -113,14 +114,15 @@ def refine_weights(
             everyone = alike = 0.0
             for place in range(_REFERENCES):
                 force[place] = nearness[place] ** 8 * (picked[place] != anchor)
+            for place in range(_REFERENCES):  # apart, so that the loop above vectorises
                 everyone += force[place]
-                alike += force[place] * (labels[picked[place]] == labels[anchor])
+                alike += force[place] * (kinds[place] == labels[anchor])
             if alike == 0:
                 continue
             # The floor on the likelihood keeps wrong labels from steering.
             trust = alike / (alike + 0.05 * everyone)
             for place in range(_REFERENCES):
-                share = 1 / everyone - (labels[picked[place]] == labels[anchor]) / alike
+                share = 1 / everyone - (kinds[place] == labels[anchor]) * (1 / alike)
                 force[place] *= trust * share * nearness[place]
             for feature in range(features):
                 sums = simd.splat(0, np.float32, _LANES)

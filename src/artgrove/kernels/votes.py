@@ -30,20 +30,28 @@ def winner_votes(cost: Doubles, near: float, sharpness: int) -> Doubles:
 
 
 @inline
+def vote_per_row(
+    cost: float, best: float, extent: float, seen: float, sharpness: int, support: int
+) -> float:
+    """What each of the rows that a winner has seen adds to its label."""
+    vote = vote_of(cost + _NEAR * extent, best + _NEAR * extent, sharpness)
+    return vote / (seen if support == 0 else np.sqrt(seen) if support == 1 else 1.0)
+
+
+@inline
 def _vote(
     counts: Doubles, index: Longs, cost: Doubles, extent: float, setting: int, shares: Doubles
 ) -> None:
     """One row's shares, from the index and cost of its winners."""
     sharpness, support = setting // SUPPORTS, setting % SUPPORTS
-    total, near = 0.0, _NEAR * extent
+    total = 0.0
     for label in range(counts.shape[1]):
         shares[label] = 0
     for place in range(len(index)):
         box, seen = index[place], 1e-300
-        vote = vote_of(cost[place] + near, cost[0] + near, sharpness)
         for label in range(counts.shape[1]):
             seen += counts[box, label]
-        vote /= seen if support == 0 else np.sqrt(seen) if support == 1 else 1.0
+        vote = vote_per_row(cost[place], cost[0], extent, seen, sharpness, support)
         for label in range(counts.shape[1]):
             shares[label] += vote * counts[box, label]
         total += vote * seen
@@ -57,16 +65,3 @@ def vote_rows(counts: Doubles, index: Longs, cost: Doubles, extent: float, setti
     for row in range(len(index)):
         _vote(counts, index[row], cost[row], extent, setting, shares[row])
     return shares
-
-
-@kernel
-def add_losses(
-    counts: Doubles, index: Longs, cost: Doubles, extent: float, labels: Longs, losses: Doubles
-) -> None:
-    """Add to each setting's loss its Brier score on these rows."""
-    shares = np.empty(counts.shape[1])
-    for row in range(len(index)):
-        for setting in range(SHARPNESSES * SUPPORTS):
-            _vote(counts, index[row], cost[row], extent, setting, shares)
-            for label in range(counts.shape[1]):
-                losses[setting] += (shares[label] - (label == labels[row])) ** 2

@@ -4,11 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.art.votes import add_losses
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.boxes import LANES, TILE, Boxes, Choice, new_search, rank_rows
 from artgrove.kernels.jit import inline, kernel
 from artgrove.kernels.learning import Map, Rule, learn_into
-from artgrove.kernels.votes import add_losses, vote_rows
+from artgrove.kernels.votes import vote_rows
 
 
 class Fold(NamedTuple):
