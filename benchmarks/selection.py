@@ -1,27 +1,40 @@
 """Stepwise selection: decoys dropped, speed against mlxtend, the 1996 case and a wide table."""
 
+import io
+import json
 import time
+from contextlib import redirect_stdout, suppress
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
 from harness import arguments, seconds, show, tables
-from sklearn.model_selection import StratifiedKFold
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedKFold, StratifiedShuffleSplit
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
+from artgrove.cli import main
 
 classic = FuzzyARTMAPClassifier.classic
 WIDTH, TRAINED, UNSEEN = 56, 200, 2000
+SPEED_CASES = {  # rows, columns, and whether the splits are 30 random ones or 5 folds
+    "vehicle": (200, 20, False),
+    "glass": (150, 9, True),
+    "pima": (500, 8, False),
+    "income": (1000, 13, False),
+    "letter": (4000, 16, False),
+    "shuttle": (20_000, 9, False),
+}
 
 
-def padded(table, seed, width=WIDTH):
-    """The table's rows in a random order, with shuffled copies of its columns up to `width`."""
+def padded(table, seed, width=WIDTH, trained=TRAINED):
+    """The table's rows in a random order, cut to `width` or padded with shuffled columns."""
     generator = np.random.default_rng(seed)
-    rows = generator.permutation(len(table.y))[: TRAINED + UNSEEN]
-    real = table.X.iloc[rows].reset_index(drop=True)
+    rows = generator.permutation(len(table.y))[: trained + UNSEEN]
+    real = table.X.iloc[rows, :width].reset_index(drop=True)
     decoys = {
         f"decoy {place}": real.iloc[:, place % real.shape[1]].array[
             generator.permutation(len(rows))
@@ -58,34 +71,112 @@ def decoys(options):
     show(f"Decoys, evaluator={options.evaluator!r}", means.reset_index(), 1)
 
 
-def speed(options):
+def against_mlxtend(estimator, X, y, splits, **parameters):
+    """mlxtend's floating backward search and ours, with one classifier and one list of splits."""
     from mlxtend.feature_selection import SequentialFeatureSelector
 
+    ours = StepwiseSelector(estimator, cv=splits, **parameters)
+    peer = SequentialFeatureSelector(
+        estimator, k_features="parsimonious", forward=False, floating=True, cv=splits
+    )
+    clone(ours).set_params(cv=2).fit(X[:99], y[:99])  # compiles
+    clone(estimator).fit(X[:99], y[:99]).predict(X[:99])
+    own, theirs = (seconds(partial(search.fit, X, y), 1) for search in (ours, peer))
+    times = {"artgrove, s": own, "mlxtend, s": theirs, "ratio": theirs / own}
+    return times, ours.get_support(), np.isin(np.arange(X.shape[1]), peer.k_feature_idx_)
+
+
+def speed(options):
+    """The default selector. The rows that neither search saw score the two subsets."""
+    rows, network = [], FuzzyARTMAPClassifier(random_state=0)
+    for table in tables(options.data, only=options.only or SPEED_CASES):
+        count, width, resampled = SPEED_CASES[table.name]
+        X, y = padded(table, 0, width, count)
+        splitter = (
+            StratifiedShuffleSplit(30, test_size=1 / 3, random_state=0)
+            if resampled
+            else StratifiedKFold(5, shuffle=True, random_state=0)
+        )
+        splits = list(splitter.split(X[:count], y[:count]))
+        times, *kept = against_mlxtend(network, X[:count], y[:count], splits)
+        result = {"table": table.name, "rows": count, "columns": width, "splits": len(splits)}
+        for name, columns in zip(("artgrove", "mlxtend"), kept, strict=True):
+            accuracy = unseen_accuracy(network, X, y, columns, count)
+            times[f"{name}, % (kept)"] = f"{accuracy:.1f} ({columns.sum()})"
+        rows.append(result | times)
+    show("The default network", rows)
+
+
+def command(options):
+    """`artgrove select` after its imports, and mlxtend on the rows and splits of its search."""
+    rows, suite = [], json.loads((options.data / "suite.json").read_text())
+    for name in options.only or ["pima"]:
+        words = ["select", str(options.data / f"{name}.csv.gz"), "--target", suite[name]["target"]]
+        with patch.object(
+            StepwiseSelector, "fit", autospec=True, side_effect=StepwiseSelector.fit
+        ) as fit:
+            took = seconds(partial(quietly, words), 2)
+        selector, X, y, groups = fit.call_args.args
+        search = seconds(partial(selector.fit, X, y, groups), 1)
+        splits = selector._splits(
+            X, np.unique(y, return_inverse=True)[1], groups, np.random.default_rng(0)
+        )
+        network = FuzzyARTMAPClassifier(random_state=0)
+        theirs = against_mlxtend(network, X.to_pandas(), y, splits)[0]["mlxtend, s"]
+        result = {"table": name, "command, s": took, "its search, s": search}
+        rows.append(result | {"mlxtend, s": theirs, "ratio to the search": theirs / search})
+    show("artgrove select", rows)
+
+
+def quietly(words):
+    with redirect_stdout(io.StringIO()), suppress(SystemExit):
+        main(words)
+
+
+def classifiers(options):
+    """Searches in which the classifier itself scores every candidate."""
     estimators = {
         "classic network": classic(),
-        "default network, no weights": FuzzyARTMAPClassifier(feature_weights=None, random_state=0),
         "default network": FuzzyARTMAPClassifier(random_state=0),
         "nearest neighbours": KNeighborsClassifier(),
         "decision tree": DecisionTreeClassifier(random_state=0),
     }
     rows = []
-    for table in tables(options.data, only=options.only or ["vehicle", "vowel"]):
+    for table in tables(options.data, only=options.only or ["vehicle"]):
         X, y = (np.asarray(part[:TRAINED]) for part in padded(table, 0, width=20))
         folds = list(StratifiedKFold(5, shuffle=True, random_state=0).split(X, y))
         for name, estimator in estimators.items():
-            ours = StepwiseSelector(estimator, evaluator="cv", cv=folds)
-            peer = SequentialFeatureSelector(
-                estimator, k_features="parsimonious", forward=False, floating=True, cv=folds
-            )
-            ours.fit(X[:, :2], y)  # compiles
-            own, theirs = (seconds(partial(search.fit, X, y), 1) for search in (ours, peer))
-            same = "-"
-            if isinstance(estimator, FuzzyARTMAPClassifier):
-                general = StepwiseSelector(make_pipeline(estimator), evaluator="cv", cv=folds)
-                same = general.fit(X, y).path_["features"] == ours.path_["features"]
-            result = {"table": table.name, "classifier": name, "artgrove, s": own}
-            rows.append(result | {"mlxtend, s": theirs, "ratio": theirs / own, "same path": same})
-    show("20 features, 200 rows, 5 folds", rows)
+            times = against_mlxtend(estimator, X, y, folds, scout=None)[0]
+            rows.append({"table": table.name, "classifier": name} | times)
+    show("20 features, 200 rows, 5 folds, no scout", rows)
+
+
+def scouts(options):
+    """The default network's accuracy on unseen rows, by what found the path and what chose."""
+    selectors = {
+        "no scout": StepwiseSelector(FuzzyARTMAPClassifier(), scout=None),
+        "neighbours": StepwiseSelector(),
+        "classic scout": StepwiseSelector(FuzzyARTMAPClassifier(), scout=classic()),
+        "classic estimator": StepwiseSelector(classic()),
+    }
+    rows, network = [], FuzzyARTMAPClassifier(random_state=0)
+    for table in tables(options.data, only=options.only):
+        count = min(options.rows, 2 * len(table.y) // 3)
+        for seed in range(10, 10 + options.repeats):  # the scout was designed on lower seeds
+            X, y = padded(table, seed, options.columns, count)
+            for name, selector in selectors.items():
+                selector.set_params(evaluator=options.evaluator, random_state=seed)
+                took = seconds(partial(selector.fit, X[:count], y[:count]), 1)
+                kept = selector.get_support()
+                accuracy = unseen_accuracy(network, X, y, kept, count)
+                rows.append({"search": name, "seconds": took, "kept": kept.sum(), "%": accuracy})
+    results = pd.DataFrame(rows)
+    results["gain"] = results["%"] - results["%"].to_numpy()[:: len(selectors)].repeat(
+        len(selectors)
+    )
+    grouped = results.groupby("search", sort=False)
+    means = grouped.mean().assign(seconds=grouped["seconds"].median(), error=grouped["gain"].sem())
+    show(f"Scouts, {len(rows) // len(selectors)} samples", means.reset_index())
 
 
 def paper(options):
@@ -109,25 +200,11 @@ def paper(options):
                 rows.append(result | {"unseen": unseen, "overstated by": own - unseen})
     means = pd.DataFrame(rows).groupby(["evaluator", "table"]).mean()
     show("44 rows, 56 features", means.reset_index())
-    selectors = {
-        "defaults": StepwiseSelector(),
-        "default network": StepwiseSelector(FuzzyARTMAPClassifier()),
-        "default network, classic scout": StepwiseSelector(
-            FuzzyARTMAPClassifier(), scout=classic()
-        ),
-    }
-    times = {
-        name: seconds(partial(selector.set_params(random_state=0).fit, X[:44], y[:44]), 1)
-        for name, selector in selectors.items()
-    }
-    show("Seconds on the last of those samples", [times])
 
 
 def whole(options):
     """Selection on each table's first training split, and accuracy on its test rows."""
     rows, selector = [], StepwiseSelector(random_state=0)
-    if options.scout:
-        selector.set_params(estimator=FuzzyARTMAPClassifier(), scout=classic())
     for table in tables(options.data, only=options.only or ["dna"]):
         train, test = table.splits()[0]
         order = np.concatenate([np.random.default_rng(0).permutation(train), test])
@@ -167,11 +244,15 @@ def sizes(options):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (decoys, speed, paper, whole, sizes)}
+    parts = {
+        part.__name__: part
+        for part in (speed, command, scouts, classifiers, decoys, paper, whole, sizes)
+    }
     parser = arguments(__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--repeats", type=int, default=2)
-    parser.add_argument("--evaluator", default="resample", help="for decoys")
-    parser.add_argument("--scout", action="store_true", help="for whole: as `artgrove select`")
+    parser.add_argument("--evaluator", default="resample", help="for decoys and scouts")
+    parser.add_argument("--rows", type=int, default=TRAINED, help="for scouts")
+    parser.add_argument("--columns", type=int, default=20, help="for scouts")
     options = parser.parse_args()
     parts[options.part](options)

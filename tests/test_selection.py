@@ -185,6 +185,8 @@ def nan_on_four_columns(model, X, y):
         ({"evaluator": "overlap", "scoring": "f1"}, None, "leave scoring"),
         ({"evaluator": "best"}, None, "'evaluator'"),
         ({"max_features": 0}, None, "'max_features'"),
+        ({"scout": "nearest"}, None, "'scout'"),
+        ({"estimator": FuzzyARTMAPClassifier("high")}, None, "'vigilance'"),
         ({"evaluator": "cv", "cv": 1}, None, "at least 2"),
         ({"cv": "five"}, None, "not 'five'"),
         ({"cv": [([0, 1], [120])]}, None, "Split 1 of cv"),

@@ -47,14 +47,18 @@ def test_compiled_scores_are_those_of_fit_and_predict(name, rows, scoring):
     assert_allclose(compiled, general, rtol=1e-12)
 
 
-@pytest.mark.parametrize("name", ["classic", "default"])
-def test_both_paths_and_any_number_of_threads_give_one_result(name):
+@pytest.mark.parametrize(
+    ("name", "scout"), [("classic", None), ("default", None), ("default", "neighbours")]
+)
+def test_both_paths_and_any_number_of_threads_give_one_result(name, scout):
     X = np.random.default_rng(0).integers(0, 5, (51, 5))
     y = X[:, :3].sum(axis=1) > 6
     parameters = NETWORKS[name].get_params() | {"random_state": None}
     assert not can_compile(Plain(), "accuracy")
     first, *others = (
-        StepwiseSelector(kind(**parameters), cv=2, n_jobs=jobs, random_state=0).fit(X, y).path_
+        StepwiseSelector(kind(**parameters), scout=scout, cv=2, n_jobs=jobs, random_state=0)
+        .fit(X, y)
+        .path_
         for kind, jobs in [(Plain, None), (FuzzyARTMAPClassifier, None), (FuzzyARTMAPClassifier, 3)]
     )
     for path in others:

@@ -112,11 +112,7 @@ def narrowed(
         free &= one.folds[-1].train if one.folds else True
     X, y = rows.where(free)
     groups = dependent_rows(splits)
-    # The classic network is quick, but left to choose it drops columns that better models use.
-    network = artgrove.FuzzyARTMAPClassifier
-    selector = artgrove.StepwiseSelector(
-        network(), scout=network.classic(), n_jobs=-1, random_state=seed, **parameters
-    ).fit(
+    selector = artgrove.StepwiseSelector(n_jobs=-1, random_state=seed, **parameters).fit(
         X,
         y if task == "classification" else quantile_bins(y, 5),
         None if groups is None else groups[free],

@@ -18,15 +18,17 @@ from artgrove.encoding.cells import plain_numbers
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.selection.compiled import CompiledObjective, can_compile
 from artgrove.selection.general import COUNTED_SCORES, GeneralObjective
+from artgrove.selection.neighbours import NeighbourObjective
 
 _KEPT_CELLS = 2**24  # of prepared splits; the others are prepared anew for each round
 _TASK_CELLS = 2**27  # rows × columns × subsets between returns to Python
+_NEIGHBOUR_CELLS = 2**22  # the same in columns × subsets, since those subsets share their work
 _REFUSALS = (ValueError, TypeError, LookupError, AttributeError)  # of a form of the table
 _DIGITS = 12  # scores that differ only by the order of a sum are ties
 
 Task = tuple[int, slice]  # a split, and some of the subsets
 # Scores subsets on one split. It holds no rows, so it is cheap to send away.
-Objective = CompiledObjective | GeneralObjective
+Objective = CompiledObjective | GeneralObjective | NeighbourObjective
 
 
 def scoring_for(estimator: Any, scoring: Any, evaluator: str) -> Any:
@@ -46,7 +48,10 @@ def scoring_for(estimator: Any, scoring: Any, evaluator: str) -> Any:
 
 
 class Evaluation:
-    """Takes the quickest objective, and form of the table, that the classifier accepts."""
+    """Takes the quickest objective, and form of the table, that the classifier accepts.
+
+    `model` may also be a NeighbourObjective, which has a score of its own.
+    """
 
     objective: Objective
 
@@ -55,8 +60,12 @@ class Evaluation:
     ) -> None:
         self.y, self.splits, self.n_jobs = y, splits, jobs
         self._cells = max(len(train) + len(test) for train, test in splits) * X.shape[1]
+        self._most_subsets = _TASK_CELLS // self._cells  # of a task
         self._prepared: dict[int, Any] = {}
         self._scores: dict[bytes, Doubles] = {}
+        if isinstance(model, NeighbourObjective):
+            self.objective, self.X, self._most_subsets = model, X, _NEIGHBOUR_CELLS // X.shape[1]
+            return
         numbers = plain_numbers(X)
         if can_compile(model, scoring):
             self.objective = CompiledObjective(model, scoring)
@@ -91,13 +100,13 @@ class Evaluation:
 
     def _tasks(self, subsets: int) -> list[Task]:
         shares = -(-effective_n_jobs(self.n_jobs) // len(self.splits))
-        size = max(min(-(-subsets // shares), _TASK_CELLS // self._cells), 1)
+        size = max(min(-(-subsets // shares), self._most_subsets), 1)
         parts = [slice(start, start + size) for start in range(0, subsets, size)]
         return [(split, part) for split in range(len(self.splits)) for part in parts]
 
     def _run(self, tasks: list[Task], subsets: Flags) -> Iterable[Doubles]:
         # A foreign classifier holds the interpreter's lock, so it gets joblib's processes.
-        compiled = isinstance(self.objective, CompiledObjective)
+        compiled = not isinstance(self.objective, GeneralObjective)
         if (compiled or effective_n_jobs(self.n_jobs) == 1) and not on_cluster():
             return on_threads(lambda task: self._here(task, subsets), tasks, self.n_jobs)
         # joblib sends an array to Dask only once if it is an argument of its own.

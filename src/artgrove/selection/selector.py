@@ -26,6 +26,7 @@ from artgrove.kernels.arrays import Doubles, Flags, Longs
 from artgrove.kernels.checks import require
 from artgrove.selection import search
 from artgrove.selection.evaluation import Evaluation, mean_scores, scoring_for
+from artgrove.selection.neighbours import NeighbourObjective, ranks_like_neighbours
 
 _USUAL_SPLITS = {"holdout": 1, "resample": 30, "cv": 5, "overlap": 30}
 _WIDE = 64  # columns beyond which a step of one takes too long
@@ -54,9 +55,12 @@ class StepwiseSelector(SelectorMixin, Estimator):
     Parameters
     ----------
     estimator
-        Any classifier. None is `FuzzyARTMAPClassifier.classic()`.
-    scout
-        A quicker classifier that finds the path, so that `estimator` only chooses from it.
+        Any classifier. None is `FuzzyARTMAPClassifier()` if neighbours find the path, and otherwise
+        its `classic()`.
+    scout : "auto", "neighbours", a classifier or None
+        What finds the path, so that `estimator` only scores it and chooses. "neighbours" is a vote
+        of nearest neighbours. With None, `estimator` scores every candidate. "auto" is "neighbours"
+        for a network like the default one, unless the score is overlap or a function.
     evaluator : "resample", "holdout", "cv" or "overlap"
         Many random splits, one split, cross-validation, or how little the boxes of different
         classes overlap.
@@ -84,7 +88,7 @@ class StepwiseSelector(SelectorMixin, Estimator):
 
     estimator: AnyClassifier | None = None
     _: KW_ONLY
-    scout: AnyClassifier | None = None
+    scout: Literal["auto", "neighbours"] | AnyClassifier | None = "auto"
     evaluator: Annotated[str, one_of(*_USUAL_SPLITS)] = "resample"
     cv: Count | str | Annotated[Any, has_methods("split")] | Iterable[Any] | None = None
     scoring: _ScorerName | Callable[..., float] | None = None
@@ -96,7 +100,12 @@ class StepwiseSelector(SelectorMixin, Estimator):
     n_jobs: Jobs = None
     random_state: Seed = None
 
-    _classic: ClassVar[dict[str, Any]] = {"test_size": 0.5, "max_rows": None, "step": 0.0}
+    _classic: ClassVar[dict[str, Any]] = {
+        "scout": None,
+        "test_size": 0.5,
+        "max_rows": None,
+        "step": 0.0,
+    }
 
     def fit(self, X: Any, y: Any, groups: Any = None) -> Self:
         """Search. Rows that share a value in `groups` are never on both sides of a split."""
@@ -107,8 +116,10 @@ class StepwiseSelector(SelectorMixin, Estimator):
         warn_of_leak(table, y)
         generator = self._generator()
         seed = int(generator.integers(2**31))
-        estimator = FuzzyARTMAPClassifier.classic() if self.estimator is None else self.estimator
-        models = [seeded(model, seed) for model in (self.scout, estimator) if model is not None]
+        estimator, scout = self._estimator_and_scout()
+        models = [
+            seeded(one, seed) for one in (scout, estimator) if not isinstance(one, str | None)
+        ]
         scorings = [scoring_for(model, self.scoring, self.evaluator) for model in models]
         splits = self._splits(table, labels, groups, generator)
         if not (1 < len(classes) < len(labels) and splits):
@@ -119,6 +130,10 @@ class StepwiseSelector(SelectorMixin, Estimator):
             for model, scoring in zip(models, scorings, strict=True)
         ]
         coding = with_relevance(learn_coding(schema, matrix, quantiles=True), matrix, labels)
+        if isinstance(scout, str):
+            balanced = self.scoring == "balanced_accuracy"
+            objective = NeighbourObjective(coding, "balanced_accuracy" if balanced else "accuracy")
+            evaluations.insert(0, Evaluation(objective, None, matrix, labels, splits, self.n_jobs))
         subsets = self._walk(evaluations[0], schema, column_shares(coding, len(schema.columns)))
         self.state_ = self._choose(evaluations[-1], schema, subsets)
         return self
@@ -147,6 +162,17 @@ class StepwiseSelector(SelectorMixin, Estimator):
     def _get_support_mask(self) -> Flags:
         state = self._fitted()
         return state.subsets[state.chosen].copy()
+
+    def _estimator_and_scout(self) -> tuple[Any, Any]:
+        """With the defaults filled in. A scout that is still a string is "neighbours"."""
+        estimator = FuzzyARTMAPClassifier() if self.estimator is None else self.estimator
+        scout = self.scout
+        if scout == "auto":
+            own_score = self.evaluator == "overlap" or callable(self.scoring)
+            scout = "neighbours" if ranks_like_neighbours(estimator) and not own_score else None
+        if self.estimator is None and scout != "neighbours":
+            estimator = FuzzyARTMAPClassifier.classic()  # quick enough to score every candidate
+        return estimator, scout
 
     def _all_columns(self, schema: Schema) -> SelectorState:
         """With no evidence against any column, all of them stay."""
