@@ -60,6 +60,12 @@ def test_the_smallest_subset_within_the_margin_of_the_best_is_chosen():
     assert search.smallest_within(scores, margins, np.arange(6) > 3) == 4
 
 
+@pytest.mark.parametrize(("neighbours", "chosen"), [([9, 1, 2, 1, 9], 2), ([0, 3, 2, 1, 9], 1)])
+def test_neighbours_may_prefer_a_smaller_subset_within_twice_the_margin(neighbours, chosen):
+    scores, margins = np.array([0.9, 0.86, 0.84, 0.81, 0.79]), np.full(5, 0.05)
+    assert search.smallest_within(scores, margins, np.ones(5, bool), np.array(neighbours)) == chosen
+
+
 def test_noise_does_not_shrink_when_splits_test_the_same_rows_again():
     scores, halves = np.array([[0.6, 0.8] * 50]), [np.arange(10), np.arange(10, 20)]
     assert_allclose(search.standard_errors(scores[:, :2], halves), 0.1)
@@ -67,10 +73,19 @@ def test_noise_does_not_shrink_when_splits_test_the_same_rows_again():
     assert_allclose(search.standard_errors(scores[:, 1:2], [np.arange(100)]), 0.04)
 
 
-@pytest.mark.parametrize(("evaluator", "decoys"), [("resample", 0), ("holdout", 1), ("cv", 1)])
-def test_the_columns_that_count_are_found(evaluator, decoys):
+@pytest.mark.parametrize(
+    ("scout", "evaluator", "decoys"),
+    [
+        (None, "resample", 0),
+        (None, "holdout", 1),
+        (None, "cv", 1),
+        ("auto", "resample", 0),
+        ("auto", "cv", 1),
+    ],
+)
+def test_the_columns_that_count_are_found(scout, evaluator, decoys):
     """Few splits let a decoy through by chance, which is why many are the default."""
-    kept = selector(evaluator=evaluator).fit(X, y).get_support()
+    kept = selector(scout=scout, evaluator=evaluator).fit(X, y).get_support()
     assert kept[[1, 3]].all() and kept.sum() <= 2 + decoys
 
 

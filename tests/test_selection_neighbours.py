@@ -9,7 +9,6 @@ from sklearn.naive_bayes import GaussianNB
 
 from artgrove import FuzzyARTMAPClassifier, StepwiseSelector
 from artgrove.encoding.coding import learn_coding, scaled
-from artgrove.encoding.relevance import with_relevance
 from artgrove.encoding.schema import Schema
 from artgrove.selection.general import COUNTED_SCORES, credits
 from artgrove.selection.neighbours import NeighbourObjective
@@ -30,7 +29,7 @@ def test_scores_are_those_of_a_naive_vote_whatever_else_is_scored(trained, teste
     X, y = raw_table(trained + tested)
     y[-1] = 3  # a class with no training row
     schema, matrix = Schema.learn(X)
-    coding = with_relevance(learn_coding(schema, matrix, quantiles=True), matrix, y)
+    coding = learn_coding(schema, matrix, quantiles=True)
     subsets = np.random.default_rng(trained).random((8, 6)) < 0.5
     subsets[np.arange(8), np.arange(8) % 6] = True
     split = np.arange(trained), np.arange(trained, len(y))
@@ -38,7 +37,7 @@ def test_scores_are_those_of_a_naive_vote_whatever_else_is_scored(trained, teste
     prepared, rows = objective.prepare(matrix, y, *split), scaled(coding, matrix)
     scores = objective.score(prepared, subsets)
     naive = [naive_score(rows[:, one[coding.column]], y, *split, scoring) for one in subsets]
-    assert_allclose(scores, naive, atol=2e-3)
+    assert_allclose(scores, naive, atol=1e-4)
     assert_array_equal(scores, [objective.score(prepared, one[None])[0] for one in subsets])
 
 
@@ -59,7 +58,7 @@ def test_columns_that_count_only_together_are_found_as_without_a_scout(seed):
     y = 2 * (X[:, 5] > 0.5) + ((X[:, 0] > 0.5) ^ (X[:, 2] > 0.5))
     for scout in ("auto", None):
         fitted = StepwiseSelector(network(), scout=scout, cv=2, random_state=0).fit(X, y)
-        assert fitted.get_support(indices=True).tolist() == [0, 2, 5]
+        assert fitted.path_["features"][-3] == ["x0", "x2", "x5"]
 
 
 def test_a_rare_class_is_not_lost_when_a_long_split_is_sampled():

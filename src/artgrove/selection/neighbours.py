@@ -38,7 +38,7 @@ def ranks_like_neighbours(estimator: Any) -> bool:
 
 
 class Neighbours(NamedTuple):
-    """One split, with all features scaled, weighted and rounded."""
+    """One split, with all features scaled and rounded."""
 
     train: Floats  # (features, rows), sorted by class
     starts: Longs  # (classes + 1,): where each class begins among those rows
@@ -61,7 +61,7 @@ class NeighbourObjective:
         train = train[y[train].argsort(kind="stable")]
         labels = np.unique(y[np.concatenate([train, test])], return_inverse=True)[1]
         starts = labels[: len(train)].searchsorted(np.arange(labels.max() + 2))
-        steps = _STEPS / self.coding.weight.sum()
+        steps = _STEPS / len(self.coding.column)
         taught, tested = (
             np.array((scaled(self.coding, X[rows]).T * steps).round(), np.float32, order="C")
             for rows in (train, np.resize(test, padded(len(test), _LANES)))

@@ -74,8 +74,18 @@ def standard_errors(scores: Doubles, tests: list[np.ndarray]) -> Doubles:
     return scores.std(axis=1, ddof=1) * np.sqrt(rows / len(np.unique(np.concatenate(tests))))
 
 
-def smallest_within(scores: Doubles, margins: Doubles, allowed: Flags) -> int:
-    """The last allowed place on the path whose score is within the best one's margin."""
+def smallest_within(
+    scores: Doubles, margins: Doubles, allowed: Flags, neighbours: Doubles | None = None
+) -> int:
+    """The last allowed place on the path whose score is within the best one's margin.
+
+    A later place within twice the margin is taken instead if `neighbours` score it higher. A
+    useless column lowers their score, but hardly that of a model that learns to ignore it.
+    """
     scores = np.where(allowed, scores, -np.inf)
     best = len(scores) - 1 - scores[::-1].argmax()
-    return int(np.flatnonzero(scores >= scores[best] - margins[best])[-1])
+    place = int(np.flatnonzero(scores >= scores[best] - margins[best])[-1])
+    if neighbours is None:
+        return place
+    close = scores >= scores[best] - 2 * margins[best]
+    return place + int(np.where(close, neighbours, -np.inf)[place:].argmax())

@@ -129,13 +129,15 @@ class StepwiseSelector(SelectorMixin, Estimator):
             Evaluation(model, scoring, table, classes[labels], splits, self.n_jobs)
             for model, scoring in zip(models, scorings, strict=True)
         ]
-        coding = with_relevance(learn_coding(schema, matrix, quantiles=True), matrix, labels)
+        coding = learn_coding(schema, matrix, quantiles=True)
+        relevance = column_shares(with_relevance(coding, matrix, labels), len(schema.columns))
         if isinstance(scout, str):
             balanced = self.scoring == "balanced_accuracy"
             objective = NeighbourObjective(coding, "balanced_accuracy" if balanced else "accuracy")
             evaluations.insert(0, Evaluation(objective, None, matrix, labels, splits, self.n_jobs))
-        subsets = self._walk(evaluations[0], schema, column_shares(coding, len(schema.columns)))
-        self.state_ = self._choose(evaluations[-1], schema, subsets)
+        subsets = self._walk(evaluations[0], schema, relevance)
+        neighbours = mean_scores(evaluations[0].scores(subsets)) if isinstance(scout, str) else None
+        self.state_ = self._choose(evaluations[-1], schema, subsets, neighbours)
         return self
 
     def transform(self, X: Any) -> Any:
@@ -219,13 +221,19 @@ class StepwiseSelector(SelectorMixin, Estimator):
 
             return np.array(list(search.stepwise(evaluate, sizes, relevance)))
 
-    def _choose(self, evaluation: Evaluation, schema: Schema, subsets: Flags) -> SelectorState:
+    def _choose(
+        self,
+        evaluation: Evaluation,
+        schema: Schema,
+        subsets: Flags,
+        neighbours: Doubles | None = None,
+    ) -> SelectorState:
         with progress.track("Choosing", len(subsets) * len(evaluation.splits)) as advance:
             by_split = _finite(evaluation.scores(subsets, advance), subsets, schema)
         scores = mean_scores(by_split)
         noise = search.standard_errors(by_split, [split.test for split in evaluation.splits])
         allowed = subsets.sum(axis=1) <= (self.max_features or subsets.shape[1])
-        chosen = search.smallest_within(scores, self.tolerance * noise, allowed)
+        chosen = search.smallest_within(scores, self.tolerance * noise, allowed, neighbours)
         return SelectorState(schema, subsets, scores, noise, chosen)
 
     def __sklearn_tags__(self) -> Tags:
