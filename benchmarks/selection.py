@@ -57,7 +57,7 @@ def decoys(options):
             continue
         for seed in range(options.repeats):
             X, y = padded(table, seed)
-            selector = StepwiseSelector(classic(), evaluator=options.evaluator, random_state=seed)
+            selector = StepwiseSelector(evaluator=options.evaluator, random_state=seed)
             kept = selector.fit(X[:TRAINED], y[:TRAINED]).get_support()
             before, after, ideal = (
                 unseen_accuracy(classic(), X, y, columns, TRAINED)
@@ -205,6 +205,7 @@ def paper(options):
 def whole(options):
     """Selection on each table's first training split, and accuracy on its test rows."""
     rows, selector = [], StepwiseSelector(random_state=0)
+    selector.fit(np.eye(60, 2), np.arange(60) % 2)  # compiles
     for table in tables(options.data, only=options.only or ["dna"]):
         train, test = table.splits()[0]
         order = np.concatenate([np.random.default_rng(0).permutation(train), test])
@@ -234,8 +235,11 @@ def sizes(options):
     for count, width in [(10, 16), (200, 16), (2000, 16), (20_000, 16), (200, 160), (200, 640)]:
         real, y = table.X.to_numpy(float)[:count], table.y[:count] % 4
         X = np.hstack([real, *(generator.permutation(real) for _ in range(width // 16 - 1))])
-        fit = StepwiseSelector(random_state=0).fit
+        fit = (selector := StepwiseSelector(random_state=0)).fit
         result = {"rows": count, "columns": width, "array, s": seconds(partial(fit, X, y), 1)}
+        result["real, decoys kept"] = [
+            int(part.sum()) for part in np.split(selector.get_support(), [16])
+        ]
         if width == 16:
             frame = pd.DataFrame(X).add_prefix("x").assign(x0=lambda part: part["x0"].astype(str))
             result["frame with text, s"] = seconds(partial(fit, frame, y), 1)
