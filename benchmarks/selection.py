@@ -117,7 +117,7 @@ def command(options):
         ) as fit:
             took = seconds(partial(quietly, words), 2)
         selector, X, y, groups = fit.call_args.args
-        search = seconds(partial(selector.fit, X, y, groups), 1)
+        search = seconds(partial(selector.set_params(n_jobs=1).fit, X, y, groups), 1)
         splits = selector._splits(
             X, np.unique(y, return_inverse=True)[1], groups, np.random.default_rng(0)
         )

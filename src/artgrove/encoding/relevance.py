@@ -88,6 +88,7 @@ def refine_weights(
     references = np.empty((features, _REFERENCES), np.float32)
     picked, kinds = np.empty(_REFERENCES, np.int64), np.empty(_REFERENCES, np.int64)
     nearness, force = np.empty(_REFERENCES, np.float32), np.empty(_REFERENCES, np.float32)
+    votes = np.empty((2, _REFERENCES))  # of all references, and of those with the anchor's label
     for step in range(steps + 1):
         extent = 0.0
         for feature in range(features):
@@ -111,12 +112,12 @@ def refine_weights(
                     sums = simd.add(sums, simd.multiply(apart, weight))
                 whole = simd.splat(extent, np.float32, _LANES)
                 simd.store(nearness, place, simd.divide(whole, sums))
-            everyone = alike = 0.0
             for place in range(_REFERENCES):
                 force[place] = nearness[place] ** 8 * (picked[place] != anchor)
-            for place in range(_REFERENCES):  # apart, so that the loop above vectorises
-                everyone += force[place]
-                alike += force[place] * (kinds[place] == labels[anchor])
+                votes[0, place] = force[place]
+                votes[1, place] = force[place] * (kinds[place] == labels[anchor])
+            everyone = simd.total(simd.load(votes, 0, _REFERENCES))
+            alike = simd.total(simd.load(votes, _REFERENCES, _REFERENCES))
             if alike == 0:
                 continue
             # The floor on the likelihood keeps wrong labels from steering.

@@ -75,7 +75,8 @@ class CompiledObjective:
         weights = members.astype(np.float64)
         if sample is not None:
             for weight, member in zip(weights, members, strict=True):
-                weight[member] = learn_weights(sample[0].compress(member, axis=1), sample[1])
+                if member.sum() > 1:  # the greatest weight is always 1
+                    weight[member] = learn_weights(sample[0].compress(member, axis=1), sample[1])
         room = min(len(fold.rows) - len(fold.credit), settings.rule.budget)
         space = empty_boxes(room, len(column))
         return score_subsets(fold, settings, space, empty_map(space, classes), weights)
