@@ -9,8 +9,7 @@ from numba import njit
 
 from artgrove import FuzzyARTMAPClassifier
 from artgrove.encoding.features import encode
-from artgrove.kernels import simd
-from artgrove.kernels.boxes import BLOCK, TILE, new_search, scan
+from artgrove.kernels.boxes import BLOCK, new_search, scan
 
 LARGE = [("letter", 0.85), ("satellite", 0.93), ("spam", 0.99), ("dna", 0.8), ("shuttle", 0.998)]
 SMALL = [("shuttle", 0.0), ("satellite", 0.0), ("spam", 0.0), ("vehicle", 0.0), ("glass", 0.0)]
@@ -43,20 +42,6 @@ def scan_all(boxes, rows):
         scan(boxes, rows, first, search)
 
 
-@njit
-def registers_only(data, steps):
-    """The scan's four operations on values that never leave the registers: the core's peak."""
-    a, b = simd.load(data, 0, TILE), simd.load(data, TILE, TILE)
-    c, d = simd.load(data, 2 * TILE, TILE), simd.load(data, 3 * TILE, TILE)
-    low, high = simd.load(data, 4 * TILE, TILE), simd.load(data, 5 * TILE, TILE)
-    for _ in range(steps):
-        a = simd.add(a, simd.subtract(simd.maximum(high, a), simd.minimum(low, a)))
-        b = simd.add(b, simd.subtract(simd.maximum(high, b), simd.minimum(low, b)))
-        c = simd.add(c, simd.subtract(simd.maximum(high, c), simd.minimum(low, c)))
-        d = simd.add(d, simd.subtract(simd.maximum(high, d), simd.minimum(low, d)))
-    return simd.total(simd.add(simd.add(a, b), simd.add(c, d)))
-
-
 def scan_rate(model, X):
     network = model.state_.network
     rows = encode(network.coding, X)[0]
@@ -76,8 +61,6 @@ def main():
     show("Times as fast as artlib, large networks", large, 0)
     for step in ("fit", "predict"):
         print(f"{step}: geometric mean {geometric_mean(row[step] for row in large):.0f}x")
-    peak = seconds(partial(registers_only, np.arange(6 * TILE, dtype=np.int16), 10**7))
-    print(f"peak: {4 * TILE * 10**7 / peak / 1e9:.0f} x 10⁹ box-features a second")
     show("Small networks", [compare(found[name], vigilance)[0] for name, vigilance in SMALL], 1)
 
 
