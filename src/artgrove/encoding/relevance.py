@@ -86,8 +86,9 @@ def refine_weights(
     single = np.empty(features, np.float32)
     gradient, energy = np.zeros(features), np.zeros(features)
     references = np.empty((features, _REFERENCES), np.float32)
-    picked = np.empty(_REFERENCES, np.int64)
+    picked, kinds = np.empty(_REFERENCES, np.int64), np.empty(_REFERENCES, np.int64)
     nearness, force = np.empty(_REFERENCES, np.float32), np.empty(_REFERENCES, np.float32)
+    votes = np.empty((2, _REFERENCES))  # of all references, and of those with the anchor's label
     for step in range(steps + 1):
         extent = 0.0
         for feature in range(features):
@@ -98,6 +99,7 @@ def refine_weights(
             break
         for place in range(_REFERENCES):
             picked[place] = below(state, count)
+            kinds[place] = labels[picked[place]]
             for feature in range(features):
                 references[feature, place] = rows[picked[place], feature]
         for _ in range(_ANCHORS):
@@ -110,17 +112,18 @@ def refine_weights(
                     sums = simd.add(sums, simd.multiply(apart, weight))
                 whole = simd.splat(extent, np.float32, _LANES)
                 simd.store(nearness, place, simd.divide(whole, sums))
-            everyone = alike = 0.0
             for place in range(_REFERENCES):
                 force[place] = nearness[place] ** 8 * (picked[place] != anchor)
-                everyone += force[place]
-                alike += force[place] * (labels[picked[place]] == labels[anchor])
+                votes[0, place] = force[place]
+                votes[1, place] = force[place] * (kinds[place] == labels[anchor])
+            everyone = simd.total(simd.load(votes, 0, _REFERENCES))
+            alike = simd.total(simd.load(votes, _REFERENCES, _REFERENCES))
             if alike == 0:
                 continue
             # The floor on the likelihood keeps wrong labels from steering.
             trust = alike / (alike + 0.05 * everyone)
             for place in range(_REFERENCES):
-                share = 1 / everyone - (labels[picked[place]] == labels[anchor]) / alike
+                share = 1 / everyone - (kinds[place] == labels[anchor]) * (1 / alike)
                 force[place] *= trust * share * nearness[place]
             for feature in range(features):
                 sums = simd.splat(0, np.float32, _LANES)
