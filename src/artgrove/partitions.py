@@ -28,6 +28,7 @@ from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
 from artgrove.grove import fitting
 from artgrove.grove.classifier import GroveClassifier
+from artgrove.grove.kept_rows import capacity
 from artgrove.grove.regressor import GroveRegressor
 from artgrove.grove.regressor_state import TargetBins
 from artgrove.io.sources import scan_parquet
@@ -199,7 +200,10 @@ class Partitions:
         state = model._fit_state(batch, self._seed, False, run_jobs)
         state.learner.class_rows, state.class_weights = class_rows, 1.0 * class_rows
         if state.kept and self.rows > len(self.y):  # they are not all the rows
-            state.kept.keep_last(0)
+            sample = state.labelled(batch)
+            factors = class_rows / np.maximum(sample.class_weights, 1e-300)
+            sample = sample._replace(weights=sample.weights * factors[sample.labels])
+            state.kept.thin(sample, capacity(schema, model._budget))
         state.profile = replace(Profile.learn(schema, matrix), rows=self.rows - int((~kept).sum()))
         model.state_ = state
 

@@ -49,11 +49,13 @@ class FuzzyART(ClusterMixin, ArtModule):
             return self._start(X, 1, shuffle=False)
         self._check_parameters()
         schema, matrix = self.state_.schema.extend(X, type(self).__name__)
-        with all_or_nothing(self, len(matrix)):
+
+        def update() -> None:
             self._adapt(schema, matrix)
             self.state_.schema = schema
             self.state_ = self._cluster(schema, self.state_.network, matrix, 1, shuffle=False)
-        return self
+
+        return all_or_nothing(self, update)
 
     def predict(self, X: Any) -> Longs:
         """Each row's winning category."""

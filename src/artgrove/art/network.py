@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -35,6 +35,7 @@ class Network(Record):
     corners: Doubles  # (categories, 2, features): low and high, in scaled features
     label: Longs
     counts: Doubles  # (categories, classes)
+    overwritten: ClassVar = ("corners", "counts")
 
     @classmethod
     def empty(
@@ -63,12 +64,11 @@ class Network(Record):
             self._compiled = self._compile(min(2 * needed, self.rule.budget))
         boxes, field, choice, tops = self._compiled
         rows = encode(self.coding, matrix)[0]
-        try:
-            return learn_rows(boxes, field, choice, self.rule, tops, rows, labels, weights)
-        finally:  # Ctrl-C arrives just as the kernel returns
-            used = boxes.used[0]
-            self.corners = boxes.corners[:used, :, : self.corners.shape[2]]
-            self.label, self.counts = field.label[:used], field.counts[:used]
+        learned = learn_rows(boxes, field, choice, self.rule, tops, rows, labels, weights)
+        used = boxes.used[0]
+        self.corners = boxes.corners[:used, :, : self.corners.shape[2]]
+        self.label, self.counts = field.label[:used], field.counts[:used]
+        return learned
 
     def cluster(self, matrix: Doubles) -> tuple[Longs, int]:
         """Fuzzy ART: `learn` with one label for all rows."""

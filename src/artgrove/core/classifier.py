@@ -1,6 +1,7 @@
 """The base of every classifier: raw tables and labels in, checked arrays to the subclass."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -20,6 +21,8 @@ from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import warn_of_leak
 from artgrove.kernels.arrays import Doubles, Longs
 
+_UNUSUAL = 0.25  # of the rows would need another class, beyond what sampling explains
+
 
 class Batch(NamedTuple):
     """Checked training rows, each with a positive weight."""
@@ -31,6 +34,12 @@ class Batch(NamedTuple):
     weights: Doubles
     targets: Doubles | None = None  # numbers, of which the labels are then only the bins
     groups: Longs | None = None  # of rows that stay on one side of every split
+    scale_rows: Longs | None = None  # that set the features' scales, if not each row once
+
+    @property
+    def numbers(self) -> Doubles:
+        """The targets, or else the places of the classes."""
+        return self.labels.astype(np.float64) if self.targets is None else self.targets
 
     @property
     def class_weights(self) -> Doubles:
@@ -61,6 +70,15 @@ class ClassifierState(State):
     classes: np.ndarray  # sorted
 
 
+def has_usual_labels(state: Any, batch: Batch) -> bool:
+    """Whether its classes have the shares of the earlier rows, as near as so few rows can show."""
+    reference, usual = getattr(state, "reference_rows", None), np.zeros(len(batch.classes))
+    usual[places_among(batch.classes, state.classes)] = reference.class_rows if reference else 1
+    usual, count = usual / usual.sum(), len(batch.labels)
+    apart = abs(np.bincount(batch.labels, minlength=len(usual)) / count - usual).sum() / 2
+    return bool(apart < _UNUSUAL + np.minimum(np.sqrt(usual / count / (2 * np.pi)), usual).sum())
+
+
 class Classifier(ClassifierMixin, Estimator):
     n_jobs: int | None
 
@@ -77,17 +95,21 @@ class Classifier(ClassifierMixin, Estimator):
         `classes` is never needed. It only gives columns of `predict_proba` to classes to come.
         """
         state = self._trainable()
-        batch = self._batch(state, X, y, classes, sample_weight)
-        if state and self._postpone(batch):
+        if state and classes is None and sample_weight is None and self._learn_row(state, X, y):
             return self
+        batch = self._batch(state, X, y, classes, sample_weight)
+        if state and self._learn_few(batch):
+            return self
+        self._warn_of_batch(state, batch.matrix, partial(has_usual_labels, state, batch))
+        return all_or_nothing(self, partial(self._learn_batch, state, batch))
+
+    def _learn_batch(self, state: Any, batch: Batch) -> None:
         with self._profiling(state, batch.matrix):
             if state is None:
                 self.state_ = self._begin(batch)
             else:
-                with all_or_nothing(self, len(batch.labels), self._refits(batch)):
-                    self._update(batch)
-                    self.state_.schema, self.state_.classes = batch.schema, batch.classes
-        return self
+                self._update(batch)
+                self.state_.schema, self.state_.classes = batch.schema, batch.classes
 
     def predict(self, X: Any) -> np.ndarray:
         """The likeliest class of each row."""
@@ -129,12 +151,12 @@ class Classifier(ClassifierMixin, Estimator):
         """Learn a later batch. The state still has the earlier schema and classes."""
         raise NotImplementedError
 
-    def _postpone(self, batch: Batch) -> bool:
-        """Whether it has put a small batch by for a later update, in one step."""
+    def _learn_row(self, state: Any, X: Any, y: Any) -> bool:
+        """Whether it has learned the input as one plain row. If not, nothing has changed."""
         return False
 
-    def _refits(self, batch: Batch) -> bool:
-        """Whether this batch has the model fitted anew."""
+    def _learn_few(self, batch: Batch) -> bool:
+        """The same for a batch that is small enough."""
         return False
 
     def _probabilities(self, matrix: Doubles) -> Doubles:

@@ -1,7 +1,7 @@
 """The base of every estimator: the classic preset, raw input, and one object for fitted state."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from numbers import Integral
@@ -106,10 +106,19 @@ class Estimator(BaseEstimator):
         self._warn_of_shift(self.state_, matrix)
         return matrix
 
-    def _warn_of_shift(self, state: Any, matrix: Doubles) -> None:
+    def _warn_of_batch(
+        self, state: Any, matrix: Doubles, usual: Callable[[], bool] = lambda: True
+    ) -> None:
+        """Before an update. Unless its targets are the `usual` ones, its columns may differ."""
+        if not getattr(self, "drift", False):
+            self._warn_of_shift(state, matrix, usual)
+
+    def _warn_of_shift(
+        self, state: Any, matrix: Doubles, usual: Callable[[], bool] = lambda: True
+    ) -> None:
         if len(matrix) < FEWEST_ROWS or not (state and state.profile):
             return
-        if shifts := state.profile.gross_shifts(state.schema, matrix):
+        if (shifts := state.profile.gross_shifts(state.schema, matrix)) and usual():
             found = listed(f"{one.column!r} ({one.cause})" for one in shifts)
             message = (
                 f"Columns have shifted since training: {found}. In the first, {shifts[0].detail}"
@@ -119,15 +128,14 @@ class Estimator(BaseEstimator):
     @contextmanager
     def _profiling(self, earlier: Any, matrix: Doubles) -> Iterator[None]:
         """Around the learning of some rows. `earlier` is the state it goes on from, or None."""
-        if not getattr(self, "drift", False):
-            self._warn_of_shift(earlier, matrix)
         yield
         state = self.state_  # which may be a new one, even in an update
         if earlier is None:
             state.profile = Profile.learn(state.schema, matrix)
         else:
             state.origin, state.history = earlier.origin, earlier.history
-            state.profile = earlier.profile and earlier.profile.updated(matrix)
+            profile = state.profile or earlier.profile
+            state.profile = profile and profile.updated(matrix)
 
     def _generator(self) -> np.random.Generator:
         seed = self.random_state

@@ -1,44 +1,73 @@
-"""Keep Ctrl-C from leaving a model half taught."""
+"""Keep Ctrl-C, or any other failure, from leaving a model half taught.
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+Before an update, the attributes of each part of the model are saved, but not the contents of its
+arrays. A part that overwrites an array names it in `overwritten`, to have it copied. If it is too
+large for that, the part adds a step to the `undo_log`.
+"""
+
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar, copy_context
 from copy import deepcopy
-from typing import Any
+from functools import cache
+from typing import Any, NoReturn, TypeVar
 
-_MANY_ROWS = 500  # take longer to learn than a model takes to copy
+from artgrove.encoding.record import Record
+
+Model = TypeVar("Model")
+# The steps of each part, by its `id`. None marks that it has gone on in a copy, and needs no more.
+UndoLog = dict[int, list[Callable[[], None] | None]]
+
+undo_log: ContextVar[UndoLog | None] = ContextVar("undo_log", default=None)
 
 
-@contextmanager
-def all_or_nothing(model: Any, rows: int, refits: bool = False) -> Iterator[None]:
-    """Around an update. A long one is undone, and a brief one is over before Ctrl-C is raised."""
-    if rows < _MANY_ROWS and not refits:
-        with _deferred():
-            yield
-        return
-    before = deepcopy(model.state_)
+def all_or_nothing(model: Model, update: Callable[[], Any]) -> Model:
+    """Call `update`, and put the model back as it was if that fails.
+
+    Python raises KeyboardInterrupt at calls and in loops, but not as a function returns. So the
+    caller must return this result at once. A `with` block would end in one more call.
+    """
+    saved: list[tuple[Any, dict[str, Any]]] = []
+    log: UndoLog = {}
+    _save([model], saved)
+    context = copy_context()
+    context.run(undo_log.set, log)
     try:
-        yield
+        context.run(update)
+        return model
     except BaseException as error:
-        model.state_, cause = before, error
-        while isinstance(cause, SystemError) and cause.__cause__:  # as Numba reports it
-            cause = cause.__cause__
-        if isinstance(cause, KeyboardInterrupt):
-            raise cause from None
-        raise
+        for steps in log.values():
+            for undo in filter(None, reversed(steps)):
+                undo()
+        for part, attributes in saved:
+            part.__dict__ = attributes
+            if isinstance(part, Record):
+                part.forget_derived()
+        raise_plainly(error)
 
 
-@contextmanager
-def _deferred() -> Iterator[None]:
-    handler, caught = signal.getsignal(signal.SIGINT), []
-    if threading.current_thread() is not threading.main_thread() or not callable(handler):
-        yield
-        return
-    signal.signal(signal.SIGINT, lambda *given: caught.append(given))
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
-        if caught:
-            handler(*caught[0])
+def raise_plainly(error: BaseException) -> NoReturn:
+    """Numba reports Ctrl-C as the cause of a SystemError."""
+    cause = error
+    while isinstance(cause, SystemError) and cause.__cause__:
+        cause = cause.__cause__
+    if isinstance(cause, KeyboardInterrupt):
+        raise cause from None
+    raise error
+
+
+def _save(values: Iterable[Any], saved: list[tuple[Any, dict[str, Any]]]) -> None:
+    for value in values:
+        if type(value) is list:
+            _save(value, saved)
+        elif _is_mutable_dataclass(value.__class__):
+            attributes = vars(value).copy()
+            _save(attributes.values(), saved)
+            for name in getattr(value, "overwritten", ()):
+                attributes[name] = deepcopy(attributes[name])
+            saved.append((value, attributes))
+
+
+@cache
+def _is_mutable_dataclass(kind: type) -> bool:
+    options = getattr(kind, "__dataclass_params__", None)
+    return options is not None and not options.frozen

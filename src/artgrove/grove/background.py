@@ -79,6 +79,10 @@ class Background:
     def count(self, matrix: Doubles) -> None:
         self.missing = self.missing + _missing(matrix, len(self.missing))
 
+    def usual_cells(self) -> Doubles:
+        """(2, columns): a value that `average` would replace, or NaN; and 1 if it would a gap."""
+        return np.array([np.where(self.closed, UNSEEN, np.nan), self.missing < _FEW])
+
     def average(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
         """`answer` gives a row of numbers for each row of a matrix."""
         found, cells = _unknown(matrix, self.missing, self.closed)

@@ -15,9 +15,10 @@ from artgrove.core.parameters import Count, Jobs, Seed, in_range
 from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingClassifier
 from artgrove.explain.marginals import Marginals
-from artgrove.grove.drift import DriftDetector, follow_drift
+from artgrove.grove.drift import DriftDetector, follow_drift, follow_pending
 from artgrove.grove.fitting import Runner, VoterTraining
 from artgrove.grove.learner import Learner, start_stream
+from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.state import GroveState
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.trees.grower import Job, Strategy, TreeGrower
@@ -98,16 +99,19 @@ class BaseGrove(Estimator):
         self.state_.extend(batch)
         self._update_voters(batch, self._budget)
 
-    def _update_voters(self, batch: Batch, budget: int) -> bool:
-        """True if a challenger has taken over."""
-        state, before = self.state_, self.state_.learner
-        for learner in filter(None, (before, state.detector.challenger)):
+    def _update_voters(self, batch: Batch, budget: int, pending: PendingRows | None = None) -> bool:
+        """True if a challenger has taken over. With `pending`, the batch is those rows."""
+        state, before, detector = self.state_, self.state_.learner, self.state_.detector
+        for learner in detector.learners(before):
             learner.ensemble.budget = budget
         fit, rows = partial(self._fit_first_rows, seed=state.seed), before.class_rows.sum()
-        if self.drift:
-            state.learner, state.detector = follow_drift(before, state.detector, batch, fit)
+        if not self.drift:
+            votes = pending and pending.votes_of(0, before)
+            state.learner, state.detector = before.learn(batch, fit, votes=votes), DriftDetector()
+        elif pending:
+            state.learner, state.detector = follow_pending(before, detector, batch, fit, pending)
         else:
-            state.learner, state.detector = before.learn(batch, fit), DriftDetector()
+            state.learner, state.detector = follow_drift(before, detector, batch, fit)
         if replaced := state.learner.class_rows.sum() < rows + len(batch.labels):
             state.class_weights = state.learner.class_rows * state.learner.unit
         return bool(replaced)

@@ -10,11 +10,11 @@ from artgrove.boosting.stage import class_probabilities, vote_margins
 from artgrove.boosting.training import MOST_CLASSES
 from artgrove.core.classifier import Batch
 from artgrove.grove.base import BaseGrove, BaseGroveClassifier
-from artgrove.grove.estimator import FEWEST_ROWS
+from artgrove.grove.estimator import FEWEST_ROWS, Fitted
 from artgrove.grove.fitting import Runner
+from artgrove.grove.row_updating import RowUpdatingGrove
 from artgrove.grove.state import GroveState
 from artgrove.grove.suggestions import SuggestMixin
-from artgrove.grove.updating import UpdatingGrove
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 from artgrove.trees.quantizer import WIDEST, Quantizer
@@ -27,7 +27,7 @@ _RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has l
 
 
 @dataclass(eq=False, repr=False)
-class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
+class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
     """Trees of cuts with ARTMAP networks at their leaves, and a boosted stage. It needs no tuning.
 
     Each voting tree cuts the rows into small groups, and gives every group that is still mixed an
@@ -79,6 +79,31 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
             self.state_ = self._fit(self._grouped(batch, groups, sample_weight))
         return self
 
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        state = self._fitted()
+        predictor = self.class_weight is None and state.row_predictor
+        if predictor and (matrix := state.row_reader.matrix(X)) is not None:
+            label, found = predictor.predict(matrix)
+            if label >= 0:
+                state.last_row = matrix.tobytes(), found
+                return state.classes[label : label + 1].copy()
+        return self._predict(self._read(X))
+
+    def _learn_row(self, state: Any, X: Any, y: Any) -> bool:
+        reader = state.row_reader
+        if self.class_weight is not None or (matrix := reader.matrix(X)) is None:
+            return False
+        if (label := reader.label(y)) is None or (learner := self._row_learner(state)) is None:
+            return False
+        return self._learn_rows(learner, matrix, label[0], label[1])
+
+    @property
+    def _learns_by_row(self) -> bool:
+        """Boosted trees would take most of the time of a row."""
+        state = self.state_
+        return state.kept.streaming and not state.slow and state.schema.numeric
+
     @property
     def _derives(self) -> bool:
         return self.network != "classic"
@@ -117,25 +142,41 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
         rows = np.bincount(batch.labels)
         return np.flatnonzero(rows >= min(_RARE_ROWS, _RARE_SHARE * len(batch.labels)))
 
+    def _can_boost(self, batch: Batch, streaming: bool) -> bool:
+        most = _MOST_STREAM_CLASSES if streaming else MOST_CLASSES
+        most = _MOST_TEXT_CLASSES if batch.schema.words else most
+        return self.boosting and len(batch.classes) <= most
+
+    def _fits_samples(self, batch: Batch) -> bool:
+        return super()._fits_samples(batch) and self._can_boost(batch, self.state_.kept.streaming)
+
+    def _fit_again(self, batch: Batch, seed: int, streaming: bool, by_row: bool) -> GroveState:
+        if by_row:
+            return self._fit_without_stage(batch.with_copies_grouped(), seed, streaming)
+        return self._fit_state(batch, seed, streaming)
+
+    def _fit_without_stage(
+        self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
+    ) -> GroveState:
+        """For now: it keeps its rows."""
+        parts = Fitted(self._fit_voters(batch, seed, streaming, run))
+        return self._state_of(GroveState, batch, parts, seed, streaming)
+
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> GroveState:
-        classes, most = len(batch.classes), _MOST_STREAM_CLASSES if streaming else MOST_CLASSES
-        most = _MOST_TEXT_CLASSES if batch.schema.words else most
         if self.network == "classic":
             return BaseGrove._fit_state(self, batch, seed, streaming, run)
         batch = batch.with_copies_grouped()
         # Boosted trees would take most of the time of a row, for what the short-term memory adds.
         by_row = streaming and self.drift and len(batch.labels) < FEWEST_ROWS
-        if not self.boosting or classes > most or (by_row and batch.schema.numeric):
+        if not self._can_boost(batch, streaming) or (by_row and batch.schema.numeric):
             state = BaseGrove._fit_state(self, batch, seed, streaming, run)
             return self._complete(state, batch, streaming, keeps_rows=False)
-        weights, known = batch.class_weights, self._stage_classes(batch)
+        known = self._stage_classes(batch)
         if len(known) < 2 or len(batch.labels) < FEWEST_ROWS:
-            learner = self._fit_voters(batch, seed, streaming, run)
-            state = GroveState(batch.schema, batch.classes, learner, seed, weights)
-            return self._complete(state, batch, streaming, keeps_rows=True)
-        loss = LOGISTIC if len(known) == 2 else SOFTMAX
+            return self._fit_without_stage(batch, seed, streaming, run)
+        loss, answers = LOGISTIC if len(known) == 2 else SOFTMAX, None
         places = known[:-1].searchsorted(batch.labels)  # other classes' rows get no weight
         parts = self._fit_parts(
             batch,
@@ -152,9 +193,6 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
             parts.learner.held_out_score = float(
                 np.average(right, weights=batch.weights[parts.rows])
             )
-        state = GroveState(
-            batch.schema, batch.classes, parts.learner, seed, weights, slow=parts.slow
-        )
-        if parts.rows is not None and parts.margins is not None and len(known) == classes:
-            self._learn_copies(state, batch, parts.rows, class_probabilities(loss, parts.margins))
-        return self._complete(state, batch, streaming, keeps_rows=True)
+            if len(known) == len(batch.classes):
+                answers = class_probabilities(loss, parts.margins)
+        return self._state_of(GroveState, batch, parts, seed, streaming, answers)

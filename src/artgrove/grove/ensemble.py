@@ -52,7 +52,7 @@ class Ensemble(Record):
     budget: int  # bytes
 
     @cached_property
-    def _grouped_roots(self) -> tuple[Longs, Longs]:
+    def grouped_roots(self) -> tuple[Longs, Longs]:
         return self.roots, np.cumsum([len(group.roots) for group in self.groups])
 
     @property
@@ -62,7 +62,7 @@ class Ensemble(Record):
     def shares(self, rows: Shorts, trace: bool = False) -> Doubles:
         """Of the vote. With a `trace` of the label counts, no class that is near gets zero."""
         weights = self.stacking.weights + _TRACE if trace else self.stacking.weights
-        return self.forest.shares(*self._grouped_roots, weights, rows, self.classes)
+        return self.forest.shares(*self.grouped_roots, weights, rows, self.classes)
 
     def probabilities(self, rows: Shorts, factors: Doubles | None = None) -> Doubles:
         """`factors` multiply the odds of each class."""
@@ -96,16 +96,19 @@ class Ensemble(Record):
         self.stacking = self.stacking.updated(by_row, sample.labels, sample.weights)
 
     def learn(self, sample: Sample, strides: Longs, in_runs: bool) -> None:
-        """Teach one tree in every `strides[row]` each row.
+        """Teach one tree in every `strides[row]` each row."""
+        for (_, roots), settings in zip(self.groups, self.settings(in_runs), strict=True):
+            self.forest.learn(roots, settings, sample, strides, self.classes, self.budget)
+
+    def settings(self, in_runs: bool) -> list[TreeSettings]:
+        """Of each group, for later rows.
 
         While classes come in runs, cuts in pure leaves are put off: they would be blind, and the
         next class could guide them.
         """
-        for settings, roots in self.groups:
-            settings = stream_settings(settings)
-            pure_rows = settings.leaf_rows * (_PATIENCE if in_runs else 1)
-            settings = settings._replace(pure_rows=pure_rows)
-            self.forest.learn(roots, settings, sample, strides, self.classes, self.budget)
+        patience = _PATIENCE if in_runs else 1
+        each = (stream_settings(group.settings) for group in self.groups)
+        return [one._replace(pure_rows=one.leaf_rows * patience) for one in each]
 
     def check(self, schema: Schema, classes: int) -> None:
         require(self.classes == classes and len(self.groups) > 0, "ensemble")

@@ -6,6 +6,7 @@ rows. A row that equals training rows gets their targets too, as far as the copi
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class KnownRows(Record):
     keys: Longs  # a hash of each distinct row
     sums: Doubles  # of their targets, which for classes are indicators, and last of their weights
     prior_rows: float  # that the rest of the model counts as
+    overwritten: ClassVar = ("sums",)
 
     @classmethod
     def fit(

@@ -9,14 +9,15 @@ from artgrove.core.classifier import Batch
 from artgrove.encoding.schema import Schema
 from artgrove.grove.ensemble import Ensemble
 from artgrove.grove.fitting import VOTER_ROWS, OutOfFold, VoterTraining, sample_of
-from artgrove.kernels.arrays import Doubles, Flags, Longs, Shorts
+from artgrove.grove.single_row_kernels import errors_of
+from artgrove.kernels.arrays import Doubles, Floats, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.settings import Sample
 
 FIRST_ROWS = 400  # a stream keeps its rows until it has been fitted on this many
+GROWTH = 3  # of those rows, from one fit to the next
 REFERENCE_SHARE = 8  # the reference rows may take an eighth as much as the trees
-_NEAR_BINS = 2  # a number counts as right if the vote is no farther from its bin
 _CHUNK = 1024
 # One run of rows in so many updates the stacking weights. Runs share the fixed cost of that.
 _STACKING_RUN, _STACKING_EVERY = 100, 8
@@ -53,9 +54,9 @@ class Learner:
         batch, score, classes = training.batch, None, len(training.batch.classes)
         if len(held_out.rows):
             weights = batch.weights[held_out.rows]
-            score = float(
-                np.average(is_right(held_out.shares, batch, held_out.rows), weights=weights)
-            )
+            labels, numeric = batch.labels[held_out.rows], batch.targets is not None
+            right = 1 - errors_of(held_out.shares, labels, numeric)
+            score = float(np.average(right, weights=weights))
         coding, room = training.quantizer.coding, budget // REFERENCE_SHARE
         reference = ReferenceRows.gather(coding, batch.matrix, batch.labels, classes, room)
         counts, ensemble = (
@@ -75,6 +76,24 @@ class Learner:
         """As in `fit`, no tree needs all the rows of a very long stream."""
         return min(1 + int(self.class_rows.sum()) // VOTER_ROWS, _WIDEST_STRIDE)
 
+    @property
+    def strides(self) -> Longs:
+        """For each class: one tree in so many learns a row."""
+        return np.where(self.class_rows < _YOUNG_ROWS, 1, self._stride)
+
+    @property
+    def rows_until_review(self) -> int:
+        """Until it is fitted anew or its features are weighed again, or else very many."""
+        rows = self.reweigh_at - int(self.class_rows.sum()) if self.reweigh_at else 2**62
+        first = self.first_rows
+        return min(rows, GROWTH * first.fitted_on - len(first.labels)) if first else rows
+
+    def stand_for(self, class_rows: Longs, unit: float) -> None:
+        """It was fitted on a sample of so many rows, whose usual weight is `unit`."""
+        self.class_rows, self.recent_rows = class_rows, class_rows / class_rows.sum()
+        self.unit = unit
+        self.reference_rows.stand_for(class_rows)
+
     def relabel(self, places: Longs, classes: int) -> None:
         self.ensemble.forest.relabel(places, classes, self.ensemble.budget)
         self.ensemble.classes = classes
@@ -86,10 +105,13 @@ class Learner:
         if self.first_rows:
             self.first_rows.labels = places[self.first_rows.labels]
 
-    def learn(self, batch: Batch, fit: "Fitter", rows: Shorts | None = None) -> "Learner":
+    def learn(
+        self, batch: Batch, fit: "Fitter", rows: Shorts | None = None, votes: Floats | None = None
+    ) -> "Learner":
         """The learner after a batch: this one, or a new one each time the first rows treble.
 
-        `rows` are the batch's quantized rows, if the caller has them already.
+        `rows` are the batch's quantized rows, if the caller has them already. `votes` means that
+        the trees have learned the batch, and has their earlier read-outs of its `stacked_rows`.
         """
         if first := self.first_rows:
             both = batch._replace(
@@ -98,36 +120,43 @@ class Learner:
                 weights=np.hstack([first.weights, batch.weights]),
                 targets=None,  # a fit that only the bins are needed for
             )
-            if len(both.labels) >= 3 * first.fitted_on:
+            if len(both.labels) >= GROWTH * first.fitted_on:
                 return start_stream(both, fit)
             self.first_rows = FirstRows(both.matrix, both.labels, both.weights, first.fitted_on)
         forest, before = self.ensemble.forest, self.ensemble.forest.quantizer
         forest.add_features(batch.schema, batch.matrix, self.ensemble.budget)
-        if rows is None or forest.quantizer is not before:
-            rows = forest.quantizer.transform(batch.matrix)
         self.reference_rows.learn(forest.quantizer.coding, batch.matrix, batch.labels)
         if 0 < self.reweigh_at <= self.class_rows.sum() + len(batch.labels):
             forest.reweigh(self.reference_rows.shares(), self.reference_rows.labels)
             self.reweigh_at = 0
+        if votes is not None:
+            stacked = self.stacked_rows(len(batch.labels))
+            if self._count(batch.labels) and len(stacked):
+                _, *given = sample_of(batch.take(stacked), np.empty(0, np.int16), self.unit)
+                self.ensemble.stacking = self.ensemble.stacking.updated(votes, *given)
+            return self
+        if rows is None or forest.quantizer is not before:
+            rows = forest.quantizer.transform(batch.matrix)
+        forest.prepare_undo(self.ensemble.roots, rows)
         sample = sample_of(batch, rows, self.unit)
         for start in range(0, len(rows), _CHUNK):
             self._learn(Sample._make(part[start : start + _CHUNK] for part in sample))
         return self
 
     def _learn(self, sample: Sample) -> None:
-        ensemble, labels, stacked = (
-            self.ensemble,
-            sample.labels,
-            self.stacked_rows(len(sample.labels)),
-        )
+        stacked, strides = self.stacked_rows(len(sample.labels)), self.strides[sample.labels]
+        usual = self._count(sample.labels)
+        if len(stacked) and usual and not self.ensemble.forest.classic:
+            self.ensemble.restack(sample.take(stacked))
+        self.ensemble.learn(sample, strides, in_runs=not usual)
+
+    def _count(self, labels: np.ndarray) -> bool:
+        """Returns whether the classes are in their usual shares, by the earlier rows."""
         counts = np.bincount(labels, minlength=len(self.class_rows))
         self.recent_rows = self.recent_rows * np.exp(-len(labels) / _RECENT_ROWS) + counts
         usual = self.is_usual()
-        if len(stacked) and usual and not ensemble.forest.classic:
-            ensemble.restack(sample.take(stacked))
-        strides = np.where(self.class_rows[labels] < _YOUNG_ROWS, 1, self._stride)
-        ensemble.learn(sample, strides, in_runs=not usual)
         self.class_rows = self.class_rows + counts
+        return usual
 
     def is_usual(self, recent: Doubles | None = None) -> bool:
         """Whether classes have lately come in their usual shares. Runs would bias the stacking."""
@@ -150,12 +179,6 @@ class Learner:
             require(within(first.labels, 0, classes - 1), "first rows")
             require(within(first.weights, 5e-324, 1e300), "first rows")
             require(within(np.nan_to_num(first.matrix), -1e300, 1e300), "first rows")
-
-
-def is_right(shares: Doubles, batch: Batch, rows: Longs | slice = slice(None)) -> Flags:
-    if batch.targets is None:
-        return shares.argmax(axis=1) == batch.labels[rows]
-    return abs((shares * np.arange(shares.shape[1])).sum(axis=1) - batch.labels[rows]) <= _NEAR_BINS
 
 
 Fitter = Callable[[Batch], Learner]

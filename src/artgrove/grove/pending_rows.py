@@ -1,50 +1,76 @@
-"""Rows that the short-term memory holds, and that the trees will learn as one batch."""
+"""Single rows that the voters and the short-term memory have learned, and the other parts not yet.
 
-from collections.abc import Callable
+Those parts cost far more for each call than for each row, so they take the rows as one batch.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.core.classifier import Batch
 from artgrove.encoding.schema import Schema
 from artgrove.grove.kept_rows import check_rows
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.grove.learner import Learner
+from artgrove.grove.single_row_kernels import CELLS, GIVEN, TARGET, WEIGHT
+from artgrove.kernels.arrays import Doubles, Floats, Longs
 from artgrove.kernels.checks import require, within
-
-
-class PendingBatch(NamedTuple):
-    matrix: Doubles
-    targets: Doubles  # numbers, or places of classes
-    weights: Doubles
-    answers: Doubles  # for a number: those given for its last rows, before they were learned
+from artgrove.trees.settings import READ_OUTS
 
 
 @dataclass
 class PendingRows:
-    batches: list[PendingBatch] = field(default_factory=list)
-    count: int = 0  # of rows
+    """The arrays have room for the rows that are still to come, and are zero there."""
 
-    def add(self, batch: PendingBatch) -> None:
-        self.batches.append(batch)
-        self.count += len(batch.targets)
+    table: Doubles = field(default_factory=lambda: np.zeros((0, 0)))
+    errors: Longs = field(default_factory=lambda: np.zeros((0, 0), np.int64))  # (learners, rows)
+    votes: list[Floats] = field(default_factory=list)  # of each learner, for its `stacked_rows`
+    count: int = 0
+    observed: int = 0  # rows whose errors the drift detector has had
 
-    def joined(self, like: Batch) -> tuple[Batch, Doubles]:
-        """The rows and their answers. For numbers, the labels are yet to be set."""
-        matrix, targets, weights, answers = map(np.concatenate, zip(*self.batches, strict=True))
-        return like.with_rows(matrix, targets, weights), answers
+    @classmethod
+    def with_room(cls, rows: int, schema: Schema, learners: Sequence[Learner]) -> "PendingRows":
+        votes = [np.zeros(_shape_of_votes(one, rows), np.float32) for one in learners]
+        errors = np.zeros((len(learners), rows), np.int64)
+        return cls(np.zeros((rows, CELLS + schema.width)), errors, votes)
 
-    def convert(self, converted: Callable[[Doubles], Doubles], places: Longs | None) -> None:
-        """Bring the rows up to date with new columns, and with each class's new place."""
-        for at, (matrix, targets, *rest) in enumerate(self.batches):
-            moved = (
-                targets if places is None else places[targets.astype(np.int64)].astype(np.float64)
-            )
-            self.batches[at] = PendingBatch(converted(matrix), moved, *rest)
+    @property
+    def rows(self) -> tuple[Doubles, Doubles, Doubles]:
+        """The matrix, the numbers or places of classes, and the weights."""
+        table = self.table[: self.count]
+        return table[:, CELLS:].copy(), table[:, TARGET].copy(), table[:, WEIGHT].copy()
 
-    def check(self, schema: Schema, classes: int | None) -> None:
-        require(self.count == sum(len(one.targets) for one in self.batches), "pending rows")
-        for matrix, targets, weights, answers in self.batches:
-            check_rows(schema, classes, matrix, targets, weights)
-            require(answers.shape == (0 if classes else len(targets),), "pending rows")
-            require(within(answers, -1e200, 1e200), "pending rows")
+    @property
+    def answers(self) -> Doubles:
+        """The numbers that were given for the rows before they were learned."""
+        return self.table[: self.count, GIVEN]
+
+    @property
+    def new_errors(self) -> Longs:
+        return self.errors[:, self.observed : self.count]
+
+    def votes_of(self, place: int, learner: Learner) -> Floats:
+        """(stacked rows, groups · READ_OUTS, classes) of the learner at this place."""
+        rows, groups, read_outs, classes = _shape_of_votes(learner, self.count)
+        return self.votes[place][:rows].reshape(rows, groups * read_outs, classes)
+
+    def keep_first(self, count: int, learners: Sequence[Learner]) -> None:
+        self.count, self.table[count:], self.errors[:, count:] = count, 0, 0
+        for votes, learner in zip(self.votes, learners, strict=True):
+            votes[len(learner.stacked_rows(count)) :] = 0
+
+    def check(self, schema: Schema, classes: int | None, learners: Sequence[Learner]) -> None:
+        room, part = len(self.table), "pending rows"
+        require(0 <= self.observed <= self.count <= room, part)
+        if room:
+            shapes = [_shape_of_votes(one, room) for one in learners]
+            require(self.table.shape == (room, CELLS + schema.width), part)
+            require(self.errors.shape == (len(learners), room) and within(self.errors, 0, 1), part)
+            require([votes.shape for votes in self.votes] == shapes, part)
+            require(all(within(votes, 0, 2) for votes in self.votes), part)
+            require(within(self.answers, -1e200, 1e200), part)
+            check_rows(schema, classes, *self.rows)
+
+
+def _shape_of_votes(learner: Learner, rows: int) -> tuple[int, int, int, int]:
+    ensemble = learner.ensemble
+    return len(learner.stacked_rows(rows)), len(ensemble.groups), READ_OUTS, ensemble.classes

@@ -1,13 +1,14 @@
 """The default model for a number."""
 
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
-from artgrove.core.classifier import Batch
+from artgrove.core.classifier import Batch, has_usual_labels
 from artgrove.core.interrupts import all_or_nothing
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
@@ -16,9 +17,10 @@ from artgrove.explain.explainer import ExplainingRegressor
 from artgrove.grove.calibration import Calibration
 from artgrove.grove.estimator import FEWEST_ROWS
 from artgrove.grove.fitting import Runner
+from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
+from artgrove.grove.row_updating import RowUpdatingGrove
 from artgrove.grove.suggestions import SuggestMixin
-from artgrove.grove.updating import UpdatingGrove
 from artgrove.intervals.regressor import Coverage, Width, read_goal
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.losses import POISSON, SQUARED
@@ -32,7 +34,7 @@ _NEAR_ZERO = 10  # spreads. Farther from 0, a log scale is nearly linear and onl
 
 
 @dataclass(eq=False, repr=False)
-class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, SuggestMixin):
+class GroveRegressor(RegressorMixin, RowUpdatingGrove, ExplainingRegressor, SuggestMixin):
     """The grove for a number, with intervals that are narrow where rows are easy.
 
     Parameters
@@ -70,18 +72,21 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning. Each batch calibrates the intervals before it is learned."""
         batch = self._batch(state := self._trainable(), X, y, sample_weight)
-        if state and self._postpone(batch):
-            state.calibration.ask(*read_goal(self))
-            return self
+        if state is not None:
+            batch, calibration = state.labelled(batch), state.calibration
+            asked = (calibration.width, calibration.coverage) == read_goal(self)
+            if asked and self._learn_few(batch):
+                return self
+        self._warn_of_batch(state, batch.matrix, partial(has_usual_labels, state, batch))
+        return all_or_nothing(self, partial(self._learn_batch, state, batch))
+
+    def _learn_batch(self, state: Any, batch: Batch) -> None:
         with self._profiling(state, batch.matrix):
             if state is None:
                 self.state_ = self._fit_state(batch, self._seed(), streaming=True)
             else:
-                batch = state.bins.labelled(batch)
-                with all_or_nothing(self, len(batch.labels), self._refits(batch)):
-                    self._update(batch)
-                    self.state_.calibration.ask(*read_goal(self))
-        return self
+                self._update(batch)
+                self.state_.calibration.ask(*read_goal(self))
 
     def predict(self, X: Any) -> Doubles:
         """The expected number of each row."""
@@ -167,19 +172,8 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
             apart = (scaled[:, None] - scaled).ravel()
             calibration = Calibration(None, 1.0, np.zeros_like(apart), apart, None, None)
         calibration.ask(*read_goal(self))
-        counts = batch.class_weights
-        state = GroveRegressorState(
-            batch.schema,
-            batch.classes,
-            parts.learner,
-            seed,
-            counts,
-            slow=parts.slow,
-            bins=bins,
-            calibration=calibration,
-        )
-        if parts.rows is not None and parts.margins is not None:
-            self._learn_copies(state, batch, parts.rows, parts.margins)
+        given = GroveRegressorState, batch, parts, seed, streaming, parts.margins
+        state = self._state_of(*given, bins=bins, calibration=calibration)
         # An interval that just reaches a very common value would lose it by any shrinking.
         untied = np.unique(y, return_counts=True)[1].max() < _TIED * len(y)
         if parts.rows is not None and parts.margins is not None and untied:
@@ -193,34 +187,40 @@ class GroveRegressor(RegressorMixin, UpdatingGrove, ExplainingRegressor, Suggest
                     for one in (held_out, state.scaled_means(batch.matrix[rows]))
                 )
             )
-        return self._complete(state, batch, streaming, keeps_rows=True)
+        return state
 
-    def _refits(self, batch: Batch) -> bool:
+    def _is_due(self, batch: Batch, one_batch: bool, by_row: bool) -> bool:
         """Young voters sharpen with every row, which soon outdates their stage weight."""
         kept = self.state_.kept
         rows = len(kept.table) + len(batch.labels) if kept else 0
-        return super()._refits(batch) or bool(kept and 1.1 * kept.fitted_on <= rows < FEWEST_ROWS)
+        young = kept and 0 < 1.1 * kept.fitted_on <= rows < FEWEST_ROWS
+        return bool(young) or super()._is_due(batch, one_batch, by_row)
 
     def _detector_after_refit(self, earlier: Any) -> Any:
         """A challenger's bins are no longer the grove's."""
         return replace(earlier.detector, challenger=None, alarmed=False)
 
-    def _before_learning(self, batch: Batch, new: Batch, answers: Doubles | None) -> None:
+    def _before_learning(
+        self, batch: Batch, new: Batch, answers: Doubles | None, pending: PendingRows | None
+    ) -> None:
         count = _CALIBRATED_ROWS if answers is None else len(answers)
         state, latest = self.state_, new.take(slice(-count, None))
         assert batch.targets is not None and latest.targets is not None
         if len(latest.targets):
             means, scales = state.means_and_scales(latest.matrix)
-            if answers is not None:
+            if answers is not None and self.drift:
                 means, scales = state.moved_to(answers, means, scales)
+            elif answers is not None:  # the voters have learned the rows since
+                means = state.bins.scaled(answers)
             errors = (state.bins.scaled(latest.targets) - means) / scales
             state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
-        super()._before_learning(batch, new, answers)
+        super()._before_learning(batch, new, answers, pending)
         # The end bins take any new range of the target, so their means must follow it.
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
         moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))
         bins.means = bins.means + moves / np.maximum(state.class_weights, 1e-300)
         if state.kept and len(bins.means) == 1 and off.any():
-            state.kept.fitted_on = 1  # the target is constant no longer: fit anew at the next batch
+            # The target is constant no longer: fit anew at the next batch.
+            state.kept.fitted_on, state.kept.sampled = 1, 0
         if batch.targets.min() < 0:
             bins.least = -1e300

@@ -91,13 +91,13 @@ class GroveRegressorState(GroveState):
         assert batch.targets is not None
         return super().has_room_for(batch) and batch.targets.min() >= self.bins.least
 
-    def take_pending(self, like: Batch) -> tuple[Batch, Doubles]:
-        last = self.pending.batches[-1]
-        batch, answers = super().take_pending(like)
-        # A long batch has answers only for its end, which those of earlier rows do not adjoin.
-        return self.bins.labelled(batch), last.answers if len(answers) < len(
-            batch.matrix
-        ) else answers
+    def labelled(self, batch: Batch) -> Batch:
+        return self.bins.labelled(batch)._replace(classes=self.classes)
+
+    def pending_batch(self) -> Batch:
+        matrix, targets, weights = self.pending.rows
+        labels = self.bins.edges.searchsorted(targets)
+        return Batch(self.schema, matrix, self.classes, labels, weights, targets)
 
     def means_and_scales(self, matrix: Doubles) -> tuple[Doubles, Doubles]:
         """In units of the spread. A row's scale takes in what an unknown cell might change."""

@@ -7,7 +7,7 @@ which the user predicts: the last label says much of the next row, and little of
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from artgrove.core.classifier import Batch
 from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
 from artgrove.grove import short_term_kernels as kernels
-from artgrove.grove.short_term_kernels import ERROR, GROVE, MEMBERS, SEEN, WINDOWS, Arrays
+from artgrove.grove.short_term_kernels import ANSWER, ERROR, GROVE, MEMBERS, SEEN, WINDOWS, Arrays
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.trees.quantizer import Quantizer
@@ -39,6 +39,10 @@ class ShortTermMemory(Record):
     numeric: bool
     covariance: Doubles  # of the stacking weights
     matrix: Doubles  # the cells of the latest rows that the trees have learned, without words
+    overwritten: ClassVar = (
+        *("rows", "targets", "weights", "coefficients"),
+        *("centre", "running", "stacking", "covariance"),
+    )
 
     @classmethod
     def empty(cls, batch: Batch, quantizer: Quantizer, budget: int) -> Self:
@@ -61,7 +65,7 @@ class ShortTermMemory(Record):
         )
 
     @cached_property
-    def _arrays(self) -> Arrays:
+    def arrays(self) -> Arrays:
         for name, value in self.__getstate__().items():
             if isinstance(value, np.ndarray):  # read-only if the model is mapped from a file
                 setattr(self, name, np.require(value, requirements="W"))
@@ -69,26 +73,17 @@ class ShortTermMemory(Record):
 
     def correct(self, rows: Shorts, answers: Doubles) -> Doubles:
         """From the grove's probabilities for these rows, or its numbers as (rows, 1)."""
-        return kernels.combine(self._arrays, rows, answers)[0]
+        return recall(self, rows, answers)[:, ANSWER].copy()
 
     @property
     def seen(self) -> int:
         return int(self.running[SEEN])
 
     def learn(
-        self,
-        rows: Shorts,
-        answers: Doubles,
-        targets: Doubles,
-        weights: Doubles,
-        unit: float,
-        given: Doubles,
+        self, rows: Shorts, found: Doubles, targets: Doubles, weights: Doubles, unit: float
     ) -> None:
-        """`answers` are the grove's before it learns the rows, and `unit` is a usual weight.
-
-        `given` is empty, or gets the corrected numbers from before these rows.
-        """
-        kernels.learn(self._arrays, self.covariance, rows, answers, targets, weights, unit, given)
+        """`found` is from `recall`, before the grove learns the rows. `unit` is a usual weight."""
+        kernels.learn(self.arrays, self.covariance, rows, found, targets, weights, unit)
 
     def keep_cells(self, matrix: Doubles) -> None:
         """Of the rows learned since the last call."""
@@ -102,7 +97,7 @@ class ShortTermMemory(Record):
         new.running[ERROR] = self.running[ERROR]
         order = np.arange(seen - len(self.matrix), seen) % len(self.rows)
         rows = quantizer.transform(self.matrix)
-        kernels.remember(new._arrays, rows, self.targets[order], self.weights[order])
+        kernels.remember(new.arrays, rows, self.targets[order], self.weights[order])
         new.keep_cells(self.matrix)
         return new
 
@@ -138,3 +133,13 @@ class ShortTermMemory(Record):
         require(len(self.matrix) <= held, part)
         require(within(np.nan_to_num(self.matrix), -1e300, 1e300), part)
         require(self.covariance.shape == (MEMBERS,) * 2 and within(self.covariance, -1, 1), part)
+
+
+def recall(memory: ShortTermMemory | None, rows: Shorts, answers: Doubles) -> Doubles:
+    """What `combine` finds. Without any remembered row, the answers stay as they are."""
+    found = np.zeros((len(rows), ANSWER + 1, answers.shape[1]))
+    if memory and memory.seen:
+        kernels.combine(memory.arrays, rows, answers, found)
+    else:
+        found[:, ANSWER] = answers
+    return found

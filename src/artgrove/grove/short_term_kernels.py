@@ -16,6 +16,7 @@ FADED_ROWS = 48  # older rows are left out of those means
 GROVE, LINEAR, NEIGHBOURS = range(3)
 MEANS = NEIGHBOURS + len(WINDOWS)
 MEMBERS = MEANS + len(FADES)
+ANSWER = MEMBERS  # where it follows the members' terms, in what was found for a row
 GROVE_FLOOR, FLOOR = 0.001, 0.02  # added to probabilities before their logarithm
 RATE, RATE_FOR_NUMBERS = 0.3, 0.1  # of the linear model
 CENTRE_RATE = 0.02  # of the running means
@@ -116,17 +117,16 @@ def _recall(memory: Arrays, rows: Shorts, row: int, votes: Doubles) -> None:
 
 
 @kernel
-def combine(memory: Arrays, rows: Shorts, answers: Doubles) -> tuple[Doubles, Doubles]:
-    """The grove's `answers` as the memory corrects them, and the terms that stacking weighs.
+def combine(memory: Arrays, rows: Shorts, answers: Doubles, found: Doubles) -> None:
+    """Find the terms that stacking weighs, and the grove's `answers` as the memory corrects them.
 
-    The terms have the shape (rows, MEMBERS, outputs). For classes they are log probabilities. For a
-    number they are differences from the grove's, in mean errors.
+    `found` is zeros of the shape (rows, ANSWER + 1 or more, outputs). For classes the terms are log
+    probabilities. For a number they are differences from the grove's, in mean errors.
     """
     count, outputs = answers.shape
-    terms, combined = np.zeros((count, MEMBERS, outputs)), np.zeros((count, outputs))
     inputs, error = np.empty(len(memory.centre) + 1), memory.running[ERROR]
     for row in range(count):
-        own = terms[row]
+        own = found[row]
         _linear(memory, rows, row, inputs, own[LINEAR])
         _recall(memory, rows, row, own)
         for output in range(outputs):
@@ -139,32 +139,26 @@ def combine(memory: Arrays, rows: Shorts, answers: Doubles) -> tuple[Doubles, Do
                     value = np.log(value + (GROVE_FLOOR if member == GROVE else FLOOR))
                 own[member, output] = value
                 total += memory.stacking[member] * value
-            combined[row, output] = answer + error * total if memory.numeric else total
+            own[ANSWER, output] = answer + error * total if memory.numeric else total
         if not memory.numeric:
-            _softmax(combined[row])
-    return combined, terms
+            _softmax(own[ANSWER])
 
 
 @kernel
 def _restack(
-    memory: Arrays,
-    covariance: Doubles,
-    combined: Doubles,
-    terms: Doubles,
-    targets: Doubles,
-    weights: Doubles,
+    memory: Arrays, covariance: Doubles, found: Doubles, targets: Doubles, weights: Doubles
 ) -> None:
     """An online Newton step for each row, from what `combine` gave before any of them."""
     stacking, before, unit = memory.stacking, memory.stacking.copy(), memory.running[ERROR] + 1e-300
-    slope, step, errors = np.empty(MEMBERS), np.empty(MEMBERS), np.empty(combined.shape[1])
+    slope, step, errors = np.empty(MEMBERS), np.empty(MEMBERS), np.empty(found.shape[2])
     for row in range(len(targets)):
         for output in range(len(errors)):
             errors[output] = 0
             for member in range(MEMBERS):
                 weight = stacking[member] - before[member] * memory.numeric
-                errors[output] += weight * terms[row, member, output]
+                errors[output] += weight * found[row, member, output]
         if memory.numeric:
-            missed = combined[row, 0] - targets[row]
+            missed = found[row, ANSWER, 0] - targets[row]
             errors[0] = min(max(errors[0] + missed / unit, -LARGEST), LARGEST) / 2
             rate = max(CENTRE_RATE, 1 / (memory.running[SEEN] + row))
             memory.running[ERROR] += rate * (abs(missed) - memory.running[ERROR])
@@ -174,7 +168,7 @@ def _restack(
         for member in range(MEMBERS):
             slope[member] = 0
             for output in range(len(errors)):
-                slope[member] += weights[row] * errors[output] * terms[row, member, output]
+                slope[member] += weights[row] * errors[output] * found[row, member, output]
         scale = 1.0
         for member in range(MEMBERS):
             step[member] = 0
@@ -229,19 +223,40 @@ def learn(
     memory: Arrays,
     covariance: Doubles,
     rows: Shorts,
-    answers: Doubles,
+    found: Doubles,
     targets: Doubles,
     weights: Doubles,
     unit: float,
-    given: Doubles,
 ) -> None:
-    """Restack on the rows, then remember them. `given` gets its numbers for them."""
+    """Restack on what `combine` found for the rows, then remember them."""
     relative = np.empty(len(rows))
     for row in range(len(rows)):
         relative[row] = min(max(weights[row] / unit, WEIGHTS[0]), WEIGHTS[1])
     if memory.running[SEEN]:
-        answers, terms = combine(memory, rows, answers)
-        _restack(memory, covariance, answers, terms, targets, relative)
+        _restack(memory, covariance, found, targets, relative)
     remember(memory, rows, targets, relative)
-    for row in range(len(given)):
-        given[row] = answers[row, 0]
+
+
+@inline
+def _copy(array: np.ndarray, first: int, count: int, saved: Doubles, at: int, saves: bool) -> int:
+    for step in range(count):
+        if saves:
+            saved[np.uint64(at + step)] = array.flat[first + step]
+        else:
+            array.flat[first + step] = saved[at + step]
+    return at + count
+
+
+@kernel
+def exchange(memory: Arrays, covariance: Doubles, count: int, saved: Doubles, saves: bool) -> None:
+    """Copy what learning so many rows overwrites to `saved`, or else back from it."""
+    width, at = len(memory.centre), np.int64(0)
+    for vector in (memory.running, memory.stacking, memory.centre):
+        at = _copy(vector, np.int64(0), vector.size, saved, at, saves)
+    for matrix in (memory.coefficients, covariance):
+        at = _copy(matrix, np.int64(0), matrix.size, saved, at, saves)
+    for row in range(min(count, len(memory.rows))):
+        slot = (int(memory.running[SEEN]) + row) % len(memory.rows)
+        at = _copy(memory.rows, slot * width, width, saved, at, saves)
+        for vector in (memory.targets, memory.weights):
+            at = _copy(vector, slot, np.int64(1), saved, at, saves)

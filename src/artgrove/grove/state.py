@@ -21,11 +21,13 @@ from artgrove.explain.tree_structure import TreeStructure
 from artgrove.explain.wording import Question
 from artgrove.grove.background import Background
 from artgrove.grove.drift import DriftDetector
-from artgrove.grove.kept_rows import KeptRows
+from artgrove.grove.kept_rows import NOTABLE_ROWS, KeptRows, is_far
 from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import Learner
-from artgrove.grove.pending_rows import PendingBatch, PendingRows
-from artgrove.grove.short_term import MOST_ROWS, ShortTermMemory
+from artgrove.grove.pending_rows import PendingRows
+from artgrove.grove.short_term import MOST_ROWS, ShortTermMemory, recall
+from artgrove.grove.short_term_kernels import ANSWER
+from artgrove.grove.single_rows import RowLearner, RowPredictor, RowReader
 from artgrove.kernels.arrays import Doubles, Longs, Shorts
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.losses import LOGISTIC
@@ -35,8 +37,6 @@ from artgrove.trees.quantizer import Quantizer
 from artgrove.trees.settings import BEST_CUT
 
 _LEAST_PROBABILITY = 1e-9
-_MOST_PENDING, _PENDING_SHARE = 64, 8  # rows, and no more than an eighth of those learned
-_FAR = 2.0  # widths of a column's range
 
 
 @dataclass
@@ -52,12 +52,27 @@ class GroveState(ClassifierState, TreeStructure, Record):
     marginals: Marginals | None = None  # format 1 had none
     memory: ShortTermMemory | None = None  # under drift, from the first update on
     pending: PendingRows = field(default_factory=PendingRows)
-    _last: ClassVar[Any] = None  # the row last predicted, and what was found
+    last_row: ClassVar[Any] = None  # the row last predicted, and what was found: it is often next
+    row_learner: ClassVar[RowLearner | None] = None  # while rows are pending
     least_block: ClassVar[int] = 2048  # rows predicted at once
 
     @property
     def reference_rows(self) -> ReferenceRows:
-        return self.learner.reference_rows
+        """With the pending rows."""
+        if not (self.trainable and self.pending.count):
+            return self.learner.reference_rows
+        batch, coding = self.pending_batch(), self.quantizer.coding
+        return self.learner.reference_rows.with_rows(coding, batch.matrix, batch.labels)
+
+    @cached_property
+    def row_reader(self) -> RowReader:
+        return RowReader(self.schema, self.classes)
+
+    @cached_property
+    def row_predictor(self) -> RowPredictor | None:
+        """None unless the voters and the short-term memory are all that answer."""
+        plain = self.background and not (self.slow or self.known) and type(self) is GroveState
+        return RowPredictor(self) if plain else None
 
     @property
     def quantizer(self) -> Quantizer:
@@ -85,51 +100,46 @@ class GroveState(ClassifierState, TreeStructure, Record):
         return self.answers(answer, matrix)
 
     def corrected(self, matrix: Doubles) -> Doubles:
-        if self.memory:
-            return self.memory.correct(*self._recalled(matrix))
-        return self.long_term(matrix, self.quantized(matrix))
+        if len(matrix) == 1:
+            return self.recall(matrix)[:, ANSWER].copy()
+        rows = self.quantized(matrix)
+        answers = self.long_term(matrix, rows)
+        return self.memory.correct(rows, answers) if self.memory else answers
 
-    def _recalled(self, matrix: Doubles) -> tuple[Shorts, Doubles]:
-        """The quantized rows and their long-term answers. A row is often learned once predicted."""
-        key, last = matrix.tobytes() if len(matrix) == 1 else None, self._last
+    def recall(self, matrix: Doubles) -> Doubles:
+        """The answers for some rows, with all else that the short-term memory finds for them."""
+        key, last = matrix.tobytes() if len(matrix) == 1 else None, self.last_row
         if last and last[0] == key:
             return last[1]
-        rows = self.quantized(matrix)
-        found = rows, self.long_term(matrix, rows)
+        label = -1
+        if key and self.row_predictor:
+            label, found = self.row_predictor.predict(matrix)
+        if label < 0:
+            rows = self.quantized(matrix)
+            found = recall(self.memory, rows, self.long_term(matrix, rows))
         if key:
-            self.__dict__["_last"] = key, found
+            self.__dict__["last_row"] = key, found
         return found
-
-    @cached_property
-    def most_pending(self) -> int:
-        assert self.memory
-        learned = int(self.learner.class_rows.sum())
-        return min(_MOST_PENDING, learned // _PENDING_SHARE, len(self.memory.rows))
 
     def has_room_for(self, batch: Batch) -> bool:
         """Whether it brings no new level, column or class."""
         return batch.schema is self.schema and batch.classes is self.classes
 
-    def remember(self, batch: Batch) -> None:
-        """Give a batch to the short-term memory, and keep it for the trees."""
-        memory, pending, matrix, weights = self.memory, self.pending, batch.matrix, batch.weights
-        assert memory
-        targets = batch.labels.astype(np.float64) if batch.targets is None else batch.targets
-        rows, answers = self._recalled(matrix[-MOST_ROWS:])
-        given = np.empty(len(rows) * memory.numeric)
-        seen, batches, count = memory.seen, len(pending.batches), pending.count
-        try:
-            pending.add(PendingBatch(matrix.copy(), targets, weights, given))
-            latest = targets[-MOST_ROWS:], weights[-MOST_ROWS:]
-            memory.learn(rows, answers, *latest, self.learner.unit, given)
-        except BaseException:  # Ctrl-C comes before the memory's one step, or after it
-            if memory.seen == seen:
-                self.pending = PendingRows(pending.batches[:batches], count)
-            raise
+    def remember(self, batch: Batch) -> Doubles:
+        """Give a batch to the short-term memory. Returns its earlier answers for the last rows."""
+        assert self.memory
+        latest = batch.take(slice(-MOST_ROWS, None))
+        found, rows = self.recall(latest.matrix), self.quantized(latest.matrix)
+        self.memory.learn(rows, found, latest.numbers, latest.weights, self.learner.unit)
+        return found[:, ANSWER, 0]
 
-    def take_pending(self, like: Batch) -> tuple[Batch, Doubles]:
-        pending, self.pending = self.pending, PendingRows()
-        return pending.joined(like)
+    def labelled(self, batch: Batch) -> Batch:
+        """With the labels that the voters learn."""
+        return batch
+
+    def pending_batch(self) -> Batch:
+        matrix, targets, weights = self.pending.rows
+        return Batch(self.schema, matrix, self.classes, targets.astype(np.int64), weights)
 
     def answers(self, answer: Callable[[Doubles], Doubles], matrix: Doubles) -> Doubles:
         """With regard to cells that training never showed, and to copies of its rows."""
@@ -171,22 +181,23 @@ class GroveState(ClassifierState, TreeStructure, Record):
         batch = batch.take(np.isin(batch.labels, self.slow.classes))
         return batch, self.slow.classes.searchsorted(batch.labels).astype(np.float64)
 
-    def is_new_to_trees(self, batch: Batch, fewest: int) -> bool:
-        """Whether so many rows are of classes that they have hardly seen, or past a range.
-
-        Leaves keep boxes and no rows, and steps are coarse past the range of the fit, so an update
-        would learn such rows far worse than a fit does.
-        """
-        seen = np.zeros(len(batch.classes))
+    def class_rows_before(self, batch: Batch) -> Longs:
+        """The rows learned so far of each of the batch's classes."""
+        if batch.classes is self.classes:
+            return self.learner.class_rows
+        seen = np.zeros(len(batch.classes), np.int64)
         seen[places_among(batch.classes, self.classes)] = self.learner.class_rows
-        counts = np.bincount(batch.labels, minlength=len(seen))
-        if ((counts >= fewest) & (counts > seen / 2)).any():
-            return True
-        coding = self.learner.ensemble.forest.quantizer.coding
-        numbers = coding.take(coding.role == VALUE)
-        cells, (low, high) = batch.matrix[:, numbers.column], numbers.knots[:, [0, -1]].T
-        far = (cells < low - _FAR * (high - low)) | (cells > high + _FAR * (high - low))
-        return bool(far.sum(axis=0).max(initial=0) >= max(fewest, len(cells) // 10))
+        return seen
+
+    def has_new_range(self, batch: Batch) -> bool:
+        """Steps are coarse far past the range of the fit, so only a new fit learns rows there."""
+        if len(batch.matrix) < NOTABLE_ROWS:
+            return False
+        coding = self.quantizer.coding
+        numbers = coding.role == VALUE
+        cells, knots = batch.matrix[:, coding.column[numbers]], coding.knots[numbers]
+        far = is_far(cells, knots[:, 0], knots[:, -1]).sum(axis=0).max(initial=0)
+        return bool(far >= max(NOTABLE_ROWS, len(cells) // 10))
 
     def extend(self, batch: Batch) -> None:
         """Take up the batch's new columns and classes."""
@@ -196,16 +207,15 @@ class GroveState(ClassifierState, TreeStructure, Record):
             self.class_weights = np.bincount(places, self.class_weights, count).astype(np.float64)
             if self.slow:
                 self.slow.classes = places[self.slow.classes]
-        for learner in filter(None, (self.learner, self.detector.challenger)):
+        for learner in self.detector.learners(self.learner):
             if places is not None:
                 learner.relabel(places, count)
             if first := learner.first_rows:
                 first.matrix = batch.schema.converted(first.matrix, self.schema)
         if self.kept:
-            self.kept.convert(partial(batch.schema.converted, earlier=self.schema), places)
+            self.kept.convert(partial(batch.schema.converted, earlier=self.schema), places, count)
         if self.memory:
             self.memory.extend(len(batch.schema.columns), places, count)
-        self.pending.convert(partial(batch.schema.converted, earlier=self.schema), places)
         if self.known and places is not None:
             sums = np.zeros((len(self.known.sums), count + 1))
             sums[:, np.r_[places, count]] = self.known.sums
@@ -270,6 +280,7 @@ class GroveState(ClassifierState, TreeStructure, Record):
             self.slow.weights.check_training()
         if self.memory:
             self.memory.check_training(self.schema, self.pending.count)
-        self.pending.check(self.schema, len(self.classes) if type(self) is GroveState else None)
+        classes = len(self.classes) if type(self) is GroveState else None
+        self.pending.check(self.schema, classes, self.detector.learners(self.learner))
         if self.kept:
-            self.kept.check(self.schema, len(self.classes) if type(self) is GroveState else None)
+            self.kept.check(self.schema, classes, len(self.classes))

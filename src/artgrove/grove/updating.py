@@ -9,52 +9,97 @@ from artgrove.boosting.training import TREE_SHARE
 from artgrove.boosting.training_set import TrainingSet
 from artgrove.core import progress
 from artgrove.core.classifier import Batch
-from artgrove.grove.estimator import FEWEST_ROWS, Grove
-from artgrove.grove.kept_rows import capacity
+from artgrove.grove.estimator import FEWEST_ROWS, Fitted, Grove
+from artgrove.grove.kept_rows import NOTABLE_ROWS, capacity, scale_rows
+from artgrove.grove.learner import FIRST_ROWS
+from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.short_term import ShortTermMemory
+from artgrove.grove.single_rows import FEW_ROWS
 from artgrove.kernels.arrays import Doubles
+from artgrove.trees.quantizer import Quantizer
 
-_NOTABLE_ROWS = 8  # of a new class, or far outside a column's range, in one batch
 _STACKED_ROWS = 2048  # of a batch, at most
 
 
 class UpdatingGrove(Grove):
-    def _refits(self, batch: Batch) -> bool:
-        """While the kept rows are all rows: when they have grown enough, or bring something new."""
-        state, kept, count = self.state_, self.state_.kept, len(batch.labels)
-        if not (kept and kept.fitted_on):
-            return False
-        if kept.is_due(count + state.pending.count, capacity(batch.schema, self._budget)):
-            return True
-        # The voters of a stream have small boxes, among which a new class finds room.
-        notable = count >= _NOTABLE_ROWS and not kept.streaming
-        return notable and state.is_new_to_trees(batch, _NOTABLE_ROWS)
+    def _state_of(
+        self,
+        kind: type,
+        batch: Batch,
+        parts: Fitted,
+        seed: int,
+        streaming: bool,
+        answers: Doubles | None = None,
+        **fields: Any,
+    ) -> Any:
+        """A new grove's state of this `kind`. `answers` are those for the held-out rows."""
+        common = batch.schema, batch.classes, parts.learner, seed, batch.class_weights
+        state = kind(*common, slow=parts.slow, **fields)
+        if parts.rows is not None and answers is not None:
+            self._learn_copies(state, batch, parts.rows, answers)
+        return self._complete(state, batch, streaming, keeps_rows=True)
 
-    def _postpone(self, batch: Batch) -> bool:
-        """For a while the short-term memory is enough, and trees learn far quicker in batches."""
-        state = self.state_
-        few = state.memory and state.pending.count + len(batch.labels) < state.most_pending
-        if waits := bool(self.drift and few and state.has_room_for(batch)):
-            state.remember(batch)
-        return waits
+    def _quantizer(self, batch: Batch) -> Quantizer:
+        quantizer = super()._quantizer(batch)
+        if (rows := batch.scale_rows) is None:
+            return quantizer
+        scales = batch.schema, batch.matrix[rows], batch.labels[rows]
+        return Quantizer.learn(*scales, quantizer.widest)
+
+    @property
+    def _online_budget(self) -> int:
+        return self._voter_budget if self.state_.kept else self._budget
 
     def _update(self, batch: Batch) -> None:
-        state, refits, answers = self.state_, self._refits(batch), None
-        if self.drift or state.memory:
+        self._learn_pending()
+        state, answers = self.state_, None
+        batch = state.labelled(batch)
+        if self.drift:
             if not state.has_room_for(batch):
                 state.extend(batch.take(slice(0)))
-            state.memory = state.memory or ShortTermMemory.empty(
-                batch, state.quantizer, self._budget
-            )
-            postponed = state.pending.count
-            state.remember(batch)
-            batch, answers = state.take_pending(batch)
-            if postponed and state.profile:
-                state.profile = state.profile.updated(batch.matrix[:postponed])
+            if not state.memory:
+                state.memory = ShortTermMemory.empty(batch, state.quantizer, self._budget)
+            answers = state.remember(batch)
+        self._update_long_term(batch, answers, None)
+
+    def _learn_pending(self) -> None:
+        """Give the pending rows to the parts that have not yet learned them."""
+        earlier, pending = self.state_, self.state_.pending
+        if pending.count:
+            batch, earlier.pending = earlier.pending_batch(), PendingRows()
+            with self._profiling(earlier, batch.matrix):
+                self._update_long_term(batch, pending.answers, pending)
+
+    def _update_long_term(
+        self, batch: Batch, answers: Doubles | None, pending: PendingRows | None
+    ) -> None:
+        """`answers` are the numbers given for the last rows. With `pending`, the batch is those."""
+        state, kept = self.state_, self.state_.kept
         quantizer, memory = state.quantizer, state.memory
+        single = pending is not None or len(batch.labels) < FEW_ROWS
+        by_row = bool(single and kept and self._learns_by_row)
+        due = self._is_due(batch, pending is None, by_row)
+        refits = self._refits(batch, due, by_row)
         state.extend(batch)
         state.memory = None  # it knows the batch, so its answers would flatter
-        self._update_long_term(batch, refits, answers)
+        new = kept.add(batch) if kept else batch
+        if state.background:
+            state.background.count(batch.matrix)
+        # Under drift the voters learn first, since they may find that the earlier rows are stale.
+        replaced = False
+        if self.drift or not refits:
+            self._before_learning(batch, new if answers is None else batch, answers, pending)
+            if state.known:
+                weights = batch.weights / state.learner.unit
+                state.known.add(batch.matrix, state.outputs(batch), weights)
+            replaced = self._update_voters(batch, self._online_budget, pending)
+        if replaced:
+            self._forget()
+        elif refits:
+            self._refit(batch, by_row)
+        elif due:
+            self._boost_further(kept.batch(batch, kept.sampled))
+            kept.thin(state.labelled(kept.batch(batch)), self._capacity)
         state = self.state_
         if memory and self.drift:
             memory.keep_cells(batch.matrix)
@@ -64,50 +109,92 @@ class UpdatingGrove(Grove):
             )
         state.forget_derived()
 
-    def _update_long_term(self, batch: Batch, refits: bool, answers: Doubles | None) -> None:
-        """`answers` are the numbers that the short-term memory gave for the last rows."""
+    @property
+    def _capacity(self) -> int:
+        return capacity(self.state_.schema, self._budget)
+
+    @property
+    def _learns_by_row(self) -> bool:
+        """Whether single rows leave it without a slow stage."""
+        return False
+
+    def _is_due(self, batch: Batch, one_batch: bool, by_row: bool) -> bool:
+        """Whether it is time to learn from the kept rows, once they have this batch."""
+        kept, count = self.state_.kept, len(batch.labels)
+        if not kept:
+            return False
+        if by_row and not 0 < kept.fitted_on < FIRST_ROWS:
+            return len(kept.table) + count > self._capacity  # the voters go on by themselves
+        return kept.is_due(count, capacity(batch.schema, self._budget), one_batch)
+
+    def _refits(self, batch: Batch, due: bool, by_row: bool) -> bool:
+        """A fit on a sample loses what the other rows taught, so it needs something new."""
         state, kept = self.state_, self.state_.kept
-        due = kept and kept.is_due(len(batch.labels), capacity(batch.schema, self._budget))
-        new = kept.add(batch) if kept else batch
-        if state.background:
-            state.background.count(batch.matrix)
-        # Under drift the voters learn first, since they may find that the earlier rows are stale.
-        if self.drift or not refits:
-            self._before_learning(batch, new if answers is None else batch, answers)
-            if state.known:
-                weights = batch.weights / state.learner.unit
-                state.known.add(batch.matrix, state.outputs(batch), weights)
-            if self._update_voters(batch, self._voter_budget if kept else self._budget):
-                self._forget(batch)
-                return
-        if refits:
-            with progress.listening(None) if kept.streaming else nullcontext():
-                self.state_ = self._fit_state(kept.batch(batch), state.seed, kept.streaming)
-            self.state_.detector = self._detector_after_refit(state)
-        elif due:
-            self._boost_further(kept.batch(batch))
-            kept.keep_last(0)
+        if not (kept and (kept.fitted_on or (kept.sampled and self._fits_samples(batch)))):
+            return False
+        if due and kept.fitted_on:
+            return True
+        if state.has_new_range(batch):
+            return True
+        # Leaves keep boxes and no rows, so they learn a class that they have hardly seen far worse
+        # than a fit does. But those of a stream are small, and a new class finds room among them.
+        seen = state.class_rows_before(batch)
+        counts = np.bincount(batch.labels, minlength=len(seen))
+        if not kept.streaming and ((counts >= NOTABLE_ROWS) & (counts > seen / 2)).any():
+            return True
+        if by_row or not due:
+            return False
+        return batch.classes is not state.classes or kept.is_outdated(seen + counts)
+
+    def _fits_samples(self, batch: Batch) -> bool:
+        return not self.drift  # where new voters take up what is new
+
+    def _refit(self, batch: Batch, by_row: bool) -> None:
+        earlier, kept = self.state_, self.state_.kept
+        rows = earlier.labelled(kept.batch(batch))
+        rows = rows._replace(scale_rows=scale_rows(rows))
+        with progress.listening(None) if kept.streaming else nullcontext():
+            state = self._fit_again(rows, earlier.seed, kept.streaming, by_row)
+        if kept.sampled:
+            counts = earlier.learner.class_rows + np.bincount(
+                batch.labels, None, len(batch.classes)
+            )
+            if batch.targets is not None:  # the bins are new
+                counts = np.ceil(state.class_weights / state.class_weights.sum() * counts.sum())
+            state.learner.stand_for(counts.astype(np.int64), earlier.learner.unit)
+            state.kept, kept.class_rows = kept, state.learner.class_rows
+            kept.thin(state.labelled(rows), self._capacity)
+        state.detector, state.profile = self._detector_after_refit(earlier), earlier.profile
+        self.state_ = state
+
+    def _fit_again(self, batch: Batch, seed: int, streaming: bool, by_row: bool) -> Any:
+        return self._fit_state(batch, seed, streaming)
 
     def _detector_after_refit(self, earlier: Any) -> Any:
         return earlier.detector
 
-    def _before_learning(self, batch: Batch, new: Batch, answers: Doubles | None) -> None:
+    def _before_learning(
+        self, batch: Batch, new: Batch, answers: Doubles | None, pending: PendingRows | None
+    ) -> None:
         """Update the stage weights on some of the batch's rows that have not been learned yet."""
-        state, count = self.state_, len(new.labels)
-        # Every large batch gives some rows, so that a change is soon noticed.
-        large = count >= FEWEST_ROWS
-        places = np.arange(0, count, 8) if large else state.learner.stacked_rows(count)
-        if not (state.slow and len(places)):
+        state, slow, count = self.state_, self.state_.slow, len(new.labels)
+        if not slow:
             return
-        some, targets = state.slow_rows(new.take(places[-_STACKED_ROWS:]))
+        # Every large batch gives some rows, so that a change is soon noticed.
+        large, ensemble = count >= FEWEST_ROWS and not pending, state.learner.ensemble
+        places = np.arange(0, count, 8) if large else state.learner.stacked_rows(count)
+        if not len(places):
+            return
+        tried = new.take(places[-_STACKED_ROWS:])
+        some, targets = state.slow_rows(tried)
         if len(targets):
-            slow, rows = state.slow, state.quantized(some.matrix)
-            margins = slow.margins(
-                state.schema,
-                some.matrix,
-                rows,
-                state.vote_margins(state.learner.ensemble.shares(rows)),
-            )
+            rows = state.quantized(some.matrix)
+            if pending:
+                votes = pending.votes_of(0, state.learner)[np.isin(tried.labels, slow.classes)]
+                shares = ensemble.stacking.combine(votes).astype(np.float64)
+            else:
+                shares = ensemble.shares(rows)
+            margins = slow.margins(state.schema, some.matrix, rows, state.vote_margins(shares))
             weights = (some.weights / state.learner.unit).clip(1e-6, 1e6)
             given = slow.loss, margins, targets, weights
             slow.weights, outdated = slow.weights.or_voters(*given)
@@ -116,7 +203,7 @@ class UpdatingGrove(Grove):
             if state.learner.is_usual():
                 slow.weights = slow.weights.updated(*given, slow.members)
 
-    def _forget(self, batch: Batch) -> None:
+    def _forget(self) -> None:
         """Drop what was learned before the rows from which the present voters began."""
         state, rows = self.state_, int(self.state_.learner.class_rows.sum())
         state.slow = state.known = None

@@ -149,16 +149,20 @@ class IntervalRegressor(RegressorMixin, Estimator):
         unreviewed = state.unreviewed + len(matrix)
         review = unreviewed >= _REVIEW_GROWTH * state.seen
         state = replace(state, schema=schema, width=width, coverage=coverage, sample=sample)
-        with self._profiling(self.state_, matrix), all_or_nothing(self, len(matrix), review):
-            self.state_ = replace(
-                state,
-                model=self._continue(state, rows, review, rng),
-                misses=misses,
-                seen=state.seen + len(matrix),
-                unreviewed=0 if review else unreviewed,
-                seed=next_seed(rng),
-            )
-        return self
+        self._warn_of_batch(self.state_, matrix)
+
+        def update() -> None:
+            with self._profiling(self.state_, matrix):
+                self.state_ = replace(
+                    state,
+                    model=self._continue(state, rows, review, rng),
+                    misses=misses,
+                    seen=state.seen + len(matrix),
+                    unreviewed=0 if review else unreviewed,
+                    seed=next_seed(rng),
+                )
+
+        return all_or_nothing(self, update)
 
     def predict(self, X: Any) -> Doubles:
         """The mean of each row's distribution; of all targets where the model does not know."""

@@ -3,7 +3,7 @@
 Boxes cannot do that: one box may span a whole class, with all the empty space inside it.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -86,6 +86,23 @@ class ReferenceRows(Record):
         last = self.checkpoint
         if not last or np.count_nonzero(self.class_rows > _GROWTH * last.class_rows):
             self._take_checkpoint()
+
+    def with_rows(self, coding: Coding, matrix: Doubles, labels: Longs) -> "ReferenceRows":
+        """As they will be once they have learned these rows, which must be the next ones.
+
+        The two share their scorers and their room for points, since those are only added to.
+        """
+        new = replace(self)
+        new._room, new._scorers = self._room, self._scorers
+        new.learn(coding, matrix, labels)
+        return new
+
+    def stand_for(self, class_rows: Longs) -> None:
+        """The rows that were offered are a sample of so many."""
+        class_rows = np.maximum(class_rows, self.class_rows)
+        self.rates = self.rates * np.maximum(self.class_rows, 1) / np.maximum(class_rows, 1)
+        self.class_rows = class_rows
+        self._take_checkpoint()
 
     def relabel(self, places: Longs, classes: int) -> None:
         """Move each class to its place in a longer list of classes."""
@@ -190,7 +207,7 @@ class ReferenceRows(Record):
         earlier, arriving = self.class_rows, np.bincount(labels, minlength=len(self.rates))
         self.class_rows = earlier + arriving
         if len(self.labels) + arriving @ self.rates > self.capacity:
-            quota = _level(self.class_rows, _REFILL * self.capacity)
+            quota = even_quota(self.class_rows, _REFILL * self.capacity)
             self._thin(np.minimum(self.rates, quota / np.maximum(self.class_rows, 1)))
         rates = self.rates[labels]
         if rates.min() == 1:
@@ -266,7 +283,7 @@ def _ordinals(labels: Longs) -> Longs:
     return ordinals
 
 
-def _level(counts: Longs, total: float) -> float:
+def even_quota(counts: Longs, total: float) -> float:
     """The cap on each count at which they add up to the total."""
     rising = np.sort(counts)
     return float(((total - rising.cumsum() + rising) / np.arange(len(rising), 0, -1)).max())

@@ -34,7 +34,7 @@ from artgrove.grove.ensemble import Ensemble, Voters
 from artgrove.grove.kept_rows import KeptRows
 from artgrove.grove.known_rows import KnownRows
 from artgrove.grove.learner import FirstRows, Learner
-from artgrove.grove.pending_rows import PendingBatch, PendingRows
+from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.regressor_state import GroveRegressorState, TargetBins
 from artgrove.grove.short_term import ShortTermMemory
 from artgrove.grove.stacking import Stacking
@@ -184,7 +184,9 @@ PARTS = {
         Background, _all(float64, "values weights") | {"missing": int64, "closed": bool_}
     ),
     "kept_rows": Part(
-        KeptRows, {"table": float64, "fitted_on": int, "streaming": bool, "hashes": int32}
+        KeptRows,
+        {"table": float64, "streaming": bool, "hashes": int32, "class_rows": int64}
+        | _all(int, "fitted_on sampled"),
     ),
     "short_term_memory": Part(
         ShortTermMemory,
@@ -193,8 +195,10 @@ PARTS = {
         | _all(float64, "targets weights coefficients centre running stacking"),
         _all(float64, "covariance matrix"),
     ),
-    "pending_rows": Part(PendingRows, {"batches": ["pending_batch"], "count": int}),
-    "pending_batch": Part(PendingBatch, _all(float64, "matrix targets weights answers")),
+    "pending_rows": Part(
+        PendingRows,
+        {"table": float64, "errors": int64, "votes": [float32]} | _all(int, "count observed"),
+    ),
     "learner": Part(
         Learner,
         {"ensemble": "ensemble", "reference_rows": "reference_rows"}

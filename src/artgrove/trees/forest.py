@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from artgrove.core.interrupts import undo_log
 from artgrove.encoding.record import Record
 from artgrove.encoding.schema import Schema
 from artgrove.kernels.arrays import Doubles, Flags, Floats, Longs, Shorts
@@ -18,10 +20,14 @@ from artgrove.trees.kernels.cuts import new_scratch
 from artgrove.trees.kernels.networks import choice_at, new_candidates
 from artgrove.trees.kernels.online import stream_rows
 from artgrove.trees.kernels.predictor import find_leaves, read_votes
+from artgrove.trees.kernels.undo import save_paths
 from artgrove.trees.kernels.voting import vote_shares
 from artgrove.trees.quantizer import Quantizer, feature_sampler
 from artgrove.trees.settings import BEST_CUT, PRUNE, Sample, TreeSettings
 from artgrove.trees.topology import Topology, ranges
+
+_MOST_UNDO_STEPS = 8  # in one update, before the trees are copied instead
+_USUAL_BOXES = 16  # of a leaf
 
 
 class Cut(NamedTuple):
@@ -41,6 +47,7 @@ class Forest(Record):
     _trees: at.TreeArrays
     importance: Doubles  # of each feature, padding too
     random: Longs  # (1,): the state of the generator for cuts that are still to come
+    overwritten: ClassVar = ("importance", "random")
 
     @classmethod
     def join(cls, quantizer: Quantizer, grown: Sequence[Grown], seed: int) -> tuple[Self, Longs]:
@@ -172,24 +179,63 @@ class Forest(Record):
         budget: int,
     ) -> None:
         """Teach one tree in every `strides[row]` each row, within a budget of bytes."""
-        if settings.splitter >= PRUNE:  # a router would need the rows that a stream does not keep
-            count = min(self.quantizer.width, 32)
-            settings = settings._replace(splitter=BEST_CUT, n_candidates=count)
+        settings, done = self.online_settings(settings), 0
+        trees, scratch = self.growing(classes)
+        self.outgrow()
+        while True:
+            done = stream_rows(trees, roots, sample, strides, done, settings, budget, *scratch)
+            if done == len(roots) * len(strides):
+                return
+            trees, scratch = self._growing = storage.enlarged(trees), scratch
+
+    def online_settings(self, settings: TreeSettings) -> TreeSettings:
+        """A router would need the rows that a stream does not keep."""
+        if settings.splitter < PRUNE:
+            return settings
+        return settings._replace(splitter=BEST_CUT, n_candidates=min(self.quantizer.width, 32))
+
+    def growing(self, classes: int) -> tuple[at.TreeArrays, tuple[Any, ...]]:
+        """The arrays with room to grow, and the last arguments of `stream_rows`."""
         if "_growing" not in self.__dict__:
             self._growing = storage.enlarged(self._trees), self._scratch(classes)
-        done = 0
-        try:
-            while True:
-                trees, scratch = self._growing
-                done = stream_rows(trees, roots, sample, strides, done, settings, budget, *scratch)
-                if done == len(roots) * len(strides):
+        return self._growing
+
+    @property
+    def arrays(self) -> at.TreeArrays:
+        """For a kernel. Once there are `growing` ones, they stay valid while rows are learned."""
+        return self._growing[0] if "_growing" in self.__dict__ else self._trees
+
+    def outgrow(self) -> None:
+        """Before the `growing` arrays change. The part in use is found again when it is read."""
+        self.__dict__.pop("_trees", None)
+
+    def restart(self, trees: at.TreeArrays) -> None:
+        """From `growing` arrays that have been put back as they were."""
+        self._trees = storage.trimmed(trees)
+        self.forget_derived()
+
+    def __getattr__(self, name: str) -> at.TreeArrays:
+        if name != "_trees" or "_growing" not in self.__dict__:
+            raise AttributeError(name)
+        self._trees = storage.trimmed(self._growing[0])
+        return self._trees
+
+    def prepare_undo(self, roots: Longs, rows: Shorts) -> None:
+        """Before rows are learned: save their paths or, if that is no less work, use a copy."""
+        log = undo_log.get()
+        if log is None or (steps := log.setdefault(id(self), []))[-1:] == [None]:
+            return
+        if "_growing" in self.__dict__:  # or else `learn` begins with a copy
+            (trees, scratch), paths = self._growing, len(roots) * len(rows)
+            if len(steps) < _MOST_UNDO_STEPS and _USUAL_BOXES * paths < trees.used[at.BOXES]:
+                saved = storage.room_for_paths(trees, paths)
+                if save_paths(trees, roots, rows, saved):
+                    steps.append(partial(storage.restore_paths, trees, saved, trees.used.copy()))
                     return
-                self._growing = storage.enlarged(trees), scratch
-        finally:  # Ctrl-C arrives just as the kernel returns
-            self._trees = storage.trimmed(self._growing[0])
+            self._growing = storage.enlarged(trees), scratch
+        steps.append(None)
 
     def _scratch(self, classes: int) -> tuple[Any, ...]:
-        """The last arguments of `stream_rows`."""
         width, most = self.quantizer.width, at.MAX_BOXES
         self.random, self.importance = self.random.copy(), self.importance.copy()  # now writable
         relevance = self.quantizer.relevance[:width]

@@ -70,10 +70,12 @@ class Quantizer(Record):
     def transform(self, matrix: Doubles, n_jobs: int | None = 1) -> Shorts:
         rows = np.zeros((len(matrix), len(self.relevance)), np.int16)
         if len(matrix) <= _BLOCK:
-            _quantize(self.coding, matrix, rows)
+            quantize_rows(self.coding, matrix, rows)
             return rows
         blocks = [slice(start, start + _BLOCK) for start in range(0, len(matrix), _BLOCK)]
-        list(on_threads(lambda at: _quantize(self.coding, matrix[at], rows[at]), blocks, n_jobs))
+        list(
+            on_threads(lambda at: quantize_rows(self.coding, matrix[at], rows[at]), blocks, n_jobs)
+        )
         return rows
 
     def inverse(self, steps: np.ndarray, features: Longs | slice) -> Doubles:
@@ -109,7 +111,7 @@ def feature_sampler(relevance: Floats) -> Ints:
 
 
 @kernel
-def _quantize(coding: Coding, matrix: Doubles, rows: Shorts) -> None:
+def quantize_rows(coding: Coding, matrix: Doubles, rows: Shorts) -> None:
     """Write the matrix's features into `rows`, as 16-bit steps.
 
     The range seen when the scale was fixed spans UNIT steps around zero, and later values beyond it
@@ -130,7 +132,7 @@ def _quantize(coding: Coding, matrix: Doubles, rows: Shorts) -> None:
 
 
 def _in_units(coding: Coding, steps: Doubles) -> Doubles:
-    """The inverse of `_quantize`, for rows that have a column for each feature."""
+    """The inverse of `quantize_rows`, for rows that have a column for each feature."""
     steps = steps + UNIT // 2
     least, greatest = coding.knots[:, 0], coding.knots[:, -1]
     heights = steps.clip(0, UNIT * coding.heights[:, -1])

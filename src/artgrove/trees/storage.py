@@ -18,9 +18,11 @@ from artgrove.trees.kernels.layout import (
     list_lengths,
     shift_links,
 )
+from artgrove.trees.kernels.undo import SavedPaths
 
 MAX_SLOTS = 16  # labels counted at a node
 SIZE_COST, WEBER_ALPHA = 0.3, 1e-4  # the choice parameter of tuned and of classic networks
+_PATH_ROOM = 128  # nodes, and as many boxes, for each path that is saved
 _LENGTHS = (NODES, NODES, NODES, BOXES, BOXES, BOXES, METRICS, OBLIQUES)  # of the first members
 # The columns of two arrays, under the names that they have outside this package.
 _COLUMNS = {
@@ -79,6 +81,21 @@ def enlarged(trees: TreeArrays) -> TreeArrays:
         arrays.append(np.empty((2 * (used + at.MAX_BOXES), *array.shape[1:]), array.dtype))
         arrays[-1][:used] = array[:used]
     return _with_arrays(trees, arrays, trees.used.copy())
+
+
+def room_for_paths(trees: TreeArrays, paths: int) -> SavedPaths:
+    room, slots = _PATH_ROOM * paths, trees.tallies.shape[1]
+    copies = allocate([room, room, 0, 0], trees.metrics.shape[1], slots, trees.classic)
+    return SavedPaths(copies, np.empty(room, np.int64), np.empty(room, np.int64))
+
+
+def restore_paths(trees: TreeArrays, saved: SavedPaths, used: Longs) -> None:
+    """Undo the learning of the rows whose paths were saved, when so many entries were in use."""
+    places = {NODES: saved.nodes, BOXES: saved.boxes}
+    for array, (copies, count), kind in zip(trees, _arrays(saved.copies), _LENGTHS, strict=False):
+        if count:
+            array[places[kind][:count]] = copies[:count]  # type: ignore[index]
+    trees.used[:] = used
 
 
 def joined(parts: Sequence[TreeArrays]) -> tuple[TreeArrays, Longs]:

@@ -87,10 +87,12 @@ class _Migration:
         challenger = old["watch"]["challenger"] and self.learner(old["watch"]["challenger"])
         detector = self.part("drift_detector", old["watch"], challenger=challenger)
         new = self.part("grove", old, learner=self.learner(old["learner"]), detector=detector)
+        pending: Data = {"table": np.zeros((0, 0)), "errors": np.zeros((0, 0), np.int64)}
+        pending |= {"votes": [], "count": 0, "observed": 0}
         return (
             new
             | {"class_weights": 1.0 * new["learner"]["class_rows"]}
-            | {"pending": {"kind": "pending_rows", "batches": [], "count": 0}}
+            | {"pending": {"kind": "pending_rows"} | pending}
             | dict.fromkeys(["slow", "background", "kept", "known", "marginals", "memory"])
         )
 
