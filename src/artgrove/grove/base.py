@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
@@ -95,6 +95,10 @@ class BaseGrove(Estimator):
         """One tree's votes are too coarse for a lower floor on its probabilities."""
         return 0
 
+    def _for_single_rows(self) -> Self:
+        """The estimator that fits new voters while rows come one by one."""
+        return self
+
     def _update(self, batch: Batch) -> None:
         self.state_.extend(batch)
         self._update_voters(batch, self._budget)
@@ -104,7 +108,8 @@ class BaseGrove(Estimator):
         state, before, detector = self.state_, self.state_.learner, self.state_.detector
         for learner in detector.learners(before):
             learner.ensemble.budget = budget
-        fit, rows = partial(self._fit_first_rows, seed=state.seed), before.class_rows.sum()
+        model, rows = self._for_single_rows() if pending else self, before.class_rows.sum()
+        fit = partial(model._fit_first_rows, seed=state.seed)
         if not self.drift:
             votes = pending and pending.votes_of(0, before)
             state.learner, state.detector = before.learn(batch, fit, votes=votes), DriftDetector()

@@ -1,5 +1,6 @@
 """The default model for classes."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -18,9 +19,10 @@ from artgrove.grove.suggestions import SuggestMixin
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 from artgrove.trees.quantizer import WIDEST, Quantizer
-from artgrove.trees.settings import NO_CAP, PRUNE, TreeSettings
+from artgrove.trees.settings import NO_CAP, PRUNE, RANDOM_CUT, TreeSettings
 
 _CLASSIC_BRANCHES = 32
+_ROW_VOTERS, _DRIFT_VOTERS = 6, 3  # for single rows. The short-term memory makes up for more
 _MOST_STREAM_CLASSES = 12  # with more, boosting costs a stream twenty times the time for no gain
 _MOST_TEXT_CLASSES = 512  # that the linear model takes on for the sake of words
 _RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has learned a class
@@ -69,6 +71,8 @@ class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
         "boosting": False,
     }
 
+    _random_cuts_only = False  # one kind of voter is fitted in half the time of three
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Forget everything, then learn from these rows.
 
@@ -96,13 +100,20 @@ class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
             return False
         if (label := reader.label(y)) is None or (learner := self._row_learner(state)) is None:
             return False
-        return self._learn_rows(learner, matrix, label[0], label[1])
+        return self._learn_rows(learner, matrix, label)
 
     @property
     def _learns_by_row(self) -> bool:
         """Boosted trees would take most of the time of a row."""
         state = self.state_
         return state.kept.streaming and not state.slow and state.schema.numeric
+
+    def _for_single_rows(self) -> Self:
+        model = copy(self)
+        if self.n_estimators is None:
+            model.n_estimators = _DRIFT_VOTERS if self.drift else _ROW_VOTERS
+            model._random_cuts_only = self.drift
+        return model
 
     @property
     def _derives(self) -> bool:
@@ -130,7 +141,10 @@ class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
 
     def _groups(self, features: int, count: int) -> list[tuple[TreeSettings, int]]:
         if self.network != "classic":
-            return super()._groups(features, count)
+            groups = super()._groups(features, count)
+            if self._random_cuts_only:
+                return [(one, count) for one, _ in groups if one.splitter == RANDOM_CUT]
+            return groups
         return [
             (
                 TreeSettings(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, self._depth, NO_CAP, classic=True),
@@ -152,7 +166,9 @@ class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
 
     def _fit_again(self, batch: Batch, seed: int, streaming: bool, by_row: bool) -> GroveState:
         if by_row:
-            return self._fit_without_stage(batch.with_copies_grouped(), seed, streaming)
+            return self._for_single_rows()._fit_without_stage(
+                batch.with_copies_grouped(), seed, streaming
+            )
         return self._fit_state(batch, seed, streaming)
 
     def _fit_without_stage(

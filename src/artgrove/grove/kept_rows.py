@@ -21,7 +21,7 @@ from artgrove.novelty.reference_rows import even_quota
 _MOST_ROWS, _MOST_BYTES, _BUDGET_SHARE = 100_000, 2**24, 10
 _LARGE_BATCH = 0.1  # of the rows last fitted on
 _STREAM_BATCH = 500  # rows that a large batch of a stream has at least
-_HASHES, _FEW_ROWS = 8192, 8  # a batch of fewer rows is not looked at for repeats
+_HASHES = 8192
 _FEW_REPEATS = 0.02
 _SMALLEST_SAMPLE = 64
 NOTABLE_ROWS = 8  # of a new class, or far outside a column's range
@@ -56,8 +56,11 @@ class KeptRows(Record):
             new.thin(batch, room)
         return new
 
-    def add(self, batch: Batch) -> Batch:
-        """Returns those of its rows that a model can be tried on, as they are no repeats."""
+    def add(self, batch: Batch, single: bool) -> Batch:
+        """Returns those of its rows that a model can be tried on, as they are no repeats.
+
+        Rows that came as `single` ones are not looked at for that.
+        """
         start, stop = len(self.table), len(self.table) + len(batch.labels)
         room = self.__dict__.get("_room", ())
         if len(room) < stop:  # with a quarter to spare, so that one row costs no copy of the rest
@@ -65,7 +68,7 @@ class KeptRows(Record):
             room[:start] = self.table
         room[start:stop] = _table(batch)
         self.table = room[:stop]
-        if len(batch.labels) < _FEW_ROWS:
+        if single:
             return batch
         hashes, earlier = _hashes(batch), self.hashes
         self.hashes = _lowest(np.r_[earlier, hashes])
@@ -89,19 +92,14 @@ class KeptRows(Record):
         self.fitted_on, self.sampled = 0, len(self.table)
         self.forget_derived()
 
-    @property
-    def rows_until_due(self) -> int:
-        """While all rows are kept."""
-        return (2 + self.streaming) * self.fitted_on - len(self.table)
-
     def is_due(self, arrived: int, capacity: int, one_batch: bool) -> bool:
         """Whether it will be time to learn from the rows, once so many more are added."""
-        if len(self.table) + arrived > capacity:
+        if (count := len(self.table) + arrived) > capacity:
             return True
         if not self.fitted_on:
             return one_batch and arrived > capacity // 4
         large = arrived >= max(_LARGE_BATCH * self.fitted_on, _STREAM_BATCH * self.streaming)
-        return (one_batch and large) or arrived >= self.rows_until_due
+        return (one_batch and large) or count >= (2 + self.streaming) * self.fitted_on
 
     def is_outdated(self, class_rows: Longs) -> bool:
         """Whether some class has a much larger share of these counts than at the last fit."""

@@ -16,7 +16,7 @@ from artgrove.novelty.reference_rows import ReferenceRows
 from artgrove.trees.settings import Sample
 
 FIRST_ROWS = 400  # a stream keeps its rows until it has been fitted on this many
-GROWTH = 3  # of those rows, from one fit to the next
+_EARLY_ROWS = 32  # while rows come one by one, the only fit before that is on so many
 REFERENCE_SHARE = 8  # the reference rows may take an eighth as much as the trees
 _CHUNK = 1024
 # One run of rows in so many updates the stacking weights. Runs share the fixed cost of that.
@@ -86,7 +86,7 @@ class Learner:
         """Until it is fitted anew or its features are weighed again, or else very many."""
         rows = self.reweigh_at - int(self.class_rows.sum()) if self.reweigh_at else 2**62
         first = self.first_rows
-        return min(rows, GROWTH * first.fitted_on - len(first.labels)) if first else rows
+        return min(rows, next_fit(first.fitted_on) - len(first.labels)) if first else rows
 
     def stand_for(self, class_rows: Longs, unit: float) -> None:
         """It was fitted on a sample of so many rows, whose usual weight is `unit`."""
@@ -120,7 +120,9 @@ class Learner:
                 weights=np.hstack([first.weights, batch.weights]),
                 targets=None,  # a fit that only the bins are needed for
             )
-            if len(both.labels) >= GROWTH * first.fitted_on:
+            if len(both.labels) >= (
+                3 * first.fitted_on if votes is None else next_fit(first.fitted_on)
+            ):
                 return start_stream(both, fit)
             self.first_rows = FirstRows(both.matrix, both.labels, both.weights, first.fitted_on)
         forest, before = self.ensemble.forest, self.ensemble.forest.quantizer
@@ -179,6 +181,13 @@ class Learner:
             require(within(first.labels, 0, classes - 1), "first rows")
             require(within(first.weights, 5e-324, 1e300), "first rows")
             require(within(np.nan_to_num(first.matrix), -1e300, 1e300), "first rows")
+
+
+def next_fit(fitted_on: int) -> int:
+    """The rows at which a stream of single rows is next fitted. A fit costs as much as 100 rows."""
+    if 4 * fitted_on < _EARLY_ROWS:
+        return _EARLY_ROWS
+    return FIRST_ROWS if fitted_on < FIRST_ROWS else 2**62
 
 
 Fitter = Callable[[Batch], Learner]

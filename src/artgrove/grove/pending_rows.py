@@ -41,12 +41,18 @@ class PendingRows:
 
     @property
     def answers(self) -> Doubles:
-        """The numbers that were given for the rows before they were learned."""
+        """The numbers, or under drift the classes, given for the rows before they were learned."""
         return self.table[: self.count, GIVEN]
 
     @property
     def new_errors(self) -> Longs:
         return self.errors[:, self.observed : self.count]
+
+    @property
+    def new_misses(self) -> int:
+        """Among the rows of `new_errors`, those that the whole grove did not get right."""
+        rows = self.table[self.observed : self.count]
+        return int(np.count_nonzero(rows[:, GIVEN] != rows[:, TARGET]))
 
     def votes_of(self, place: int, learner: Learner) -> Floats:
         """(stacked rows, groups · READ_OUTS, classes) of the learner at this place."""

@@ -9,16 +9,16 @@ import numpy as np
 
 from artgrove.core.classifier import Batch
 from artgrove.core.interrupts import all_or_nothing, raise_plainly
+from artgrove.grove.drift import STEP
 from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.single_row_kernels import CELLS, LEARNED
 from artgrove.grove.single_rows import FEW_ROWS, RowLearner
 from artgrove.grove.updating import UpdatingGrove
-from artgrove.kernels.arrays import Doubles, Longs
+from artgrove.kernels.arrays import Doubles
 
-_MOST_PENDING, _BUDGET_SHARE = 512, 40
+_MOST_PENDING, _BUDGET_SHARE = 1024, 40
 # A slow stage and intervals are no further behind than this, or than an eighth of the rows.
 _MOST_BEHIND, _ROW_SHARE = 64, 8
-_STEP = 32  # rows between looks at the error
 _NOTHING_FOUND = np.zeros((0, 0, 0))
 
 
@@ -27,10 +27,9 @@ class RowUpdatingGrove(UpdatingGrove):
         state = self.state_
         if len(batch.labels) >= FEW_ROWS or not state.has_room_for(batch):
             return False
-        learner, given = self._row_learner(state), np.array([batch.numbers, batch.weights])
-        return bool(learner) and self._learn_rows(
-            learner, batch.matrix, state.labelled(batch).labels, given
-        )
+        learner = self._row_learner(state)
+        given = np.array([batch.numbers, batch.weights, batch.labels])
+        return learner is not None and self._learn_rows(learner, batch.matrix, given)
 
     def _row_learner(self, state: Any) -> Any:
         """None if it cannot learn rows in this way."""
@@ -53,16 +52,14 @@ class RowUpdatingGrove(UpdatingGrove):
         limits = [_MOST_PENDING, affordable, *(one.rows_until_review for one in learners)]
         if state.kept and not self._learns_by_row:
             limits += [_MOST_BEHIND, learned // _ROW_SHARE]
-        elif state.kept and (rows := state.kept.rows_until_due) > 0:
-            limits.append(rows)
+        elif state.kept:
+            limits.append(self._rows_until_fit)
         return int(max(min(limits), 1))
 
-    def _learn_rows(
-        self, learner: RowLearner, matrix: Doubles, labels: Longs, given: Doubles
-    ) -> bool:
+    def _learn_rows(self, learner: RowLearner, matrix: Doubles, given: Doubles) -> bool:
         """False, with nothing changed, if they must be learned as any other batch is.
 
-        `given` has their targets and their weights. As in `all_or_nothing`, the caller must make
+        `given` has their targets, weights and labels. As in `all_or_nothing`, the caller must make
         no call after this one.
         """
         state, pending, found = self.state_, learner.pending, _NOTHING_FOUND
@@ -70,10 +67,10 @@ class RowUpdatingGrove(UpdatingGrove):
             found = state.recall(matrix)
         count, earlier = pending.count, (state.pending, state.detector, pending.observed)
         try:
-            if learned := learner.learn(matrix, labels, given, found) == LEARNED:
+            if learned := learner.learn(matrix, given, found) == LEARNED:
                 state.pending, state.last_row = pending, None
                 pending.count = now = count + len(matrix)
-                looks = now - pending.observed >= _STEP and self.drift
+                looks = now - pending.observed >= STEP and self.drift
                 if now == learner.room or (looks and self._finds_change(state, pending)):
                     all_or_nothing(self, self._learn_pending)
             else:
@@ -86,7 +83,7 @@ class RowUpdatingGrove(UpdatingGrove):
 
     def _finds_change(self, state: Any, pending: PendingRows) -> bool:
         """Whether the latest errors call for a challenger, or for it to take over."""
-        detector, alarm = state.detector.after(state.learner, pending.new_errors)
+        detector, alarm = state.detector.after_pending(state.learner, pending)
         if alarm or detector.is_won:
             return True
         state.detector, pending.observed = detector, pending.count

@@ -84,11 +84,12 @@ def _linear(memory: Arrays, rows: Shorts, row: int, inputs: Doubles, out: Double
 
 @inline
 def _vote(memory: Arrays, slot: int, weight: float, votes: Doubles, member: int) -> float:
-    weight *= memory.weights[slot]
+    at = np.uint64(slot)
+    weight *= memory.weights[at]
     if memory.numeric:
-        votes[member, 0] += weight * memory.targets[slot]
+        votes[member, 0] += weight * memory.targets[at]
     else:
-        votes[member, np.uint64(memory.targets[slot])] += weight
+        votes[np.uint64(member), np.uint64(np.int64(memory.targets[at]))] += weight
     return weight
 
 

@@ -23,7 +23,14 @@ from artgrove.trees.settings import READ_OUTS, Sample, TreeSettings
 NEAR_BINS = 2  # a number counts as right if the vote is no farther from its bin
 SHARES = ANSWER + 1  # of the vote, in what `predict_row` has found
 TARGET, WEIGHT, GIVEN, CELLS = range(4)  # the columns of pending rows
+LABEL = 2  # follows TARGET and WEIGHT in what is given of new rows
 REFUSED, NO_ROOM, LEARNED = range(3)
+
+# Without reference counts, and with no cost of passing their many arrays.
+_quantize_rows, _save_paths, _stream_rows = (
+    inline(one.py_func)  # type: ignore[attr-defined]
+    for one in (quantize_rows, save_paths, stream_rows)
+)
 
 
 class Voting(NamedTuple):
@@ -54,7 +61,9 @@ class Teaching(NamedTuple):
     unit: float
     budget: int
     scratch: tuple[Longs, Sample, Ints, Scratch, Candidates]
-    first_stacked: int  # the pending row at which `votes` begin
+    sample: Sample  # room for a few rows
+    sample_strides: Longs
+    vote_places: Longs  # of each pending row in `votes`, or −1
     votes: Floats
     errors: Longs  # of each pending row
     saved: SavedPaths
@@ -84,10 +93,20 @@ def _are_usual(matrix: Doubles, usual: Doubles) -> bool:
 
 @inline
 def _is_wrong(shares: Doubles, label: int, numeric: bool) -> bool:
-    best, mean = 0, 0.0
+    if not numeric:
+        return _likeliest(shares) != label
+    mean = 0.0
     for place in range(len(shares)):
-        best, mean = place if shares[place] > shares[best] else best, mean + place * shares[place]
-    return abs(mean - label) > NEAR_BINS if numeric else best != label
+        mean += place * shares[place]
+    return abs(mean - label) > NEAR_BINS
+
+
+@inline
+def _likeliest(shares: Doubles) -> int:
+    best = 0
+    for place in range(len(shares)):
+        best = place if shares[place] > shares[best] else best
+    return best
 
 
 @kernel
@@ -110,15 +129,14 @@ def predict_row(struct: Any, matrix: Doubles, found: Doubles) -> int:
     quantize_rows(coding, matrix, rows)
     shares = vote_shares(trees, roots, stops, weights, rows, classes)
     answers = _sharpened(shares, *model.sharpening)
-    corrects, best = model.memory.running[SEEN] > 0, 0
+    corrects = model.memory.running[SEEN] > 0
     if corrects:
         short_term.combine(model.memory, rows, answers, found)
     for label in range(classes):
         found[0, SHARES, label] = shares[0, label]
         if not corrects:
             found[0, ANSWER, label] = answers[0, label]
-        best = label if found[0, ANSWER, label] > found[0, ANSWER, best] else best
-    return best
+    return _likeliest(found[0, ANSWER])
 
 
 @inline
@@ -129,9 +147,9 @@ def _settings(values: Doubles) -> TreeSettings:
 
 
 @kernel
-def _record_votes(learner: Teaching, rows: Shorts, row: int, place: int) -> None:
+def _record_votes(learner: Teaching, row: int, place: int) -> None:
     """Each group's read-outs, for the stacking weights."""
-    voting, start = learner.voting, 0
+    voting, rows, start = learner.voting, learner.sample.rows, 0
     which, each = np.full(1, row, np.int32), np.empty(READ_OUTS)
     for group in range(len(voting.stops)):
         roots, start = voting.roots[start : voting.stops[group]], voting.stops[group]
@@ -141,74 +159,97 @@ def _record_votes(learner: Teaching, rows: Shorts, row: int, place: int) -> None
 
 
 @kernel
-def learn_rows(
-    struct: Any, champion: Any, challenger: Any, count: int, matrix: Doubles, labels: Longs, given: Doubles, found: Doubles
-) -> int:
-    """Teach the voters and the memory some rows, and add them to `count` pending ones.
-
-    `given` has their targets and their weights. `found` matters only to the memory. All that
-    changes is saved first. After NO_ROOM the caller must put it back.
-    """
-    model = struct.value
-    memory, size, teaching = model.memory, len(matrix), (champion, challenger)
-    if count + size > len(model.pending) or not _are_usual(matrix, model.usual):
-        return REFUSED
-    drift, rows = memory.running[SEEN] > 0, np.zeros((size, champion.value.voting.features), np.int16)
-    quantized = rows, np.zeros((size, challenger.value.voting.features), np.int16)
-    for at in range(model.learners):
-        learner = teaching[at].value
-        quantize_rows(learner.voting.coding, matrix, quantized[at])
-        if not save_paths(learner.voting.trees, learner.voting.roots, quantized[at], learner.saved):
-            return REFUSED
-        _save_counts(learner)
-    if drift:
-        short_term.exchange(memory, model.covariance, size, model.saved_memory, True)
-    model.changed[0] = count
-
-    sample_labels, sample_weights = np.empty(size, np.int32), np.empty(size, np.float32)
-    strides = np.empty(size, np.int64)
-    for at in range(model.learners):
-        learner, sample = teaching[at].value, Sample(quantized[at], sample_labels, sample_weights)
-        _, _, trees, roots, stops, weights, classes = learner.voting
-        if drift and at == 0 and found.shape[1] > SHARES:
-            learner.errors[count] = _is_wrong(found[0, SHARES], labels[0], memory.numeric)
-        elif drift:
-            shares = vote_shares(trees, roots, stops, weights, sample.rows, classes)
-            for row in range(size):
-                learner.errors[count + row] = _is_wrong(shares[row], labels[row], memory.numeric)
-        for row in range(size):
-            sample_labels[row], strides[row] = labels[row], learner.strides[labels[row]]
-            sample_weights[row] = min(max(given[1, row] / learner.unit, 1e-6), 1e6)
-            place = count + row - learner.first_stacked
-            if 0 <= place < len(learner.votes):
-                _record_votes(learner, sample.rows, row, place)
-        start = np.int64(0)
-        for group in range(len(stops)):
-            own, start = roots[start : stops[group]], stops[group]
-            settings, none = _settings(learner.settings[group]), np.int64(0)
-            done = stream_rows(
-                trees, own, sample, strides, none, settings, learner.budget, *learner.scratch
-            )
-            if done < len(own) * size:
-                return NO_ROOM
-
-    if drift:
-        unit = champion.value.unit
-        short_term.learn(memory, model.covariance, rows, found, given[0], given[1], unit)
-    for row in range(size):
-        line = model.pending[count + row]
-        line[TARGET], line[WEIGHT] = given[0, row], given[1, row]
-        line[GIVEN] = found[row, ANSWER, 0] if memory.numeric else 0
-        for column in range(matrix.shape[1]):
-            line[CELLS + column] = matrix[row, column]
-    return LEARNED
+def _record_errors(
+    voting: Voting, rows: Shorts, labels: Ints, numeric: bool, errors: Longs
+) -> None:
+    _, _, trees, roots, stops, weights, classes = voting
+    shares = vote_shares(trees, roots, stops, weights, rows, classes)
+    for row in range(len(rows)):
+        errors[row] = _is_wrong(shares[row], labels[row], numeric)
 
 
 @inline
-def _save_counts(learner: Teaching) -> None:
-    used, scratch = learner.voting.trees.used, learner.scratch[3]
-    for kind in range(len(used)):
-        learner.saved_counts[kind] = used[kind]
-    learner.saved_counts[len(used)] = scratch.random[0]
+def _prepare(learner: Teaching, matrix: Doubles, given: Doubles) -> bool:
+    """Fill the learner's sample, and save what it can change. False if that is too much."""
+    voting, sample, scratch = learner.voting, learner.sample, learner.scratch[3]
+    _quantize_rows(voting.coding, matrix, sample.rows)
+    for row in range(len(matrix)):
+        label = int(given[LABEL, row])
+        sample.labels[row], learner.sample_strides[row] = label, learner.strides[label]
+        sample.weights[row] = min(max(given[WEIGHT, row] / learner.unit, 1e-6), 1e6)
+    for kind in range(len(voting.trees.used)):
+        learner.saved_counts[kind] = voting.trees.used[kind]
+    learner.saved_counts[-1] = scratch.random[0]
     for feature in range(len(scratch.importance)):
         learner.saved_importance[feature] = scratch.importance[feature]
+    return _save_paths(voting.trees, voting.roots, sample.rows[: len(matrix)], learner.saved)
+
+
+@inline
+def _teach(learner: Teaching, size: int) -> bool:
+    """False if an array must first grow."""
+    voting, start, (rows, labels, weights) = learner.voting, np.int64(0), learner.sample
+    sample, strides = Sample(rows[:size], labels[:size], weights[:size]), learner.sample_strides
+    for group in range(len(voting.stops)):
+        roots, start = voting.roots[start : voting.stops[group]], voting.stops[group]
+        settings, done = _settings(learner.settings[group]), np.int64(0)
+        done = _stream_rows(
+            voting.trees, roots, sample, strides, done, settings, learner.budget, *learner.scratch
+        )
+        if done < len(roots) * size:
+            return False
+    return True
+
+
+@kernel
+def learn_rows(
+    struct: Any,
+    champion: Any,
+    challenger: Any,
+    count: int,
+    matrix: Doubles,
+    given: Doubles,
+    found: Doubles,
+) -> int:
+    """Teach the voters and the memory some rows, and add them to `count` pending ones.
+
+    `given` has their targets, weights and labels. `found` may be empty for classes without drift.
+    All that
+    changes is saved first. After NO_ROOM the caller must put it back.
+    """
+    model, size = struct.value, len(matrix)
+    memory, drift = model.memory, model.memory.running[SEEN] > 0
+    if count + size > len(model.pending) or not _are_usual(matrix, model.usual):
+        return REFUSED
+    for at in range(model.learners):
+        if not _prepare((challenger if at else champion).value, matrix, given):
+            return REFUSED
+    if drift:
+        short_term.exchange(memory, model.covariance, size, model.saved_memory, True)
+    model.changed[0] = count
+    for at in range(model.learners):
+        learner = (challenger if at else champion).value
+        labels = learner.sample.labels
+        if drift and at == 0 and found.shape[1] > SHARES:
+            learner.errors[count] = _is_wrong(found[0, SHARES], labels[0], memory.numeric)
+        elif drift:
+            rows, errors = learner.sample.rows[:size], learner.errors[count:]
+            _record_errors(learner.voting, rows, labels, memory.numeric, errors)
+        for row in range(size):
+            if learner.vote_places[count + row] >= 0:
+                _record_votes(learner, row, learner.vote_places[count + row])
+        if not _teach(learner, size):
+            return NO_ROOM
+    if drift:
+        rows, unit = champion.value.sample.rows[:size], champion.value.unit
+        short_term.learn(memory, model.covariance, rows, found, given[TARGET], given[WEIGHT], unit)
+    for row in range(size):
+        line = model.pending[count + row]
+        line[TARGET], line[WEIGHT] = given[TARGET, row], given[WEIGHT, row]
+        if len(found):
+            line[GIVEN] = (
+                found[row, ANSWER, 0] if memory.numeric else _likeliest(found[row, ANSWER])
+            )
+        for column in range(matrix.shape[1]):
+            line[CELLS + column] = matrix[row, column]
+    return LEARNED

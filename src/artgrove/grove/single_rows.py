@@ -22,6 +22,7 @@ from artgrove.grove.single_row_kernels import (
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.structs import as_struct
 from artgrove.trees import storage
+from artgrove.trees.settings import Sample
 
 FEW_ROWS = 8  # a batch of fewer rows is learned as single rows are
 _LABELS = (int, str, float, np.integer, np.bool_)
@@ -36,7 +37,7 @@ class RowReader:
         self._shape, self._names = (1, schema.width) if plain else None, schema.names
         self._columns: Any = None  # of the last frame that had those names
         self._places = {label: place for place, label in enumerate(classes.tolist())}
-        self._labels: dict[int, tuple[Longs, Doubles]] = {}
+        self._labels: dict[int, Doubles] = {}
 
     def matrix(self, X: Any) -> Doubles | None:
         if type(X) is not np.ndarray:
@@ -51,7 +52,7 @@ class RowReader:
             X = X.to_numpy().copy()
         return X if X.dtype == _DOUBLE and X.shape == self._shape and X.flags.carray else None
 
-    def label(self, y: Any) -> tuple[Longs, Doubles] | None:
+    def label(self, y: Any) -> Doubles | None:
         """Its place among the classes, as `learn_rows` takes that."""
         if type(y) is not np.ndarray:
             y = np.array(y, object) if type(y) is list else np.asarray(y)
@@ -61,7 +62,7 @@ class RowReader:
         if not isinstance(label, _LABELS) or (place := self._places.get(label)) is None:
             return None
         if place not in self._labels:
-            self._labels[place] = np.array([place]), np.array([[place], [1.0]])
+            self._labels[place] = np.array([[place], [1.0], [place]])
         return self._labels[place]
 
 
@@ -99,7 +100,6 @@ class RowLearner:
         memory, covariance = _memory(state)
         self.needs_answers = bool(state.memory or memory.numeric)
         size = memory.coefficients.size + (FEW_ROWS + 1) * (len(memory.centre) + 2) + 64
-        structs = list(map(as_struct, self._teaching))
         self._learning = Learning(
             len(self._teaching),
             state.background.usual_cells(),
@@ -109,14 +109,15 @@ class RowLearner:
             pending.table,
             np.full(1, -1),
         )
+        structs = list(map(as_struct, self._teaching))
         self._structs = as_struct(self._learning), structs[0], structs[-1]
 
-    def learn(self, matrix: Doubles, labels: Longs, given: Doubles, found: Doubles) -> int:
+    def learn(self, matrix: Doubles, given: Doubles, found: Doubles) -> int:
         """As `learn_rows`."""
         for forest in self._forests:
             forest.outgrow()
         struct, champion, challenger = self._structs
-        return learn_rows(struct, champion, challenger, self.pending.count, matrix, labels, given, found)
+        return learn_rows(struct, champion, challenger, self.pending.count, matrix, given, found)
 
     def undo(self, state: Any, count: int, rows: int) -> None:
         """Take back so many rows, if they were begun when `count` were pending."""
@@ -142,7 +143,9 @@ def _teaching(learner: Learner, votes: np.ndarray, errors: Longs, budget: int) -
     ensemble, forest = learner.ensemble, learner.ensemble.forest
     trees, scratch = forest.growing(ensemble.classes)
     settings = map(forest.online_settings, ensemble.settings(in_runs=not learner.is_usual()))
-    voting = _voting(learner)
+    voting, places = _voting(learner), np.full(len(errors), -1)
+    places[learner.stacked_rows(len(errors))] = np.arange(len(votes))
+    rows = np.zeros((FEW_ROWS, voting.features), np.int16)
     return Teaching(
         voting,
         np.array(list(settings), np.float64),
@@ -150,7 +153,9 @@ def _teaching(learner: Learner, votes: np.ndarray, errors: Longs, budget: int) -
         learner.unit,
         budget,
         scratch,
-        int(learner.stacked_rows(len(errors))[0]) if len(votes) else 0,
+        Sample(rows, np.empty(FEW_ROWS, np.int32), np.empty(FEW_ROWS, np.float32)),
+        np.empty(FEW_ROWS, np.int64),
+        places,
         votes,
         errors,
         storage.room_for_paths(trees, len(voting.roots) * FEW_ROWS),

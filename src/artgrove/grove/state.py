@@ -53,16 +53,22 @@ class GroveState(ClassifierState, TreeStructure, Record):
     memory: ShortTermMemory | None = None  # under drift, from the first update on
     pending: PendingRows = field(default_factory=PendingRows)
     last_row: ClassVar[Any] = None  # the row last predicted, and what was found: it is often next
+    _reference: ClassVar[Any] = None  # the reference rows with so many pending rows
     row_learner: ClassVar[RowLearner | None] = None  # while rows are pending
     least_block: ClassVar[int] = 2048  # rows predicted at once
 
     @property
     def reference_rows(self) -> ReferenceRows:
-        """With the pending rows."""
-        if not (self.trainable and self.pending.count):
-            return self.learner.reference_rows
-        batch, coding = self.pending_batch(), self.quantizer.coding
-        return self.learner.reference_rows.with_rows(coding, batch.matrix, batch.labels)
+        """With the pending rows, learned one by one so that it matters not when this is asked."""
+        reference, done = self._reference or (self.learner.reference_rows, 0)
+        if self.trainable and done < self.pending.count:
+            batch, reference = self.pending_batch(), reference.branch()
+            for row in range(done, self.pending.count):
+                reference.learn(
+                    self.quantizer.coding, batch.matrix[row : row + 1], batch.labels[row : row + 1]
+                )
+            self.__dict__["_reference"] = reference, self.pending.count
+        return reference
 
     @cached_property
     def row_reader(self) -> RowReader:

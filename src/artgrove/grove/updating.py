@@ -11,7 +11,7 @@ from artgrove.core import progress
 from artgrove.core.classifier import Batch
 from artgrove.grove.estimator import FEWEST_ROWS, Fitted, Grove
 from artgrove.grove.kept_rows import NOTABLE_ROWS, capacity, scale_rows
-from artgrove.grove.learner import FIRST_ROWS
+from artgrove.grove.learner import FIRST_ROWS, next_fit
 from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.short_term import ShortTermMemory
 from artgrove.grove.single_rows import FEW_ROWS
@@ -82,7 +82,7 @@ class UpdatingGrove(Grove):
         refits = self._refits(batch, due, by_row)
         state.extend(batch)
         state.memory = None  # it knows the batch, so its answers would flatter
-        new = kept.add(batch) if kept else batch
+        new = kept.add(batch, single) if kept else batch
         if state.background:
             state.background.count(batch.matrix)
         # Under drift the voters learn first, since they may find that the earlier rows are stale.
@@ -118,13 +118,19 @@ class UpdatingGrove(Grove):
         """Whether single rows leave it without a slow stage."""
         return False
 
+    @property
+    def _rows_until_fit(self) -> int:
+        """If it learns by row."""
+        kept = self.state_.kept
+        return next_fit(kept.fitted_on or FIRST_ROWS) - len(kept.table)
+
     def _is_due(self, batch: Batch, one_batch: bool, by_row: bool) -> bool:
         """Whether it is time to learn from the kept rows, once they have this batch."""
         kept, count = self.state_.kept, len(batch.labels)
         if not kept:
             return False
-        if by_row and not 0 < kept.fitted_on < FIRST_ROWS:
-            return len(kept.table) + count > self._capacity  # the voters go on by themselves
+        if by_row:  # once the scales are set, the voters go on by themselves
+            return count >= min(self._rows_until_fit, self._capacity + 1 - len(kept.table))
         return kept.is_due(count, capacity(batch.schema, self._budget), one_batch)
 
     def _refits(self, batch: Batch, due: bool, by_row: bool) -> bool:

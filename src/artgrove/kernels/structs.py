@@ -20,6 +20,8 @@ class _StructType(types.StructRef):
 class Struct(structref.StructRefProxy):
     """A kernel reads its `value`, whose arrays must not outlive the call."""
 
+    _numba_type_ = structref.StructRefProxy._type  # a slot is read quicker than a property
+
 
 structref.define_constructor(Struct, _StructType, ["value", "owner"])
 structref.define_boxing(_StructType, Struct)

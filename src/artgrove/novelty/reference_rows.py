@@ -87,14 +87,13 @@ class ReferenceRows(Record):
         if not last or np.count_nonzero(self.class_rows > _GROWTH * last.class_rows):
             self._take_checkpoint()
 
-    def with_rows(self, coding: Coding, matrix: Doubles, labels: Longs) -> "ReferenceRows":
-        """As they will be once they have learned these rows, which must be the next ones.
+    def branch(self) -> "ReferenceRows":
+        """A copy that may learn rows before these do, if they are the ones that come next.
 
         The two share their scorers and their room for points, since those are only added to.
         """
         new = replace(self)
         new._room, new._scorers = self._room, self._scorers
-        new.learn(coding, matrix, labels)
         return new
 
     def stand_for(self, class_rows: Longs) -> None:
