@@ -11,7 +11,7 @@ import artgrove
 from artgrove import GroveClassifier, GroveRegressor
 from artgrove.core.classifier import Batch
 from artgrove.encoding.schema import Schema
-from artgrove.grove.short_term import ShortTermMemory
+from artgrove.grove.short_term import ShortTermMemory, recall
 from artgrove.trees.quantizer import Quantizer
 
 groves = pytest.mark.parametrize("make", [GroveClassifier, GroveRegressor])
@@ -48,7 +48,7 @@ def test_the_kernels_match_the_reference(outputs, step, budget):
         if start:
             expected = list(map(naive.correct, rows[at], answers[at]))
             np.testing.assert_allclose(memory.correct(rows[at], answers[at]), expected, atol=1e-6)
-        memory.learn(rows[at], answers[at], 1.0 * y[at], weights[at], 1.0, np.empty(0))
+        memory.learn(rows[at], recall(memory, rows[at], answers[at]), 1.0 * y[at], weights[at], 1.0)
         naive.learn(rows[at], y[at], weights[at], answers[at])
 
 
@@ -75,11 +75,12 @@ def test_batches_do_not_teach_it_to_repeat_the_last_label():
 
 
 @groves
-def test_predictions_and_saving_change_nothing_that_is_learned_later(make, tmp_path):
+@pytest.mark.parametrize("drift", [True, False])
+def test_predictions_and_saving_change_nothing_that_is_learned_later(make, drift, tmp_path):
     X, y = runs(200)
     X = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "level": (np.arange(200) // 45).astype(str)})
     y = np.where(np.arange(200) > 170, -1, y)  # a late class that sorts first
-    asked, silent = (make(drift=True, random_state=0) for _ in "ab")
+    asked, silent = (make(drift=drift, random_state=0) for _ in "ab")
     predicted_then_learned(asked, X, y)
     for row in range(200):
         silent.partial_fit(X[row : row + 1], y[row : row + 1])
@@ -88,7 +89,7 @@ def test_predictions_and_saving_change_nothing_that_is_learned_later(make, tmp_p
             silent = pickle.loads(pickle.dumps(artgrove.load(tmp_path / "model")))
     method = "predict_proba" if make is GroveClassifier else "predict_interval"
     np.testing.assert_array_equal(getattr(asked, method)(X), getattr(silent, method)(X))
-    assert asked.predict(X[-1:]).round() == -1
+    assert not drift or asked.predict(X[-1:]).round() == -1
 
 
 def test_the_memory_keeps_to_its_share_of_the_budget_and_goes_with_the_option():
@@ -110,7 +111,7 @@ def test_intervals_follow_the_corrected_numbers():
 
 
 @groves
-def test_the_trees_learn_every_row_a_little_later(make):
+def test_every_part_learns_each_single_row_in_the_end(make):
     X, y = np.random.default_rng(0).random((700, 2)), np.arange(700) % 2
     model = make(drift=True, random_state=0).partial_fit(X[:600], y[:600])
     row = np.empty((1, 2))  # the caller may use its array again
@@ -123,18 +124,59 @@ def test_the_trees_learn_every_row_a_little_later(make):
     np.testing.assert_array_equal(model.state_.kept.table[:, -2:], X)
 
 
-def test_ctrl_c_before_a_postponed_row_is_remembered_changes_nothing(monkeypatch):
-    X, y = runs(300)
-    model = GroveClassifier(drift=True, random_state=0)
-    model.partial_fit(X[:200], y[:200]).partial_fit(X[200:299], y[200:299])
+@pytest.mark.parametrize("drift", [True, False])
+def test_one_row_gets_the_answer_that_it_has_in_a_batch(drift):
+    X, y = runs(500, 2)
+    model = GroveClassifier(drift=drift, random_state=0)
+    predicted_then_learned(model, X, y)
+    X[3, 1] = np.nan
+    alone = [model.predict_proba(row[None])[0] for row in X[:20]]
+    np.testing.assert_array_equal(alone, model.predict_proba(X[:20]))
+    assert [model.predict(row[None])[0] for row in X[:20]] == model.predict(X[:20]).tolist()
 
-    def ctrl_c(*_):
-        raise KeyboardInterrupt
 
-    monkeypatch.setattr(ShortTermMemory, "learn", ctrl_c)
-    with pytest.raises(KeyboardInterrupt):
-        model.partial_fit(X[299:], y[299:])
-    assert model.state_.pending.count == len(model.state_.pending.batches) == 0
+def test_single_rows_teach_the_voters_what_the_kernel_for_batches_does():
+    X, y = runs(700, 1)
+    quick, plain = (
+        GroveClassifier(6, boosting=False, random_state=0).fit(X[:600], y[:600]) for _ in "ab"
+    )
+    plain._learn_row = plain._learn_few = lambda *_: False
+    for row in range(600, 700):
+        for model in quick, plain:
+            model.partial_fit(X[row : row + 1], y[row : row + 1])
+        found = (
+            model.state_.learner.ensemble.forest.to_named()["corners"] for model in (quick, plain)
+        )
+        np.testing.assert_array_equal(*found)
+    assert quick.state_.pending.count == 100
+    np.testing.assert_array_equal(quick.novelty(X), plain.novelty(X))
+
+
+def test_without_drift_a_single_row_counts_at_once():
+    X = np.random.default_rng(0).random((600, 2))
+    model, row = GroveClassifier(random_state=0), np.array([[0.9, 1.2]])
+    predicted_then_learned(model, X, X[:, 0] > 0.5)
+    before, strange = model.predict_proba(row)[0, 0], model.novelty(row)[0]
+    model.partial_fit(row, [False])
+    assert model.state_.pending.count > 1
+    assert model.predict_proba(row)[0, 0] > before + 0.2 and model.novelty(row)[0] < strange / 2
+
+
+def test_single_rows_are_read_and_refused_as_batches_are():
+    X, y = runs(120, 3)
+    frame, names = pd.DataFrame(X, columns=list("abc")), np.array(list("xyz"), object)[y]
+    arrays, frames = (GroveClassifier(drift=True, random_state=0) for _ in "ab")
+    predicted_then_learned(arrays, X, y)
+    for row in range(120):
+        frames.partial_fit(frame[list("cab" if row % 2 else "abc")][row : row + 1], [names[row]])
+    np.testing.assert_array_equal(arrays.predict_proba(X), frames.predict_proba(frame))
+    before = pickle.dumps(arrays)
+    for row, label in (X[:1] * np.inf, [0]), (X[:1, :2], [0]), (X[:1], [0.5]), (X[:1], ["a"]):
+        with pytest.raises(ValueError, match=r"infinite|features|continuous|cannot be mixed"):
+            arrays.partial_fit(row, label)
+    assert pickle.dumps(arrays) == before
+    with pytest.raises(ValueError, match="max_depth"):
+        arrays.set_params(max_depth=0).partial_fit(X[:1], y[:1])
 
 
 def test_new_voters_begin_where_the_errors_did():

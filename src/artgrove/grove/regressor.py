@@ -206,7 +206,9 @@ class GroveRegressor(RegressorMixin, RowUpdatingGrove, ExplainingRegressor, Sugg
         count = _CALIBRATED_ROWS if answers is None else len(answers)
         state, latest = self.state_, new.take(slice(-count, None))
         assert batch.targets is not None and latest.targets is not None
-        if len(latest.targets):
+        # Rows sorted by the target say little of the errors on others, and soon bring a new fit.
+        usual = self.drift or has_usual_labels(state, batch)
+        if usual and len(latest.targets):
             means, scales = state.means_and_scales(latest.matrix)
             if answers is not None and self.drift:
                 means, scales = state.moved_to(answers, means, scales)
@@ -214,7 +216,8 @@ class GroveRegressor(RegressorMixin, RowUpdatingGrove, ExplainingRegressor, Sugg
                 means = state.bins.scaled(answers)
             errors = (state.bins.scaled(latest.targets) - means) / scales
             state.calibration.add(means, errors, self._budget // _SCALE_SHARE)
-        super()._before_learning(batch, new, answers, pending)
+        if usual:
+            super()._before_learning(batch, new, answers, pending)
         # The end bins take any new range of the target, so their means must follow it.
         bins, off = state.bins, state.bins.scaled(batch.targets) - state.bins.means[batch.labels]
         moves = np.bincount(batch.labels, off * batch.weights, len(bins.means))

@@ -18,6 +18,7 @@ from artgrove.grove.single_rows import FEW_ROWS
 from artgrove.kernels.arrays import Doubles
 from artgrove.trees.quantizer import Quantizer
 
+_SORTED_GROWTH = 1.15  # of the rows from one fit to the next, while the shares of classes change
 _STACKED_ROWS = 2048  # of a batch, at most
 
 
@@ -148,9 +149,12 @@ class UpdatingGrove(Grove):
         counts = np.bincount(batch.labels, minlength=len(seen))
         if not kept.streaming and ((counts >= NOTABLE_ROWS) & (counts > seen / 2)).any():
             return True
-        if by_row or not due:
+        if by_row or self.drift:
             return False
-        return batch.classes is not state.classes or kept.is_outdated(seen + counts)
+        if batch.classes is not state.classes:
+            return due
+        grown = (seen + counts).sum() >= _SORTED_GROWTH * kept.class_rows.sum() >= FEWEST_ROWS
+        return bool(due or grown) and kept.is_outdated(seen + counts)
 
     def _fits_samples(self, batch: Batch) -> bool:
         return not self.drift  # where new voters take up what is new
