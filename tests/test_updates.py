@@ -138,7 +138,7 @@ STREAMS = {  # a model, its first rows, the single rows after those, and the row
     "row": (GroveClassifier(), 1, 60, 1),
     "row before a fit": (GroveClassifier(), 1, 29, 1),
     "row under drift": (GroveClassifier(drift=True), 1, 60, 1),
-    "rows with a challenger": (GroveClassifier(drift=True, boosting=False), 500, 150, 3),
+    "rows with a challenger": (GroveClassifier(drift=True, boosting=False), 500, 90, 3),
     "batch after rows": (GroveClassifier(drift=True), 1, 60, 100),
     "small batch": (GroveClassifier(4, boosting=False), 2000, 3, 10),
     "batch": (GroveClassifier(4), 1200, 3, 100),
@@ -148,26 +148,30 @@ STREAMS = {  # a model, its first rows, the single rows after those, and the row
     "hierarchy": (HierarchyClassifier(), 300, 3, 100),
     "network": (FuzzyARTMAPClassifier(), 300, 3, 100),
     "clusters": (FuzzyART(), 300, 3, 100),
-    "network for a number": (FuzzyARTMAPRegressor(), 200, 0, 10),
+    "network for a number": (FuzzyARTMAPRegressor(), 80, 0, 10),
 }
 
 
 @pytest.mark.parametrize("name", STREAMS)
 def test_an_update_that_is_interrupted_at_any_moment_is_undone(name):
     model, first, singles, count = STREAMS[name]
-    y, stop = (X[:, 0] + X[:, 1] % 0.01 * 30 > 0.6) ^ (np.arange(5000) >= 560), first + singles
-    twin = deepcopy(model).set_params(random_state=0).partial_fit(X[:first], y[:first])
-    model, rows = deepcopy(twin), slice(stop, stop + count)
-    for one in model, twin:
-        streamed(one, X[first:stop], y[first:stop], 1)
+    y, stop = (X[:, 0] + X[:, 1] % 0.01 * 30 > 0.6) ^ (np.arange(5000) >= 520), first + singles
+    begun, rows = (
+        deepcopy(model).set_params(random_state=0).partial_fit(X[:first], y[:first]),
+        slice(stop, stop + count),
+    )
+    model, twin = (streamed(deepcopy(begun), X[first:stop], y[first:stop], 1) for _ in "ab")
     assert "challenger" not in name or model.state_.detector.challenger
     before = deepcopy(to_data(model))
-    steps = interrupted(lambda: twin.partial_fit(X[rows], y[rows]), 0)
-    # The last steps come first, while the model still has all that it has cached.
-    for step in [steps, *np.linspace(steps - 1, 1, 7).astype(int)]:
-        error = as_numba_reports_it() if step == steps else KeyboardInterrupt
+
+    def update(one, step=0, error=KeyboardInterrupt):
+        return interrupted(lambda: one.partial_fit(X[rows], y[rows]), step, error)
+
+    update(deepcopy(model))  # which fills the caches that all models share
+    # The last step comes first, while the model has all that it has cached. Undoing drops that.
+    for step in [update(twin), *np.linspace(0.98 * update(deepcopy(model)), 1, 6).astype(int)]:
         with pytest.raises(KeyboardInterrupt):
-            interrupted(lambda: model.partial_fit(X[rows], y[rows]), step, error)
+            update(model, step, as_numba_reports_it() if step % 2 else KeyboardInterrupt)
         np.testing.assert_equal(to_data(model), before)
     np.testing.assert_equal(to_data(model.partial_fit(X[rows], y[rows])), to_data(twin))
 

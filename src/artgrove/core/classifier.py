@@ -72,6 +72,8 @@ class ClassifierState(State):
 
 def has_usual_labels(state: Any, batch: Batch) -> bool:
     """Whether its classes have the shares of the earlier rows, as near as so few rows can show."""
+    if batch.targets is not None and len(batch.classes) == 1:  # one bin holds any number
+        return False
     reference, usual = getattr(state, "reference_rows", None), np.zeros(len(batch.classes))
     usual[places_among(batch.classes, state.classes)] = reference.class_rows if reference else 1
     usual, count = usual / usual.sum(), len(batch.labels)

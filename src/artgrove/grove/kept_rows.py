@@ -30,7 +30,7 @@ _GROWN_SHARE, _DEVIATIONS = (
     1.5,
     4,
 )  # of a class, as a factor, and in its count's standard deviations
-_SCALE_SHARE = 4  # rows in a new range count as a quarter of the rows, when scales are set
+_SCALE_SHARE = 2  # when scales are set, a new range gets one repeat for every so many rows
 
 
 def capacity(schema: Schema, budget: int) -> int:
