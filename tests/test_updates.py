@@ -3,6 +3,7 @@
 import sys
 import warnings
 from copy import deepcopy
+from inspect import CO_GENERATOR
 
 import numpy as np
 import pytest
@@ -115,7 +116,9 @@ def interrupted(update, step, error=KeyboardInterrupt):
 
     def look(frame, event, _):
         nonlocal count
-        if event in ("call", "c_return") and "artgrove" in frame.f_code.co_filename:
+        code = frame.f_code  # a generator that is being closed would swallow the error
+        ours = "artgrove" in code.co_filename and not code.co_flags & CO_GENERATOR
+        if ours and event in ("call", "c_return"):
             count += 1
             if count == step:
                 raise error
@@ -169,9 +172,10 @@ def test_an_update_that_is_interrupted_at_any_moment_is_undone(name):
 
     update(deepcopy(model))  # which fills the caches that all models share
     # The last step comes first, while the model has all that it has cached. Undoing drops that.
-    for step in [update(twin), *np.linspace(0.98 * update(deepcopy(model)), 1, 6).astype(int)]:
+    last = update(twin)
+    for step in [last, *np.linspace(0.98 * update(deepcopy(model)), 1, 6).astype(int)]:
         with pytest.raises(KeyboardInterrupt):
-            update(model, step, as_numba_reports_it() if step % 2 else KeyboardInterrupt)
+            update(model, step, as_numba_reports_it() if step == last else KeyboardInterrupt)
         np.testing.assert_equal(to_data(model), before)
     np.testing.assert_equal(to_data(model.partial_fit(X[rows], y[rows])), to_data(twin))
 

@@ -9,7 +9,7 @@ from sklearn.base import ClassifierMixin
 
 from artgrove.core.copies import copies, joined
 from artgrove.core.estimator import Estimator, State
-from artgrove.core.interrupts import all_or_nothing
+from artgrove.core.interrupts import all_or_nothing, interruptibly
 from artgrove.encoding.labels import (
     extend_labels,
     merge_classes,
@@ -99,7 +99,7 @@ class Classifier(ClassifierMixin, Estimator):
         state = self._trainable()
         if state and classes is None and sample_weight is None and self._learn_row(state, X, y):
             return self
-        batch = self._batch(state, X, y, classes, sample_weight)
+        batch = interruptibly(self._batch, state, X, y, classes, sample_weight)
         if state and self._learn_few(batch):
             return self
         self._warn_of_batch(state, batch.matrix, partial(has_usual_labels, state, batch))

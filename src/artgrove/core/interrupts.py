@@ -14,6 +14,7 @@ from typing import Any, NoReturn, TypeVar
 from artgrove.encoding.record import Record
 
 Model = TypeVar("Model")
+Result = TypeVar("Result")
 # The steps of each part, by its `id`. None marks that it has gone on in a copy, and needs no more.
 UndoLog = dict[int, list[Callable[[], None] | None]]
 
@@ -42,6 +43,14 @@ def all_or_nothing(model: Model, update: Callable[[], Any]) -> Model:
             part.__dict__ = attributes
             if isinstance(part, Record):
                 part.forget_derived()
+        raise_plainly(error)
+
+
+def interruptibly(work: Callable[..., Result], *given: Any) -> Result:
+    """For work before an update, which changes nothing but may run kernels."""
+    try:
+        return work(*given)
+    except SystemError as error:
         raise_plainly(error)
 
 

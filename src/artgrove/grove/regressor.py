@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
 from artgrove.core.classifier import Batch, has_usual_labels
-from artgrove.core.interrupts import all_or_nothing
+from artgrove.core.interrupts import all_or_nothing, interruptibly
 from artgrove.encoding.labels import read_weights
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.explain.contributions import Attribution
@@ -71,7 +71,7 @@ class GroveRegressor(RegressorMixin, RowUpdatingGrove, ExplainingRegressor, Sugg
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Go on learning. Each batch calibrates the intervals before it is learned."""
-        batch = self._batch(state := self._trainable(), X, y, sample_weight)
+        batch = interruptibly(self._batch, state := self._trainable(), X, y, sample_weight)
         if state is not None:
             batch, calibration = state.labelled(batch), state.calibration
             asked = (calibration.width, calibration.coverage) == read_goal(self)

@@ -63,10 +63,10 @@ class RowUpdatingGrove(UpdatingGrove):
         no call after this one.
         """
         state, pending, found = self.state_, learner.pending, _NOTHING_FOUND
-        if learner.needs_answers:
-            found = state.recall(matrix)
         count, earlier = pending.count, (state.pending, state.detector, pending.observed)
         try:
+            if learner.needs_answers:
+                found = state.recall(matrix)
             if learned := learner.learn(matrix, given, found) == LEARNED:
                 state.pending, state.last_row = pending, None
                 pending.count = now = count + len(matrix)

@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 
 from artgrove.core import progress
 from artgrove.core.estimator import Estimator, State
-from artgrove.core.interrupts import all_or_nothing
+from artgrove.core.interrupts import all_or_nothing, interruptibly
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Seed, in_range
 from artgrove.core.splits import partial_k_fold
@@ -143,7 +143,7 @@ class IntervalRegressor(RegressorMixin, Estimator):
         misses = state.misses if coverage == state.coverage else state.misses[:0]
         if coverage:
             kept = _calibration_rows(coverage)
-            latest = _misses(state.model, rows.take(slice(-kept, None)), coverage)
+            latest = interruptibly(_misses, state.model, rows.take(slice(-kept, None)), coverage)
             misses = np.concatenate([misses, latest])[-kept:]
         sample = self._sampled(state.sample, state.seen, rows, rng)
         unreviewed = state.unreviewed + len(matrix)
