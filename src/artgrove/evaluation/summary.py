@@ -3,8 +3,8 @@
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier, is_regressor
 
+from artgrove.core.bases import ClassifierMixin, RegressorMixin
 from artgrove.core.history import History
 from artgrove.encoding.labels import read_labels
 from artgrove.io.levels import class_texts
@@ -52,19 +52,28 @@ def summary_of(model: Any) -> dict[str, Any]:
     return {
         "task": task_of(model),
         "target": getattr(state.origin, "target", None),
-        "rows": state.profile.rows if state.profile else counted,
+        "rows": state.profile.rows + _pending(state) if state.profile else counted,
         "columns": state.schema.names,
         "kinds": [column.kind for column in state.schema.inputs],
-        "classes": model.classes_.tolist() if is_classifier(model) else None,
+        "classes": model.classes_.tolist() if isinstance(model, ClassifierMixin) else None,
         **history_of(model).as_values(),
     }
 
 
 def task_of(model: Any) -> str | None:
     return (
-        "classification" if is_classifier(model) else "regression" if is_regressor(model) else None
+        "classification"
+        if isinstance(model, ClassifierMixin)
+        else "regression"
+        if isinstance(model, RegressorMixin)
+        else None
     )
 
 
 def _class_rows(model: Any) -> np.ndarray | None:
     return getattr(getattr(model.state_, "reference_rows", None), "class_rows", None)
+
+
+def _pending(state: Any) -> int:
+    """Single rows that a grove has learned, and its profile not yet."""
+    return state.pending.count if state.trainable and hasattr(state, "pending") else 0

@@ -39,7 +39,7 @@ class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
     Parameters
     ----------
     n_estimators
-        Voting trees. None is 12 to 60, by how much they count; and 9 in a stream from empty.
+        Voting trees. None is 4 to 60, by how much they count; and 9 in a stream from empty.
     boosting
         False leaves out the slow stage, and the rows that are kept for it.
     max_depth
@@ -131,7 +131,8 @@ class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
 
     def _doubt(self, matrix: Doubles) -> Doubles:
         """1 less the margin between the two likeliest classes."""
-        shares = np.sort(self._probabilities(matrix), axis=1)
+        blocks = self._probability_blocks(matrix)
+        shares = np.vstack([np.sort(one, axis=1)[:, -2:].copy() for _, one in blocks])
         return 1 - shares[:, -1] + shares[:, -2:-1].sum(axis=1)  # there may be only one
 
     def _quantizer(self, batch: Batch) -> Quantizer:
