@@ -1,6 +1,7 @@
 """Streams, one row at a time and in batches of 50, beside river's adaptive random forest."""
 
 import time
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -98,27 +99,43 @@ def row_by_row(predict, learn, rows, targets):
     return np.ravel(answers), rate
 
 
+def best_run(make, methods, rows, targets):
+    """A run of under half a second is easily disturbed, so the best of three counts."""
+    runs = []
+    while len(runs) < 3 and not (runs and runs[0][1] < 2 * len(rows)):
+        model = make()
+        runs.append(row_by_row(*(getattr(model, name) for name in methods), rows, targets))
+    return max(runs, key=lambda run: run[1])
+
+
 def prequential(name, X, y):
     """Accuracy in percent, or RMSE. Each library gets its own form of row, made beforehand."""
-    numeric = y.dtype.kind == "f"
-    grove = (GroveRegressor if numeric else GroveClassifier)(drift=True, random_state=0)
-    river = (ARFRegressor if numeric else ARFClassifier)(seed=0)
-    own, rate = row_by_row(grove.predict, grove.partial_fit, list(X[:, None]), list(y[:, None]))
+    numeric, frame = y.dtype.kind == "f", pd.DataFrame(X).add_prefix("x")
+    grove = partial(GroveRegressor if numeric else GroveClassifier, random_state=0)
+    river = partial(ARFRegressor if numeric else ARFClassifier, seed=0)
+    own, arrays, targets = ("predict", "partial_fit"), list(X[:, None]), list(y[:, None])
+    frames = [frame.iloc[row : row + 1] for row in range(len(y))]
     records = [dict(enumerate(row)) for row in X.tolist()]
-    peer, peer_rate = row_by_row(river.predict_one, river.learn_one, records, y.tolist())
+    peer, peer_rate = best_run(river, ("predict_one", "learn_one"), records, y.tolist())
+    runs = {
+        "drift": best_run(partial(grove, drift=True), own, arrays, targets),
+        "no drift": best_run(grove, own, arrays, targets),
+        "drift, frames": best_run(partial(grove, drift=True), own, frames, targets),
+    }
+    answers = {"drift": runs["drift"][0], "river": peer, "last target": y[:-1]}
     scores = {
         model: np.sqrt(np.mean((found - y[1:]) ** 2)) if numeric else 100 * np.mean(found == y[1:])
-        for model, found in {"grove": own, "river": peer, "last target": y[:-1]}.items()
+        for model, found in answers.items()
     }
-    rates = {"grove rows/s": int(rate), "river rows/s": int(peer_rate), "ratio": rate / peer_rate}
-    return {"stream": name} | scores | rates
+    ratios = {f"{how} ÷ river": rate / peer_rate for how, (_, rate) in runs.items()}
+    return {"stream": name} | scores | {"river rows/s": int(peer_rate)} | ratios
 
 
 def one_at_a_time(data):
     for title, streams in (("accuracy", class_streams(data)), ("RMSE", number_streams())):
         streams = list(streams)
         name, X, y = streams[-1]
-        prequential(name, X[:1500], y[:1500])  # compiles
+        prequential(name, X[:600], y[:600])  # compiles
         show(f"One row at a time, {title}", [prequential(*stream) for stream in streams])
 
 

@@ -36,21 +36,18 @@ def tenths(table):
     }
 
 
-def late_class(name, X, y, late):
+def late_class(name, X, y, late, megabytes=180):
     """The first two thirds of the training rows lack the class."""
     order = np.random.default_rng(0).permutation(len(y))
     test, later, first = np.split(order, [len(y) // 4, len(y) // 2])
-    first, row = first[y[first] != late], {"Table": name}
+    first, row = first[y[first] != late], {"Table": name, "max_megabytes": megabytes}
+    grove = partial(GroveClassifier, max_megabytes=megabytes, random_state=0)
     for share, batch in ("a third", later), ("a thirtieth", later[: len(later) // 11]):
         both = np.r_[first, batch]
-        updated = (
-            GroveClassifier(random_state=0)
-            .fit(X.iloc[first], y[first])
-            .partial_fit(X.iloc[batch], y[batch])
-        )
+        updated = grove().fit(X.iloc[first], y[first]).partial_fit(X.iloc[batch], y[batch])
         for how, model in (
             ("update", updated),
-            ("fit", GroveClassifier(random_state=0).fit(X.iloc[both], y[both])),
+            ("fit", grove().fit(X.iloc[both], y[both])),
         ):
             right, new = model.predict(X.iloc[test]) == y[test], y[test] == late
             row[f"{share}, {how}"] = (
@@ -59,13 +56,14 @@ def late_class(name, X, y, late):
     return row
 
 
-def moved_range(rows):
+def moved_range(rows, megabytes):
     X = np.random.default_rng(0).random((7000, 4))
     y, moved = X[:, 0] > 0.5, X + np.eye(4)[0] * 1000
-    model = GroveClassifier(random_state=0).fit(X[:5000], y[:5000])
+    model = GroveClassifier(max_megabytes=megabytes, random_state=0).fit(X[:5000], y[:5000])
     model.partial_fit(moved[5000 : 5000 + rows], y[5000 : 5000 + rows])
     return {
         "Rows of the update": rows,
+        "max_megabytes": megabytes,
         "Accuracy there, %": 100 * model.score(moved[6000:], y[6000:]),
     }
 
@@ -73,7 +71,10 @@ def moved_range(rows):
 if __name__ == "__main__":
     given = arguments(__doc__).parse_args()
     tables = {table.name: table for table in real_tables(given.data, SUITE)}
-    show("A column moves by 1,000", list(map(moved_range, (100, 1000))))
+    show(
+        "A column moves by 1,000",
+        [moved_range(rows, most) for most in (180, 1) for rows in (100, 1000)],
+    )
     churn, diamonds = tables["churn"], tables["diamonds"].X
     third = np.where(churn.X["total_intl_minutes"] > 14, "third", churn.y)
     cases = (
@@ -82,7 +83,7 @@ if __name__ == "__main__":
     )
     show(
         "Recall of a late class, and accuracy on the others, %",
-        [late_class(*case) for case in cases],
+        [late_class(*case, megabytes) for case in cases for megabytes in (180, 2)],
     )
     found = pd.DataFrame(
         tenths(table) for name, table in tables.items() if name in given.only or not given.only

@@ -152,7 +152,7 @@ def test_single_rows_teach_the_voters_what_the_kernel_for_batches_does():
     np.testing.assert_array_equal(quick.novelty(X), plain.novelty(X))
 
 
-def test_without_drift_a_single_row_counts_at_once():
+def test_without_drift_a_single_row_counts_at_once(tmp_path):
     X = np.random.default_rng(0).random((600, 2))
     model, row = GroveClassifier(random_state=0), np.array([[0.9, 1.2]])
     predicted_then_learned(model, X, X[:, 0] > 0.5)
@@ -160,6 +160,8 @@ def test_without_drift_a_single_row_counts_at_once():
     model.partial_fit(row, [False])
     assert model.state_.pending.count > 1
     assert model.predict_proba(row)[0, 0] > before + 0.2 and model.novelty(row)[0] < strange / 2
+    artgrove.save(model, tmp_path / "model", training=False)
+    np.testing.assert_array_equal(artgrove.load(tmp_path / "model").novelty(X), model.novelty(X))
 
 
 def test_single_rows_are_read_and_refused_as_batches_are():

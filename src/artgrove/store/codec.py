@@ -34,6 +34,12 @@ def to_data(model: Any) -> dict[str, Any]:
     return {"kind": kind, "parameters": parameters, "state": next(own, None)}
 
 
+def add_pending_rows(data: dict[str, Any], state: Any) -> None:
+    """A grove's latest single rows count for novelty, in a file that will not hold them too."""
+    if learner := data["state"].get("learner"):
+        learner["reference_rows"] = _write(state.reference_rows, "reference_rows")
+
+
 def _write(value: Any, form: Any) -> Any:
     if value is None:
         return None

@@ -12,7 +12,13 @@ import numpy as np
 
 from artgrove.io.atomic import replacing
 from artgrove.kernels.checks import require
-from artgrove.store.codec import from_data, merge_sections, split_sections, to_data
+from artgrove.store.codec import (
+    add_pending_rows,
+    from_data,
+    merge_sections,
+    split_sections,
+    to_data,
+)
 from artgrove.store.migrations import migrate
 from artgrove.store.packing import arrays_in, packed, unpacked, with_arrays_as
 from artgrove.store.parts import FORMAT
@@ -36,6 +42,7 @@ def save(model: Any, path: str | PathLike[str], *, training: bool = True) -> Non
     data, state = to_data(model), model._fitted()
     if not training:
         rename_levels(data, rare_levels(state))
+        add_pending_rows(data, state)
     predictor, section = split_sections(data)
     content = {"format": FORMAT, "predictor": predictor}
     content["training"] = (section or {}) if training and state.trainable else None
