@@ -71,10 +71,8 @@ def moved_range(rows, megabytes):
 if __name__ == "__main__":
     given = arguments(__doc__).parse_args()
     tables = {table.name: table for table in real_tables(given.data, SUITE)}
-    show(
-        "A column moves by 1,000",
-        [moved_range(rows, most) for most in (180, 1) for rows in (100, 1000)],
-    )
+    sizes = [(rows, megabytes) for megabytes in (180, 1) for rows in (100, 1000)]
+    show("A column moves by 1,000", [moved_range(*size) for size in sizes])
     churn, diamonds = tables["churn"], tables["diamonds"].X
     third = np.where(churn.X["total_intl_minutes"] > 14, "third", churn.y)
     cases = (

@@ -165,18 +165,19 @@ def test_an_update_that_is_interrupted_at_any_moment_is_undone(name):
     )
     model, twin = (streamed(deepcopy(begun), X[first:stop], y[first:stop], 1) for _ in "ab")
     assert "challenger" not in name or model.state_.detector.challenger
-    before = deepcopy(to_data(model))
+    before, _ = (deepcopy(to_data(one)) for one in (model, twin))  # which also fills caches
 
     def update(one, step=0, error=KeyboardInterrupt):
         return interrupted(lambda: one.partial_fit(X[rows], y[rows]), step, error)
 
     update(deepcopy(model))  # which fills the caches that all models share
-    # The last step comes first, while the model has all that it has cached. Undoing drops that.
-    last = update(twin)
-    for step in [last, *np.linspace(0.98 * update(deepcopy(model)), 1, 6).astype(int)]:
+    # A copy has cached nothing, so it takes other steps. The model itself is stopped at its last.
+    steps = np.linspace(1, 0.98 * update(deepcopy(model)), 6).astype(int)
+    trials = [(deepcopy(model), step, KeyboardInterrupt) for step in steps]
+    for one, step, error in [*trials, (model, update(twin), as_numba_reports_it())]:
         with pytest.raises(KeyboardInterrupt):
-            update(model, step, as_numba_reports_it() if step == last else KeyboardInterrupt)
-        np.testing.assert_equal(to_data(model), before)
+            update(one, step, error)
+        np.testing.assert_equal(to_data(one), before)
     np.testing.assert_equal(to_data(model.partial_fit(X[rows], y[rows])), to_data(twin))
 
 
