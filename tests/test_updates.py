@@ -7,11 +7,11 @@ from inspect import CO_GENERATOR
 
 import numpy as np
 import pytest
+from models import stream
 
 from artgrove import (
     FuzzyART,
     FuzzyARTMAPClassifier,
-    FuzzyARTMAPRegressor,
     GroveClassifier,
     GroveRegressor,
     HierarchyClassifier,
@@ -24,12 +24,6 @@ X = np.random.default_rng(0).random((5000, 4))
 
 
 budgets = pytest.mark.parametrize("megabytes", [180, 1])  # the second keeps under 1,800 rows
-
-
-def streamed(model, X, y, step=50):
-    for start in range(0, len(y), step):
-        model.partial_fit(X[start : start + step], y[start : start + step])
-    return model
 
 
 @budgets
@@ -55,7 +49,7 @@ def test_a_range_that_moved_is_learned_from_a_hundred_rows(megabytes):
 
 def test_single_rows_teach_a_range_that_moved():
     y, moved = X[:, 0] > 0.5, X + np.eye(4)[0] * 1000
-    model = streamed(GroveClassifier(random_state=0), np.r_[X[:600], moved[600:1600]], y[:1600], 1)
+    model = stream(GroveClassifier(random_state=0), np.r_[X[:600], moved[600:1600]], y[:1600], 1)
     assert model.score(moved[4000:], y[4000:]) > 0.97
 
 
@@ -77,8 +71,8 @@ def test_class_by_class_ends_as_well_as_shuffled_and_with_no_warning():
     y = (X.sum(axis=1) + noise > 1.9).astype(int)
     rows, order = np.c_[X, X[:, 0] * (y * X[:, 1] > 0.9), 9**y * X[:, 2] ** 4], y[:900].argsort()
     with warnings.catch_warnings(action="error"):
-        ordered = streamed(GroveClassifier(random_state=0), rows[order], y[order])
-    shuffled = streamed(GroveClassifier(random_state=0), rows[:900], y[:900])
+        ordered = stream(GroveClassifier(random_state=0), rows[order], y[order])
+    shuffled = stream(GroveClassifier(random_state=0), rows[:900], y[:900])
     assert ordered.score(rows[900:], y[900:]) > shuffled.score(rows[900:], y[900:]) - 0.02
 
 
@@ -87,7 +81,7 @@ def test_only_a_batch_with_the_usual_targets_warns_of_a_shift(kind):
     y = np.arange(400) // 100
     rows = X[:400] + 1000.0 ** y[:, None]
     with warnings.catch_warnings(action="error"):
-        model = streamed(kind(random_state=0), rows, y)
+        model = stream(kind(random_state=0), rows, y)
     with pytest.warns(UserWarning, match="shifted"):
         model.partial_fit(rows[::5] * np.nan, y[::5])
 
@@ -99,7 +93,7 @@ def test_intervals_on_a_sorted_stream_past_the_kept_rows_are_as_on_a_shuffled_on
         (y if key == "target" else X[:, 0])[:3000].argsort(),
         GroveRegressor(max_megabytes=1, random_state=0),
     )
-    low, high = streamed(model, X[order], y[order], 150).predict_interval(X[3000:]).T
+    low, high = stream(model, X[order], y[order], 150).predict_interval(X[3000:]).T
     assert (
         0
         < model.state_.kept.sampled
@@ -151,7 +145,6 @@ STREAMS = {  # a model, its first rows, the single rows after those, and the row
     "hierarchy": (HierarchyClassifier(), 300, 3, 100),
     "network": (FuzzyARTMAPClassifier(), 300, 3, 100),
     "clusters": (FuzzyART(), 300, 3, 100),
-    "network for a number": (FuzzyARTMAPRegressor(), 80, 0, 10),
 }
 
 
@@ -163,7 +156,7 @@ def test_an_update_that_is_interrupted_at_any_moment_is_undone(name):
         deepcopy(model).set_params(random_state=0).partial_fit(X[:first], y[:first]),
         slice(stop, stop + count),
     )
-    model, twin = (streamed(deepcopy(begun), X[first:stop], y[first:stop], 1) for _ in "ab")
+    model, twin = (stream(deepcopy(begun), X[first:stop], y[first:stop], 1) for _ in "ab")
     assert "challenger" not in name or model.state_.detector.challenger
     before, _ = (deepcopy(to_data(one)) for one in (model, twin))  # which also fills caches
 

@@ -101,11 +101,20 @@ class KeptRows(Record):
         large = arrived >= max(_LARGE_BATCH * self.fitted_on, _STREAM_BATCH * self.streaming)
         return (one_batch and large) or count >= (2 + self.streaming) * self.fitted_on
 
-    def is_outdated(self, class_rows: Longs) -> bool:
-        """Whether some class has a much larger share of these counts than at the last fit."""
+    def outgrown(self, class_rows: Longs) -> Flags:
+        """The classes that have a much larger share of these counts than at the last fit."""
         expected = self.class_rows * (class_rows.sum() / self.class_rows.sum())
         least = _GROWN_SHARE * expected + _DEVIATIONS * np.sqrt(expected) + NOTABLE_ROWS
-        return bool((class_rows > least).any())
+        return class_rows > least
+
+    def emphasis(self, labels: Longs, class_rows: Longs) -> Doubles:
+        """Factors for the weights of its rows, in a fit on a sample of so many.
+
+        Each old row stands for many, and would drown the rows of a new class that lie around it.
+        """
+        stands_for = np.maximum(class_rows / np.bincount(labels, None, len(class_rows)).clip(1), 1)
+        factors = np.sqrt(stands_for.max() / stands_for)
+        return np.where(self.outgrown(class_rows), factors, 1.0)[labels]
 
     def refit_soon(self) -> None:
         """Make a new fit due after a tenth more rows or, in a stream from empty, twice as many."""

@@ -154,7 +154,8 @@ class UpdatingGrove(Grove):
         if batch.classes is not state.classes:
             return due
         grown = (seen + counts).sum() >= _SORTED_GROWTH * kept.class_rows.sum() >= FEWEST_ROWS
-        return bool(due or grown) and kept.is_outdated(seen + counts)
+        follows = grown and (kept.streaming or batch.targets is not None)
+        return bool((due or follows) and kept.outgrown(seen + counts).any())
 
     def _fits_samples(self, batch: Batch) -> bool:
         return not self.drift  # where new voters take up what is new
@@ -162,18 +163,20 @@ class UpdatingGrove(Grove):
     def _refit(self, batch: Batch, by_row: bool) -> None:
         earlier, kept = self.state_, self.state_.kept
         rows = earlier.labelled(kept.batch(batch))
-        rows = rows._replace(scale_rows=scale_rows(rows))
+        given = rows._replace(scale_rows=scale_rows(rows))
+        counts = earlier.learner.class_rows + np.bincount(batch.labels, None, len(batch.classes))
+        if kept.sampled and batch.targets is None:
+            given = given._replace(weights=rows.weights * kept.emphasis(rows.labels, counts))
         with progress.listening(None) if kept.streaming else nullcontext():
-            state = self._fit_again(rows, earlier.seed, kept.streaming, by_row)
+            state = self._fit_again(given, earlier.seed, kept.streaming, by_row)
         if kept.sampled:
-            counts = earlier.learner.class_rows + np.bincount(
-                batch.labels, None, len(batch.classes)
-            )
+            rows = state.labelled(rows)
+            state.class_weights = rows.class_weights
             if batch.targets is not None:  # the bins are new
                 counts = np.ceil(state.class_weights / state.class_weights.sum() * counts.sum())
             state.learner.stand_for(counts.astype(np.int64), earlier.learner.unit)
             state.kept, kept.class_rows = kept, state.learner.class_rows
-            kept.thin(state.labelled(rows), self._capacity)
+            kept.thin(rows, self._capacity)
         state.detector, state.profile = self._detector_after_refit(earlier), earlier.profile
         self.state_ = state
 
