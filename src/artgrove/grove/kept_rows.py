@@ -26,10 +26,8 @@ _FEW_REPEATS = 0.02
 _SMALLEST_SAMPLE = 64
 NOTABLE_ROWS = 8  # of a new class, or far outside a column's range
 _FAR = 2.0  # widths of a column's range
-_GROWN_SHARE, _DEVIATIONS = (
-    1.5,
-    4,
-)  # of a class, as a factor, and in its count's standard deviations
+_GROWN_SHARE = 1.5  # times its earlier share
+_DEVIATIONS = 3  # standard deviations of a count
 _SCALE_SHARE = 2  # when scales are set, a new range gets one repeat for every so many rows
 
 
@@ -101,11 +99,14 @@ class KeptRows(Record):
         large = arrived >= max(_LARGE_BATCH * self.fitted_on, _STREAM_BATCH * self.streaming)
         return (one_batch and large) or count >= (2 + self.streaming) * self.fitted_on
 
-    def outgrown(self, class_rows: Longs) -> Flags:
-        """The classes that have a much larger share of these counts than at the last fit."""
-        expected = self.class_rows * (class_rows.sum() / self.class_rows.sum())
-        least = _GROWN_SHARE * expected + _DEVIATIONS * np.sqrt(expected) + NOTABLE_ROWS
-        return class_rows > least
+    def is_outdated(self, class_rows: Longs) -> bool:
+        """Whether some class has surely outgrown the share that it had at the last fit."""
+        least = self._grown(class_rows)
+        return bool((class_rows > least + _DEVIATIONS * np.sqrt(least) + NOTABLE_ROWS).any())
+
+    def _grown(self, class_rows: Longs) -> Doubles:
+        """The count past which each class has a much larger share of these rows."""
+        return _GROWN_SHARE * self.class_rows * (class_rows.sum() / self.class_rows.sum())
 
     def emphasis(self, labels: Longs, class_rows: Longs) -> Doubles:
         """Factors for the weights of its rows, in a fit on a sample of so many.
@@ -114,7 +115,7 @@ class KeptRows(Record):
         """
         stands_for = np.maximum(class_rows / np.bincount(labels, None, len(class_rows)).clip(1), 1)
         factors = np.sqrt(stands_for.max() / stands_for)
-        return np.where(self.outgrown(class_rows), factors, 1.0)[labels]
+        return np.where(class_rows > self._grown(class_rows), factors, 1.0)[labels]
 
     def refit_soon(self) -> None:
         """Make a new fit due after a tenth more rows or, in a stream from empty, twice as many."""

@@ -134,8 +134,10 @@ class Learner:
         if votes is not None:
             stacked = self.stacked_rows(len(batch.labels))
             if self._count(batch.labels) and len(stacked):
-                _, *given = sample_of(batch.take(stacked), np.empty(0, np.int16), self.unit)
-                self.ensemble.stacking = self.ensemble.stacking.updated(votes, *given)
+                _, labels, weights = sample_of(
+                    batch.take(stacked), np.empty(0, np.int16), self.unit
+                )
+                self.ensemble.stacking = self.ensemble.stacking.updated(votes, labels, weights)
             return self
         if rows is None or forest.quantizer is not before:
             rows = forest.quantizer.transform(batch.matrix)

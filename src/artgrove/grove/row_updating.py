@@ -33,7 +33,7 @@ class RowUpdatingGrove(UpdatingGrove):
 
     def _row_learner(self, state: Any) -> Any:
         """None if it cannot learn rows in this way."""
-        learner, parameters = state.row_learner, _parameters_of(self.__class__)(self)
+        learner, parameters = state.row_learner, _parameters_of(type(self))(self)  # type: ignore[arg-type]
         if learner and all(map(is_, parameters, learner.parameters)):
             return learner
         self._check_parameters()

@@ -1,6 +1,6 @@
 """The kernels of the short-term memory. A number is one output, and a class one of several."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -240,7 +240,7 @@ def learn(
 
 
 @inline
-def _copy(array: np.ndarray, first: int, count: int, saved: Doubles, at: int, saves: bool) -> int:
+def _copy(array: np.ndarray, first: Any, count: Any, saved: Doubles, at: Any, saves: bool) -> Any:
     for step in range(count):
         if saves:
             saved[np.uint64(at + step)] = array.flat[first + step]

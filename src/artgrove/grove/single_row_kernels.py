@@ -28,7 +28,7 @@ REFUSED, NO_ROOM, LEARNED = range(3)
 
 # Without reference counts, and with no cost of passing their many arrays.
 _quantize_rows, _save_paths, _stream_rows = (
-    inline(one.py_func)  # type: ignore[attr-defined]
+    inline(one.py_func)  # type: ignore[union-attr]
     for one in (quantize_rows, save_paths, stream_rows)
 )
 

@@ -155,7 +155,7 @@ class UpdatingGrove(Grove):
             return due
         grown = (seen + counts).sum() >= _SORTED_GROWTH * kept.class_rows.sum() >= FEWEST_ROWS
         follows = grown and (kept.streaming or batch.targets is not None)
-        return bool((due or follows) and kept.outgrown(seen + counts).any())
+        return bool(due or follows) and kept.is_outdated(seen + counts)
 
     def _fits_samples(self, batch: Batch) -> bool:
         return not self.drift  # where new voters take up what is new

@@ -20,7 +20,8 @@ class _StructType(types.StructRef):
 class Struct(structref.StructRefProxy):
     """A kernel reads its `value`, whose arrays must not outlive the call."""
 
-    _numba_type_ = structref.StructRefProxy._type  # a slot is read quicker than a property
+    # A slot is read quicker than a property.
+    _numba_type_ = structref.StructRefProxy._type  # type: ignore[attr-defined]
 
 
 structref.define_constructor(Struct, _StructType, ["value", "owner"])
@@ -29,7 +30,7 @@ structref.define_boxing(_StructType, Struct)
 
 @kernel
 def as_struct(value: Any) -> Struct:
-    return Struct(_uncounted(value), value)
+    return Struct(_uncounted(value), value)  # type: ignore[call-arg]
 
 
 @intrinsic
@@ -42,7 +43,7 @@ def _uncounted(typing: Any, kind: Any) -> Any:
             array.meminfo = array.meminfo.type(None)
             return array._getvalue()
         if isinstance(kind, types.BaseTuple):
-            for place, own in enumerate(kind):
+            for place, own in enumerate(kind):  # type: ignore[var-annotated]
                 member = convert(context, builder, own, builder.extract_value(value, place))
                 value = builder.insert_value(value, member, place)
         return value
