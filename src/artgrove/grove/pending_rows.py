@@ -11,9 +11,9 @@ import numpy as np
 from artgrove.encoding.schema import Schema
 from artgrove.grove.kept_rows import check_rows
 from artgrove.grove.learner import Learner
-from artgrove.grove.single_row_kernels import CELLS, GIVEN, TARGET, WEIGHT
 from artgrove.kernels.arrays import Doubles, Floats, Longs
 from artgrove.kernels.checks import require, within
+from artgrove.trees.row_kernels import CELLS, GIVEN, TARGET, WEIGHT
 from artgrove.trees.settings import READ_OUTS
 
 

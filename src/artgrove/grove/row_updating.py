@@ -11,10 +11,11 @@ from artgrove.core.classifier import Batch
 from artgrove.core.interrupts import all_or_nothing, raise_plainly
 from artgrove.grove.drift import STEP
 from artgrove.grove.pending_rows import PendingRows
-from artgrove.grove.single_row_kernels import CELLS, LEARNED
+from artgrove.grove.single_row_kernels import LEARNED
 from artgrove.grove.single_rows import FEW_ROWS, RowLearner
 from artgrove.grove.updating import UpdatingGrove
 from artgrove.kernels.arrays import Doubles
+from artgrove.trees.row_kernels import CELLS
 
 _MOST_PENDING, _BUDGET_SHARE = 1024, 40
 # A slow stage and intervals are no further behind than this, or than an eighth of the rows.

@@ -4,45 +4,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from artgrove.encoding.features import Coding
 from artgrove.grove import short_term_kernels as short_term
 from artgrove.grove.short_term_kernels import ANSWER, SEEN, Arrays
 from artgrove.grove.stacking import _sharpened
-from artgrove.kernels.arrays import Doubles, Floats, Ints, Longs, Shorts
+from artgrove.kernels.arrays import Doubles, Ints, Longs, Shorts
 from artgrove.kernels.jit import inline, kernel
-from artgrove.trees.kernels.cuts import Scratch
-from artgrove.trees.kernels.layout import TreeArrays
-from artgrove.trees.kernels.networks import Candidates
-from artgrove.trees.kernels.online import stream_rows
-from artgrove.trees.kernels.predictor import read_votes
-from artgrove.trees.kernels.undo import SavedPaths, save_paths
-from artgrove.trees.kernels.voting import vote_shares
 from artgrove.trees.quantizer import quantize_rows
-from artgrove.trees.settings import READ_OUTS, Sample, TreeSettings
+from artgrove.trees.row_kernels import (
+    CELLS,
+    GIVEN,
+    TARGET,
+    WEIGHT,
+    Voting,
+    prepare,
+    record_votes,
+    shares_of,
+    teach,
+)
 
 NEAR_BINS = 2  # a number counts as right if the vote is no farther from its bin
 SHARES = ANSWER + 1  # of the vote, in what `predict_row` has found
-TARGET, WEIGHT, GIVEN, CELLS = range(4)  # the columns of pending rows
-LABEL = 2  # follows TARGET and WEIGHT in what is given of new rows
 REFUSED, NO_ROOM, LEARNED = range(3)
-
-# Without reference counts, and with no cost of passing their many arrays.
-_quantize_rows, _save_paths, _stream_rows = (
-    inline(one.py_func)  # type: ignore[union-attr]
-    for one in (quantize_rows, save_paths, stream_rows)
-)
-
-
-class Voting(NamedTuple):
-    """An ensemble. Each group of roots ends at its stop, and has a row of `weights`."""
-
-    coding: Coding
-    features: int  # padding too
-    trees: TreeArrays
-    roots: Longs
-    stops: Longs
-    weights: Doubles
-    classes: int
 
 
 class Predicting(NamedTuple):
@@ -50,25 +32,6 @@ class Predicting(NamedTuple):
     sharpening: tuple[float, float, float]
     usual: Doubles  # see `Background.usual_cells`
     memory: Arrays  # it has seen no row if the grove has none
-
-
-class Teaching(NamedTuple):
-    """An ensemble that learns."""
-
-    voting: Voting
-    settings: Doubles  # a `TreeSettings` for each group
-    strides: Longs  # of each class
-    unit: float
-    budget: int
-    scratch: tuple[Longs, Sample, Ints, Scratch, Candidates]
-    sample: Sample  # room for a few rows
-    sample_strides: Longs
-    vote_places: Longs  # of each pending row in `votes`, or −1
-    votes: Floats
-    errors: Longs  # of each pending row
-    saved: SavedPaths
-    saved_counts: Longs  # the entries in use, and the state of the generator
-    saved_importance: Doubles
 
 
 class Learning(NamedTuple):
@@ -124,10 +87,10 @@ def predict_row(struct: Any, matrix: Doubles, found: Doubles) -> int:
     model = struct.value
     if not _are_usual(matrix, model.usual):
         return -1
-    coding, features, trees, roots, stops, weights, classes = model.voting
+    coding, features, _, _, _, _, classes = model.voting
     rows = np.zeros((1, features), np.int16)
     quantize_rows(coding, matrix, rows)
-    shares = vote_shares(trees, roots, stops, weights, rows, classes)
+    shares = shares_of(model.voting, rows)
     answers = _sharpened(shares, *model.sharpening)
     corrects = model.memory.running[SEEN] > 0
     if corrects:
@@ -139,66 +102,13 @@ def predict_row(struct: Any, matrix: Doubles, found: Doubles) -> int:
     return _likeliest(found[0, ANSWER])
 
 
-@inline
-def _settings(values: Doubles) -> TreeSettings:
-    splitter, candidates, leaf_rows = int(values[0]), int(values[1]), int(values[2])
-    rest = values[3], int(values[4]), values[5], values[6] > 0, int(values[7])
-    return TreeSettings(splitter, candidates, leaf_rows, *rest)
-
-
-@kernel
-def _record_votes(learner: Teaching, row: int, place: int) -> None:
-    """Each group's read-outs, for the stacking weights."""
-    voting, rows, start = learner.voting, learner.sample.rows, 0
-    which, each = np.full(1, row, np.int32), np.empty(READ_OUTS)
-    for group in range(len(voting.stops)):
-        roots, start = voting.roots[start : voting.stops[group]], voting.stops[group]
-        each.fill(1 / len(roots))
-        votes = learner.votes[place, group : group + 1]
-        read_votes(voting.trees, roots, rows, which, each, learner.scratch[-1], votes)
-
-
 @kernel
 def _record_errors(
     voting: Voting, rows: Shorts, labels: Ints, numeric: bool, errors: Longs
 ) -> None:
-    _, _, trees, roots, stops, weights, classes = voting
-    shares = vote_shares(trees, roots, stops, weights, rows, classes)
+    shares = shares_of(voting, rows)
     for row in range(len(rows)):
         errors[row] = _is_wrong(shares[row], labels[row], numeric)
-
-
-@inline
-def _prepare(learner: Teaching, matrix: Doubles, given: Doubles) -> bool:
-    """Fill the learner's sample, and save what it can change. False if that is too much."""
-    voting, sample, scratch = learner.voting, learner.sample, learner.scratch[3]
-    _quantize_rows(voting.coding, matrix, sample.rows)
-    for row in range(len(matrix)):
-        label = int(given[LABEL, row])
-        sample.labels[row], learner.sample_strides[row] = label, learner.strides[label]
-        sample.weights[row] = min(max(given[WEIGHT, row] / learner.unit, 1e-6), 1e6)
-    for kind in range(len(voting.trees.used)):
-        learner.saved_counts[kind] = voting.trees.used[kind]
-    learner.saved_counts[-1] = scratch.random[0]
-    for feature in range(len(scratch.importance)):
-        learner.saved_importance[feature] = scratch.importance[feature]
-    return _save_paths(voting.trees, voting.roots, sample.rows[: len(matrix)], learner.saved)
-
-
-@inline
-def _teach(learner: Teaching, size: int) -> bool:
-    """False if an array must first grow."""
-    voting, start, (rows, labels, weights) = learner.voting, np.int64(0), learner.sample
-    sample, strides = Sample(rows[:size], labels[:size], weights[:size]), learner.sample_strides
-    for group in range(len(voting.stops)):
-        roots, start = voting.roots[start : voting.stops[group]], voting.stops[group]
-        settings, done = _settings(learner.settings[group]), np.int64(0)
-        done = _stream_rows(
-            voting.trees, roots, sample, strides, done, settings, learner.budget, *learner.scratch
-        )
-        if done < len(roots) * size:
-            return False
-    return True
 
 
 @kernel
@@ -222,7 +132,7 @@ def learn_rows(
     if count + size > len(model.pending) or not _are_usual(matrix, model.usual):
         return REFUSED
     for at in range(model.learners):
-        if not _prepare((challenger if at else champion).value, matrix, given):
+        if not prepare((challenger if at else champion).value, matrix, given):
             return REFUSED
     if drift:
         short_term.exchange(memory, model.covariance, size, model.saved_memory, True)
@@ -237,8 +147,8 @@ def learn_rows(
             _record_errors(learner.voting, rows, labels, memory.numeric, errors)
         for row in range(size):
             if learner.vote_places[count + row] >= 0:
-                _record_votes(learner, row, learner.vote_places[count + row])
-        if not _teach(learner, size):
+                record_votes(learner, row, learner.vote_places[count + row])
+        if not teach(learner, size):
             return NO_ROOM
     if drift:
         rows, unit = champion.value.sample.rows[:size], champion.value.unit

@@ -14,14 +14,12 @@ from artgrove.grove.single_row_kernels import (
     SHARES,
     Learning,
     Predicting,
-    Teaching,
-    Voting,
     learn_rows,
     predict_row,
 )
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.structs import as_struct
-from artgrove.trees import storage
+from artgrove.trees.row_kernels import Teaching, Voting
 from artgrove.trees.settings import Sample
 
 FEW_ROWS = 8  # a batch of fewer rows is learned as single rows are
@@ -124,9 +122,7 @@ class RowLearner:
         if self._learning.changed[0] != count:
             return
         for forest, own in zip(self._forests, self._teaching, strict=True):
-            storage.restore_paths(own.voting.trees, own.saved, own.saved_counts[:-1])
-            forest.importance, forest.random = own.saved_importance, own.saved_counts[-1:].copy()
-            forest.restart(own.voting.trees)
+            forest.restore(own)
         if state.memory:
             short_term.exchange(*_memory(state), rows, self._learning.saved_memory, False)
         self.pending.keep_first(count, self._learners)
@@ -158,7 +154,7 @@ def _teaching(learner: Learner, votes: np.ndarray, errors: Longs, budget: int) -
         places,
         votes,
         errors,
-        storage.room_for_paths(trees, len(voting.roots) * FEW_ROWS),
+        forest.room_for_paths(len(voting.roots) * FEW_ROWS),
         np.empty(len(trees.used) + 1, np.int64),
         np.empty_like(forest.importance),
     )

@@ -20,9 +20,10 @@ from artgrove.trees.kernels.cuts import new_scratch
 from artgrove.trees.kernels.networks import choice_at, new_candidates
 from artgrove.trees.kernels.online import stream_rows
 from artgrove.trees.kernels.predictor import find_leaves, read_votes
-from artgrove.trees.kernels.undo import save_paths
+from artgrove.trees.kernels.undo import SavedPaths, save_paths
 from artgrove.trees.kernels.voting import vote_shares
 from artgrove.trees.quantizer import Quantizer, feature_sampler
+from artgrove.trees.row_kernels import Teaching
 from artgrove.trees.settings import BEST_CUT, PRUNE, Sample, TreeSettings
 from artgrove.trees.topology import Topology, ranges
 
@@ -213,8 +214,14 @@ class Forest(Record):
         """Before the `growing` arrays change. The part in use is found again when it is read."""
         self.__dict__.pop("_trees", None)
 
-    def restart(self, trees: at.TreeArrays) -> None:
-        """From `growing` arrays that have been put back as they were."""
+    def room_for_paths(self, paths: int) -> SavedPaths:
+        return storage.room_for_paths(self.arrays, paths)
+
+    def restore(self, teaching: Teaching) -> None:
+        """Put back what `row_kernels.prepare` has saved."""
+        trees, counts = teaching.voting.trees, teaching.saved_counts
+        storage.restore_paths(trees, teaching.saved, counts[:-1])
+        self.importance, self.random = teaching.saved_importance, counts[-1:].copy()
         self._trees = storage.trimmed(trees)
         self.forget_derived()
 
