@@ -1,6 +1,7 @@
 """How many of the rows learned had each level, so that a file can leave out the rare ones."""
 
 from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
@@ -17,6 +18,7 @@ def _none() -> Longs:
 class LevelCounts:
     sizes: Longs = field(default_factory=_none)  # the levels of each of the user's columns
     rows: Longs = field(default_factory=_none)  # of each level, column after column
+    overwritten: ClassVar = ("rows",)
 
     def add(self, schema: Schema, matrix: Doubles) -> None:
         sizes = schema.level_sizes

@@ -52,7 +52,7 @@ def summary_of(model: Any) -> dict[str, Any]:
     return {
         "task": task_of(model),
         "target": getattr(state.origin, "target", None),
-        "rows": state.profile.rows if state.profile else counted,
+        "rows": state.profile.rows + _pending(state) if state.profile else counted,
         "columns": state.schema.names,
         "kinds": [column.kind for column in state.schema.inputs],
         "classes": model.classes_.tolist() if isinstance(model, ClassifierMixin) else None,
@@ -72,3 +72,8 @@ def task_of(model: Any) -> str | None:
 
 def _class_rows(model: Any) -> np.ndarray | None:
     return getattr(getattr(model.state_, "reference_rows", None), "class_rows", None)
+
+
+def _pending(state: Any) -> int:
+    """Single rows that a grove has learned, and its profile not yet."""
+    return state.pending.count if state.trainable and hasattr(state, "pending") else 0

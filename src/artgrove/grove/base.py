@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import partial
 from numbers import Real
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
 
@@ -16,9 +16,10 @@ from artgrove.core.recoding import codes_of, recoding_hint
 from artgrove.explain.contributions import Attribution
 from artgrove.explain.explainer import ExplainingClassifier
 from artgrove.explain.marginals import Marginals
-from artgrove.grove.drift import DriftDetector, follow_drift
+from artgrove.grove.drift import DriftDetector, follow_drift, follow_pending
 from artgrove.grove.fitting import Runner, VoterTraining
 from artgrove.grove.learner import Learner, start_stream
+from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.state import GroveState
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.trees.grower import Job, Strategy, TreeGrower
@@ -100,20 +101,28 @@ class BaseGrove(Estimator):
         """One tree's votes are too coarse for a lower floor on its probabilities."""
         return 0
 
+    def _for_single_rows(self) -> Self:
+        """The estimator that fits new voters while rows come one by one."""
+        return self
+
     def _update(self, batch: Batch) -> None:
         self.state_.extend(batch)
         self._update_voters(batch, self._budget)
 
-    def _update_voters(self, batch: Batch, budget: int) -> bool:
-        """True if a challenger has taken over."""
-        state, before = self.state_, self.state_.learner
-        for learner in filter(None, (before, state.detector.challenger)):
+    def _update_voters(self, batch: Batch, budget: int, pending: PendingRows | None = None) -> bool:
+        """True if a challenger has taken over. With `pending`, the batch is those rows."""
+        state, before, detector = self.state_, self.state_.learner, self.state_.detector
+        for learner in detector.learners(before):
             learner.ensemble.budget = budget
-        fit, rows = partial(self._fit_first_rows, seed=state.seed), before.class_rows.sum()
-        if self.drift:
-            state.learner, state.detector = follow_drift(before, state.detector, batch, fit)
+        model, rows = self._for_single_rows() if pending else self, before.class_rows.sum()
+        fit = partial(model._fit_first_rows, seed=state.seed)
+        if not self.drift:
+            votes = pending and pending.votes_of(0, before)
+            state.learner, state.detector = before.learn(batch, fit, votes=votes), DriftDetector()
+        elif pending:
+            state.learner, state.detector = follow_pending(before, detector, batch, fit, pending)
         else:
-            state.learner, state.detector = before.learn(batch, fit), DriftDetector()
+            state.learner, state.detector = follow_drift(before, detector, batch, fit)
         if replaced := state.learner.class_rows.sum() < rows + len(batch.labels):
             state.class_weights = state.learner.class_rows * state.learner.unit
         return bool(replaced)

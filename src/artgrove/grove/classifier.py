@@ -1,5 +1,6 @@
 """The default model for classes."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Self
@@ -10,25 +11,26 @@ from artgrove.boosting.stage import class_probabilities, vote_margins
 from artgrove.boosting.training import MOST_CLASSES
 from artgrove.core.classifier import Batch
 from artgrove.grove.base import BaseGrove, BaseGroveClassifier
-from artgrove.grove.estimator import FEWEST_ROWS
+from artgrove.grove.estimator import FEWEST_ROWS, Fitted
 from artgrove.grove.fitting import Runner
 from artgrove.grove.precompile import compiling_ahead
+from artgrove.grove.row_updating import RowUpdatingGrove
 from artgrove.grove.state import GroveState
 from artgrove.grove.suggestions import SuggestMixin
-from artgrove.grove.updating import UpdatingGrove
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.losses import LOGISTIC, SOFTMAX
 from artgrove.trees.quantizer import WIDEST, Quantizer
-from artgrove.trees.settings import NO_CAP, PRUNE, TreeSettings
+from artgrove.trees.settings import NO_CAP, PRUNE, RANDOM_CUT, TreeSettings
 
 _CLASSIC_BRANCHES = 32
+_ROW_VOTERS, _DRIFT_VOTERS = 6, 3  # for single rows. The short-term memory makes up for more
 _MOST_STREAM_CLASSES = 12  # with more, boosting costs a stream twenty times the time for no gain
 _MOST_TEXT_CLASSES = 512  # that the linear model takes on for the sake of words
 _RARE_ROWS, _RARE_SHARE = 10, 0.01  # below both, boosting stops before it has learned a class
 
 
 @dataclass(eq=False, repr=False)
-class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
+class GroveClassifier(RowUpdatingGrove, BaseGroveClassifier, SuggestMixin):
     """Trees of cuts with ARTMAP networks at their leaves, and a boosted stage. It needs no tuning.
 
     Each voting tree cuts the rows into small groups, and gives every group that is still mixed an
@@ -70,6 +72,8 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
         "boosting": False,
     }
 
+    _random_cuts_only = False  # one kind of voter is fitted in half the time of three
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Forget everything, then learn from these rows.
 
@@ -79,6 +83,38 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
         with self._profiling(None, batch.matrix), compiling_ahead(self.n_jobs):
             self.state_ = self._fit(self._grouped(batch, X, groups, sample_weight))
         return self
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The likeliest class of each row."""
+        state = self._fitted()
+        predictor = self.class_weight is None and state.row_predictor
+        if predictor and (matrix := state.row_reader.matrix(X)) is not None:
+            label, found = predictor.predict(matrix)
+            if label >= 0:
+                state.last_row = matrix.tobytes(), found
+                return state.classes[label : label + 1].copy()
+        return self._predict(self._read(X))
+
+    def _learn_row(self, state: Any, X: Any, y: Any) -> bool:
+        reader = state.row_reader
+        if self.class_weight is not None or (matrix := reader.matrix(X)) is None:
+            return False
+        if (label := reader.label(y)) is None or (learner := self._row_learner(state)) is None:
+            return False
+        return self._learn_rows(learner, matrix, label)
+
+    @property
+    def _learns_by_row(self) -> bool:
+        """Boosted trees would take most of the time of a row."""
+        state = self.state_
+        return state.kept.streaming and not state.slow and state.schema.numeric
+
+    def _for_single_rows(self) -> Self:
+        model = copy(self)
+        if self.n_estimators is None:
+            model.n_estimators = _DRIFT_VOTERS if self.drift else _ROW_VOTERS
+            model._random_cuts_only = self.drift
+        return model
 
     @property
     def _derives(self) -> bool:
@@ -107,7 +143,10 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
 
     def _groups(self, features: int, count: int) -> list[tuple[TreeSettings, int]]:
         if self.network != "classic":
-            return super()._groups(features, count)
+            groups = super()._groups(features, count)
+            if self._random_cuts_only:
+                return [(one, count) for one, _ in groups if one.splitter == RANDOM_CUT]
+            return groups
         return [
             (
                 TreeSettings(PRUNE, _CLASSIC_BRANCHES, 1, 1.0, self._depth, NO_CAP, classic=True),
@@ -119,25 +158,43 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
         rows = np.bincount(batch.labels)
         return np.flatnonzero(rows >= min(_RARE_ROWS, _RARE_SHARE * len(batch.labels)))
 
+    def _can_boost(self, batch: Batch, streaming: bool) -> bool:
+        most = _MOST_STREAM_CLASSES if streaming else MOST_CLASSES
+        most = _MOST_TEXT_CLASSES if batch.schema.words else most
+        return self.boosting and len(batch.classes) <= most
+
+    def _fits_samples(self, batch: Batch) -> bool:
+        return super()._fits_samples(batch) and self._can_boost(batch, self.state_.kept.streaming)
+
+    def _fit_again(self, batch: Batch, seed: int, streaming: bool, by_row: bool) -> GroveState:
+        if by_row:
+            return self._for_single_rows()._fit_without_stage(
+                batch.with_copies_grouped(), seed, streaming
+            )
+        return self._fit_state(batch, seed, streaming)
+
+    def _fit_without_stage(
+        self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
+    ) -> GroveState:
+        """For now: it keeps its rows."""
+        parts = Fitted(self._fit_voters(batch, seed, streaming, run))
+        return self._state_of(GroveState, batch, parts, seed, streaming)
+
     def _fit_state(
         self, batch: Batch, seed: int, streaming: bool, run: Runner | None = None
     ) -> GroveState:
-        classes, most = len(batch.classes), _MOST_STREAM_CLASSES if streaming else MOST_CLASSES
-        most = _MOST_TEXT_CLASSES if batch.schema.words else most
         if self.network == "classic":
             return BaseGrove._fit_state(self, batch, seed, streaming, run)
         batch = batch.with_copies_grouped()
         # Boosted trees would take most of the time of a row, for what the short-term memory adds.
         by_row = streaming and self.drift and len(batch.labels) < FEWEST_ROWS
-        if not self.boosting or classes > most or (by_row and batch.schema.numeric):
+        if not self._can_boost(batch, streaming) or (by_row and batch.schema.numeric):
             state = BaseGrove._fit_state(self, batch, seed, streaming, run)
             return self._complete(state, batch, streaming, keeps_rows=False)
-        weights, known = batch.class_weights, self._stage_classes(batch)
+        known = self._stage_classes(batch)
         if len(known) < 2 or len(batch.labels) < FEWEST_ROWS:
-            learner = self._fit_voters(batch, seed, streaming, run)
-            state = GroveState(batch.schema, batch.classes, learner, seed, weights)
-            return self._complete(state, batch, streaming, keeps_rows=True)
-        loss = LOGISTIC if len(known) == 2 else SOFTMAX
+            return self._fit_without_stage(batch, seed, streaming, run)
+        loss, answers = LOGISTIC if len(known) == 2 else SOFTMAX, None
         places = known[:-1].searchsorted(batch.labels)  # other classes' rows get no weight
         parts = self._fit_parts(
             batch,
@@ -154,9 +211,6 @@ class GroveClassifier(UpdatingGrove, BaseGroveClassifier, SuggestMixin):
             parts.learner.held_out_score = float(
                 np.average(right, weights=batch.weights[parts.rows])
             )
-        state = GroveState(
-            batch.schema, batch.classes, parts.learner, seed, weights, slow=parts.slow
-        )
-        if parts.rows is not None and parts.margins is not None and len(known) == classes:
-            self._learn_copies(state, batch, parts.rows, class_probabilities(loss, parts.margins))
-        return self._complete(state, batch, streaming, keeps_rows=True)
+            if len(known) == len(batch.classes):
+                answers = class_probabilities(loss, parts.margins)
+        return self._state_of(GroveState, batch, parts, seed, streaming, answers)

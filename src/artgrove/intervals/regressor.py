@@ -9,7 +9,7 @@ import numpy as np
 
 from artgrove.core import progress
 from artgrove.core.estimator import Estimator, Regressor, State
-from artgrove.core.interrupts import all_or_nothing
+from artgrove.core.interrupts import all_or_nothing, interruptibly
 from artgrove.core.parallel import by_blocks
 from artgrove.core.parameters import Count, Seed, in_range
 from artgrove.core.splits import partial_k_fold
@@ -145,22 +145,26 @@ class IntervalRegressor(Regressor, Estimator):
         misses = state.misses if coverage == state.coverage else state.misses[:0]
         if coverage:
             kept = _calibration_rows(coverage)
-            latest = _misses(state.model, rows.take(slice(-kept, None)), coverage)
+            latest = interruptibly(_misses, state.model, rows.take(slice(-kept, None)), coverage)
             misses = np.concatenate([misses, latest])[-kept:]
         sample = self._sampled(state.sample, state.seen, rows, rng)
         unreviewed = state.unreviewed + len(matrix)
         review = unreviewed >= _REVIEW_GROWTH * state.seen
         state = replace(state, schema=schema, width=width, coverage=coverage, sample=sample)
-        with self._profiling(self.state_, matrix), all_or_nothing(self, len(matrix), review):
-            self.state_ = replace(
-                state,
-                model=self._continue(state, rows, review, rng),
-                misses=misses,
-                seen=state.seen + len(matrix),
-                unreviewed=0 if review else unreviewed,
-                seed=next_seed(rng),
-            )
-        return self
+        self._warn_of_batch(self.state_, matrix)
+
+        def update() -> None:
+            with self._profiling(self.state_, matrix):
+                self.state_ = replace(
+                    state,
+                    model=self._continue(state, rows, review, rng),
+                    misses=misses,
+                    seen=state.seen + len(matrix),
+                    unreviewed=0 if review else unreviewed,
+                    seed=next_seed(rng),
+                )
+
+        return all_or_nothing(self, update)
 
     def predict(self, X: Any) -> Doubles:
         """The mean of each row's distribution; of all targets where the model does not know."""

@@ -164,7 +164,8 @@ PARTS = {
     ),
     "kept_rows": Part(
         "grove.kept_rows:KeptRows",
-        {"table": float64, "fitted_on": int, "streaming": bool, "hashes": int32},
+        {"table": float64, "streaming": bool, "hashes": int32, "class_rows": int64}
+        | _all(int, "fitted_on sampled"),
     ),
     "short_term_memory": Part(
         "grove.short_term:ShortTermMemory",
@@ -174,10 +175,8 @@ PARTS = {
         _all(float64, "covariance matrix"),
     ),
     "pending_rows": Part(
-        "grove.pending_rows:PendingRows", {"batches": ["pending_batch"], "count": int}
-    ),
-    "pending_batch": Part(
-        "grove.pending_rows:PendingBatch", _all(float64, "matrix targets weights answers")
+        "grove.pending_rows:PendingRows",
+        {"table": float64, "errors": int64, "votes": [float32]} | _all(int, "count observed"),
     ),
     "learner": Part(
         "grove.learner:Learner",
