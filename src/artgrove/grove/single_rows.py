@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from narwhals.dependencies import is_pandas_dataframe
 
-from artgrove.encoding.cells import names_of
+from artgrove.encoding.names import names_of
 from artgrove.encoding.schema import Schema
+from artgrove.encoding.tables import is_from
 from artgrove.grove import short_term_kernels as short_term
 from artgrove.grove.learner import Learner
 from artgrove.grove.pending_rows import PendingRows
@@ -39,10 +39,10 @@ class RowReader:
 
     def matrix(self, X: Any) -> Doubles | None:
         if type(X) is not np.ndarray:
-            if not (self._shape and is_pandas_dataframe(X)):
+            if not (self._shape and is_from("pandas", "DataFrame", X)):
                 return None
             if not (columns := X.columns).is_(self._columns):
-                if names_of(X) != self._names:
+                if names_of(X)[0] != self._names:
                     return None
                 self._columns = columns
             if len(X.index) != 1:
