@@ -1,10 +1,12 @@
 """Fuzzy ARTMAP with two modules."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference.diffuse import two_module_artmap
 
+import artgrove
 from artgrove import FuzzyARTMAPRegressor
 from artgrove.datasets import pattern_task
 
@@ -58,12 +60,66 @@ def test_the_classic_network_learns_batches_as_one_pass():
 
 
 @pytest.mark.parametrize("task", ["I", "II", "III"])
-def test_the_default_nears_the_optimum(task):
+@pytest.mark.parametrize(("condense", "short_by"), [(True, 0.02), (False, 0.04)])
+def test_the_default_nears_the_optimum(task, condense, short_by):
     source = pattern_task(task)
-    model = FuzzyARTMAPRegressor(width=0.3, random_state=0).fit(*source.sample(500, 0))
+    model = FuzzyARTMAPRegressor(width=0.3, condense=condense, random_state=0)
     X, y = source.sample(5000, 1)
+    low, high = model.fit(*source.sample(500, 0)).predict_interval(X).T
+    assert np.mean((low <= y) & (y <= high)) > source.optimal_hit_rate(0.3) - short_by
+
+
+def test_patterns_are_the_categories_and_stay_so_in_a_stream_and_a_file(tmp_path):
+    source = pattern_task("II")
+    model = FuzzyARTMAPRegressor(random_state=0).fit(*source.sample(1000, 0))
+    artgrove.save(model, tmp_path / "model.artgrove")
+    model = artgrove.load(tmp_path / "model.artgrove").partial_fit(*source.sample(50, 1))
+    (voter,) = model.state_.model.voters
+    boxes = voter.inputs.corners.sum(axis=1).astype(int)
+    schemata = {"".join("0#1"[side] for side in box) for box in boxes}
+    assert schemata == {"#" * 12, *(pattern.schema for pattern in source.patterns)}
+    X, y = source.sample(3000, 2)
     low, high = model.predict_interval(X).T
-    assert np.mean((low <= y) & (y <= high)) > source.optimal_hit_rate(0.3) - 0.04
+    assert 0.87 < np.mean((low <= y) & (y <= high)) < 0.93
+
+
+def test_a_pattern_may_be_on_numbers_and_levels():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {"age": rng.integers(0, 20, 900) * 10.0, "shop": rng.choice(list("abcd"), 900)}
+    )
+    meets = ((X.age > 120) & X.shop.isin(["a", "c"])).to_numpy()
+    y = np.where(meets, rng.normal(5000, 10, 900), rng.normal(4000, 300, 900))
+    model = FuzzyARTMAPRegressor(width=50, random_state=0).fit(X, y)
+    assert model.n_categories_ == 2
+    assert_allclose(model.predict(X), np.where(meets, 5000, 4000), atol=40)
+
+
+def test_steps_do_not_stand_in_for_a_smooth_target():
+    rng = np.random.default_rng(0)
+    x = rng.random((600, 1))
+    y = np.sin(9 * x[:, 0]) + rng.normal(size=600) * 0.3 * x[:, 0] ** 4
+    assert len(FuzzyARTMAPRegressor(width=0.3, random_state=0).fit(x, y).state_.model.voters) == 12
+
+
+def test_a_wide_table_is_learned_from_the_columns_that_matter(tmp_path):
+    rng = np.random.default_rng(0)
+    X = (
+        pd.DataFrame(rng.random((600, 200)))
+        .add_prefix("x")
+        .assign(shop=rng.choice(["a", "b"], 600))
+    )
+    y = 4 * X.x3 + 2 * X.x150 + (X.shop == "a")
+    model = FuzzyARTMAPRegressor(width=1, n_voters=4, random_state=0).fit(X[:300], y[:300])
+    columns = model.state_.model.columns
+    assert {3, 150, 200} <= set(columns)
+    assert len(columns) < 20
+    artgrove.save(model, tmp_path / "model.artgrove")
+    loaded = artgrove.load(tmp_path / "model.artgrove")
+    assert_array_equal(loaded.predict(X), model.predict(X))
+    loaded.partial_fit(X[:2].assign(shop="c", x3=np.nan, x9=np.nan), y[:2])
+    assert set(columns[loaded.state_.model.voters[0].inputs.coding.column]) == set(columns)
+    assert loaded.score(X[300:], y[300:]) > 0.85
 
 
 def test_clean_data_gets_finer_categories_than_noise():

@@ -65,6 +65,21 @@ def test_coverage_holds_on_new_rows(kind, batches):
         assert 0.76 < np.mean([inside(parts, target).any() for parts, target in supports]) < 0.86
 
 
+@pytest.mark.parametrize("kind", [PASSRegressor, FuzzyARTMAPRegressor])
+def test_a_long_table_spares_rows_to_calibrate_but_not_from_a_classic_model(kind, monkeypatch):
+    monkeypatch.setattr("artgrove.intervals.regressor._SPARED", 0.5)
+    monkeypatch.setattr("artgrove.art.regressor._LEARNED_ROWS", 500)
+    monkeypatch.setattr("artgrove.art.regressor._COUNTED_ROWS", 1000)
+    (X, y), (unseen, targets) = skewed(4000), skewed(3000, seed=1)
+    order = y.argsort()  # so that no stretch of rows is a fair sample
+    model = kind(coverage=0.8, random_state=0).fit(X[order], y[order])
+    assert (len(model.state_.sample.y), len(model.state_.misses)) == (2000, 2000)
+    ends = model.predict_interval(unseen)
+    assert 0.77 < inside(ends, targets).mean() < 0.83
+    assert np.diff(ends).mean() < 0.6 * np.ptp(np.quantile(y, [0.1, 0.9]))
+    assert len(kind.classic(coverage=0.8, random_state=0).fit(X, y).state_.sample.y) == 4000
+
+
 def test_a_tied_value_is_in_a_support_only_where_it_is_likely():
     grid = Grid(np.array([0, 1, 2, 3, 50, 50, 50.0]), np.linspace(-2, 2, 7))
     cdf = accumulate(np.array([[40, 40, 19.8, 0, 0.1, 0.1], [30, 30, 20, 0, 10, 10]]))

@@ -32,6 +32,15 @@ def test_a_pattern_is_found_among_100_bits():
     assert [rule.schema for rule in model.rules_] == [schema]
 
 
+def test_a_wide_table_gives_up_a_column_that_matters_only_within_a_rule():
+    rng = np.random.default_rng(0)
+    X, noise = rng.integers(0, 2, (400, 600)), rng.normal(size=400)
+    y = X[:, 7] * X[:, 70] * X[:, 300] * (6 + 2 * X[:, 599]) + noise
+    named = {one.column for rule in fitted(X, y).rules_ for one in rule.conditions}
+    assert named == {"x7", "x70", "x300", "x599"}
+    assert fitted(X, noise).rules_ == []
+
+
 def test_noise_has_no_pattern_even_where_the_inputs_cluster():
     for seed in range(4):
         X, y = PatternSource(n_bits=12).sample(500, seed)

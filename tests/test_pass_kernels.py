@@ -8,11 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from reference import diffuse
 
-from artgrove.classifier_system.kernels import evidence
 from artgrove.classifier_system.kernels.auction import Phase, run_trials
-from artgrove.classifier_system.kernels.conditions import ANY, mix_outcomes
-from artgrove.classifier_system.kernels.evidence import JOINT, OUTCOME, SHIFT, group_evidence
-from artgrove.classifier_system.kernels.packing import pack
 from artgrove.classifier_system.kernels.population import (
     WORD,
     Constants,
@@ -20,10 +16,14 @@ from artgrove.classifier_system.kernels.population import (
     empty_population,
     new_scratch,
 )
-from artgrove.classifier_system.search import Sample, climbed, match
 from artgrove.classifier_system.system import translate
 from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
+from artgrove.intervals.kernels import evidence
+from artgrove.intervals.kernels.conditions import ANY, mix_outcomes
+from artgrove.intervals.kernels.evidence import JOINT, OUTCOME, SHIFT, group_evidence
+from artgrove.intervals.kernels.packing import pack
+from artgrove.intervals.search import Sample, climbed, column_evidence, match
 
 BITS = Space(np.full(6, 3), np.ones(6, bool), 0.3, 0.15, 0.85)
 MASKS = {"#": ANY, "0": 1, "1": 2}
@@ -189,12 +189,22 @@ def test_a_climb_ends_where_no_single_change_helps(kind):
 
     schema, matrix = Schema.learn(bins)
     sample = Sample(Binning.learn(schema.columns, matrix), bins, scores, rng)
-    rules, costs = climbed(sample.search(kind, scores, np.zeros(400, bool)), sample.seeds(12), True)
+    search = sample.search(kind, scores)
+    rules, costs = climbed(search, sample.seeds(search, 12), True)
     assert_allclose(costs, [cost(rule) for rule in rules])
     assert max(rules.tolist(), key=lambda rule: worth(np.array(rule))) == [2, 1, 2, ANY, ANY, ANY]
     for rule, column, mask in product(rules, range(6), MASKS.values()):
         changed = np.where(np.arange(6) == column, mask, rule)
         assert (changed == ANY).all() or worth(changed) <= worth(rule) + 1e-5
+
+    alone = [
+        max(worth(np.where(own, mask, ANY)) for mask in (1, 2)) for own in np.eye(6, dtype=bool)
+    ]
+    assert_allclose(column_evidence(search) - log(6), alone)
+    some = search._replace(candidates=np.isin(np.arange(6), [1, 4]))
+    assert climbed(some, np.array([[ANY, ANY, 2, ANY, ANY, ANY]]), False)[0].tolist() == [
+        [ANY, 1, 2, ANY, ANY, ANY]
+    ]
 
 
 @pytest.mark.parametrize("seed", range(5))

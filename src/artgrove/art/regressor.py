@@ -1,8 +1,8 @@
 """Fuzzy ARTMAP with two modules, as Muruzábal and Muñoz (1994) used it, and as they proposed."""
 
 from copy import deepcopy
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Literal
 
 import numpy as np
@@ -10,7 +10,17 @@ import scipy
 
 from artgrove.art.module import Alpha
 from artgrove.art.network import Network
-from artgrove.art.regressor_voters import TARGET, Voter, VoterEnsemble, output_rule
+from artgrove.art.regressor_patterns import search_table
+from artgrove.art.regressor_tuning import prefers_voters, tuned
+from artgrove.art.regressor_voters import (
+    TARGET,
+    Setting,
+    Voter,
+    VoterEnsemble,
+    narrow_schema,
+    output_rule,
+    pick,
+)
 from artgrove.core import progress
 from artgrove.core.parameters import Count, PositiveShare, Share
 from artgrove.encoding.coding import learn_coding
@@ -25,12 +35,10 @@ from artgrove.kernels.learning import Rule
 _CELLS = 80
 _WEIGHT_CLASSES = 4  # quantile classes of the target that feature weights are learned on
 _JITTER = 0.3  # of each voter's log feature weights, so that voters err differently
-_TUNING_ROWS = 2000
-_TUNING_FOLDS, _TUNING_VOTERS = 3, 2
 _VIGILANCES = (0.0, 0.7, 0.9)
 _OUTPUT_VIGILANCES = (0.75, 0.6, 0.88)
 _BUDGETS = (4, 1, 2, 8, 16)  # times the square root of the number of rows
-Setting = tuple[float, ...]  # a budget as in _BUDGETS, a vigilance and an output vigilance
+_LEARNED_ROWS, _COUNTED_ROWS = 50_000, 160_000  # the most for one voter's boxes, and its beliefs
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -57,6 +65,9 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         Networks, each with its own order of the rows.
     beliefs : "counts" or "map"
         A category predicts the outcomes of the rows that it wins, or its category of module B.
+    condense
+        Where a few disjoint patterns explain the target, make them the only categories. In a table
+        of over 128 columns, learn from those that matter. Both need `vigilance="auto"`.
 
     >>> X = np.arange(200.0)[:, None]
     >>> model = FuzzyARTMAPRegressor(width=40, random_state=0).fit(X, 2 * X[:, 0])
@@ -78,6 +89,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     n_winners: Count = 4
     n_voters: Count = 12
     beliefs: Literal["counts", "map"] = "counts"
+    condense: bool = True
 
     _classic: ClassVar[dict[str, Any]] = {
         "vigilance": 0.1,
@@ -93,6 +105,7 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         "n_winners": 1,
         "n_voters": 1,
         "beliefs": "map",
+        "condense": False,
     }
 
     @property
@@ -108,19 +121,43 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     def output_vigilance_(self) -> float:
         return self._fitted().model.voters[0].outputs.rule.vigilance
 
+    @property
+    def _learns_every_row(self) -> bool:
+        return self.vigilance != "auto"
+
     def _learn(
-        self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator
+        self,
+        schema: Schema,
+        rows: Rows,
+        sample: Rows,
+        rng: np.random.Generator,
+        like: VoterEnsemble | None = None,
     ) -> VoterEnsemble:
-        coding = learn_coding(schema, rows.matrix, quantiles=self.scaling == "blend")
+        """A model `like` another has its setting, and is condensed only if that one is."""
+        columns = patterns = None
+        if self.condense and self.vigilance == "auto" and self.beliefs == "counts":
+            additive = not like.condensed if like else None
+            columns, patterns = search_table(schema, sample, self.max_categories, additive, rng)
+        rows, sample, grid = rows.narrow(columns), sample.narrow(columns), self._grid(rows.y)
+        coding = learn_coding(narrow_schema(schema, columns), rows.matrix, self.scaling == "blend")
         linear = self.scaling == "linear" or self.output_vigilance == "width"
         target = learn_coding(TARGET, rows.y[:, None], quantiles=not linear)
-        if self.feature_weights:
-            classes = (scipy.special.ndtr(normal_scores(sample.y, rng)) * _WEIGHT_CLASSES).astype(
-                np.int64
-            )
-            coding = with_relevance(coding, sample.matrix, classes)
-        setting = self._tuned(coding, target, rows, rng)
-        return self._ensemble(coding, target, setting, self.n_voters, rows, self._grid(rows.y), rng)
+        build = partial(self._ensemble, self._weighted(coding, sample, rng), target)
+        setting = like.setting if like else tuned(build, self._options(rows.y), rows, rng)
+        ensemble = None
+        if patterns:
+            voter = patterns.voter(coding, _module_b(target, setting[-1]), sample)
+            ensemble = replace(VoterEnsemble.empty(grid, [voter], 1, False), condensed=True)
+            self._believe(ensemble, rows, rng)
+        if not ensemble or (not like and prefers_voters(build, setting, ensemble, sample, rng)):
+            ensemble = build(setting, self.n_voters, rows, grid, rng)
+        return replace(ensemble, columns=columns, setting=setting)
+
+    def _weighted(self, coding: Coding, rows: Rows, rng: np.random.Generator) -> Coding:
+        if not self.feature_weights:
+            return coding
+        ranks = scipy.special.ndtr(normal_scores(rows.y, rng))
+        return with_relevance(coding, rows.matrix, (ranks * _WEIGHT_CLASSES).astype(np.int64))
 
     def _ensemble(
         self,
@@ -143,16 +180,14 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
                     weight = coding.weight * np.exp(_JITTER * rng.normal(size=len(coding.weight)))
                     own = coding._replace(weight=weight / weight.max())
                 inputs = Network.empty(own, self.choice == "weber", float(self.alpha), rule, 0)
-                outputs = Network.empty(target, True, 1e-3, output_rule(output_vigilance), 1)
-                voters.append(Voter(inputs, outputs))
+                voters.append(Voter(inputs, _module_b(target, output_vigilance)))
+                some = rows.take(pick(len(rows.y), self._most(_LEARNED_ROWS), rng))
                 for _ in range(self.max_epochs):
-                    ordered = rows.take(rng.permutation(len(rows.y))) if self.shuffle else rows
+                    ordered = some.take(rng.permutation(len(some.y))) if self.shuffle else some
                     if not voters[-1].learn(ordered):
                         break
                 advance(1)
-        beliefs = np.zeros((sum(len(voter.inputs.label) for voter in voters), len(grid.edges) - 1))
-        winners, vigilant = int(self.n_winners), self.vigilance != "auto"
-        ensemble = VoterEnsemble(grid, voters, winners, vigilant, 0.0, beliefs, beliefs[:, 0])
+        ensemble = VoterEnsemble.empty(grid, voters, int(self.n_winners), self.vigilance != "auto")
         self._believe(ensemble, rows, rng)
         return ensemble
 
@@ -161,48 +196,33 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         return grid.refined() if self.beliefs == "map" else grid
 
     def _believe(self, ensemble: VoterEnsemble, rows: Rows, rng: np.random.Generator) -> None:
-        if self.beliefs == "map":
+        if ensemble.condensed:
+            ensemble.fit_beliefs(rows, rng)
+        elif self.beliefs == "map":
             ensemble.read_map()
         else:
-            ensemble.count(rows.matrix, ensemble.grid.draw_cells(rows.y, rng))
+            ensemble.count(rows, self._most(_COUNTED_ROWS), rng)
+
+    def _most(self, rows: int) -> int | None:
+        return None if self._learns_every_row else rows
 
     def _output_vigilance(self, y: Doubles, extent: float) -> float:
         if self.output_vigilance == "width":
             return max(1 - self._rule_width(y) / extent, 0.0) if extent else 0.0
         return float(self.output_vigilance)
 
-    def _tuned(
-        self, coding: Coding, target: Coding, rows: Rows, rng: np.random.Generator
-    ) -> Setting:
-        """Try each open choice in turn on small ensembles, and keep the best on held-out rows."""
+    def _options(self, y: Doubles) -> list[tuple[float, ...]]:
+        """What each part of a `Setting` may be."""
         automatic = self.vigilance == "auto"
-        options: list[tuple[float, ...]] = [
+        # The few rows that tune would choose a module B too coarse for a long table.
+        outputs = (max(_OUTPUT_VIGILANCES),) if len(y) > _LEARNED_ROWS else _OUTPUT_VIGILANCES
+        if self.output_vigilance != "auto":
+            outputs = (self._output_vigilance(y, float(np.ptp(y))),)
+        return [
             _BUDGETS if automatic else (np.inf,),
             _VIGILANCES if automatic else (float(self.vigilance),),
-            _OUTPUT_VIGILANCES
-            if self.output_vigilance == "auto"
-            else (self._output_vigilance(rows.y, float(np.ptp(rows.y))),),
+            outputs,
         ]
-        best = tuple(values[0] for values in options)
-        if len(rows.y) < 10 * _TUNING_FOLDS or max(map(len, options)) == 1:
-            return best
-        some = rows.take(rng.permutation(len(rows.y))[:_TUNING_ROWS])
-        grid, seed = Grid.learn(some.y, _CELLS // 4), rng.integers(2**62)
-        cells, folds = grid.draw_cells(some.y, rng), np.arange(len(some.y)) % _TUNING_FOLDS
-
-        @cache
-        def loss(setting: Setting) -> float:
-            same, total = np.random.default_rng(seed), 0.0
-            for fold in range(_TUNING_FOLDS):
-                train, test = some.take(folds != fold), folds == fold
-                trial = self._ensemble(coding, target, setting, _TUNING_VOTERS, train, grid, same)
-                total += _ranked_loss(grid, trial.cdf(some.matrix[test]), cells[test])
-            return total
-
-        with progress.listening(None):
-            for place, values in enumerate(options):
-                best = min(((*best[:place], v, *best[place + 1 :]) for v in values), key=loss)
-        return best
 
     def _continue(
         self, state: RegressorState, rows: Rows, review: bool, rng: np.random.Generator
@@ -210,31 +230,30 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
         """Networks learn on line. What sets itself is set anew, from the sample, at each review."""
         sample, counted = state.sample, self.beliefs == "counts"
         automatic = "auto" in (self.vigilance, self.output_vigilance, self.feature_weights)
-        if review and automatic:
+        if review and (automatic or state.model.condensed):
             return self._learn(state.schema, sample, sample, rng)
         ensemble = deepcopy(state.model)
+        schema = narrow_schema(state.schema, ensemble.columns)
+        rows = rows.narrow(ensemble.columns)
         before = [len(voter.inputs.label) for voter in ensemble.voters]
         ensemble.grid = ensemble.grid.widened(rows.y)
-        for voter in ensemble.voters:
-            voter.inputs.adapt(state.schema, rows.matrix, state.schema is not self.state_.schema)
+        for voter in [] if ensemble.condensed else ensemble.voters:
+            voter.inputs.adapt(schema, rows.matrix, state.schema is not self.state_.schema)
             voter.outputs.adapt(TARGET, rows.y[:, None], new_levels=False)
             if self.output_vigilance != "auto":
                 extent = float(np.ptp(voter.outputs.coding.knots))
                 rule = output_rule(self._output_vigilance(sample.y, extent))
                 voter.outputs.retune(True, voter.outputs.alpha, rule)
-            voter.learn(rows)
+            voter.learn(rows.take(pick(len(rows.y), self._most(_LEARNED_ROWS), rng)))
         added = [len(voter.inputs.label) for voter in ensemble.voters] - np.array(before)
         ensemble.beliefs = np.insert(ensemble.beliefs, np.cumsum(before).repeat(added), 0, axis=0)
         if review or not (counted and ensemble.bandwidth):
-            ensemble.grid, rows = self._grid(np.r_[sample.y, ensemble.grid.edges[[0, -1]]]), sample
-            ensemble.bandwidth = 0.0
+            ensemble.grid = self._grid(np.r_[sample.y, ensemble.grid.edges[[0, -1]]])
+            ensemble.bandwidth, rows = 0.0, sample.narrow(ensemble.columns)
             ensemble.beliefs = np.zeros((len(ensemble.beliefs), len(ensemble.grid.edges) - 1))
         self._believe(ensemble, rows, rng)
         return ensemble
 
 
-def _ranked_loss(grid: Grid, cdf: Doubles, cells: np.ndarray) -> float:
-    """The ranked probability score, on the scale of the target's ranks."""
-    passed = np.arange(1, cdf.shape[1]) > cells[:, None]
-    stated = np.where(np.isnan(cdf), grid.marginal, cdf)[:, 1:]
-    return float((((stated - passed) ** 2) @ np.diff(grid.marginal)).sum())
+def _module_b(target: Coding, vigilance: float) -> Network:
+    return Network.empty(target, True, 1e-3, output_rule(vigilance), 1)

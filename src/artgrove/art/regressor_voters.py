@@ -8,7 +8,7 @@ import scipy
 from artgrove.art.module import NO_BUDGET
 from artgrove.art.network import Network
 from artgrove.encoding.schema import Column, Schema
-from artgrove.intervals.grid import Grid, accumulate
+from artgrove.intervals.grid import Grid, accumulate, smooth_counts
 from artgrove.intervals.regressor import Rows
 from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
@@ -20,6 +20,20 @@ _CHUNK = 4096  # rows between returns to Python
 _NEAR = 1e-3  # keeps that ratio finite, as a share of the greatest cost
 _PRIOR_ROWS, _AMPLE_ROWS = 4, 20
 _BANDWIDTH = 0.25  # of the blur on beliefs, as a share of the spread within categories
+Setting = tuple[float, ...]  # categories over √rows, vigilance and output vigilance
+
+
+def pick(rows: int, most: int | None, rng: np.random.Generator) -> Longs:
+    """At most so many of the rows, at random but in their order."""
+    if most is None or rows <= most:
+        return np.arange(rows)
+    return np.sort(rng.choice(rows, most, replace=False))
+
+
+def narrow_schema(schema: Schema, columns: Longs | None) -> Schema:
+    if columns is None:
+        return schema
+    return Schema(tuple(schema.columns[place] for place in columns), schema.named)
 
 
 def output_rule(vigilance: float) -> Rule:
@@ -88,6 +102,17 @@ class VoterEnsemble:
     beliefs: Doubles  # (all voters' categories, cells)
     weights: Doubles  # of each belief, for each unit of its mass
     sharpness: int = 3  # of the winners' votes
+    columns: Longs | None = None  # of the table, that the networks see. None for all
+    condensed: bool = False  # one network, whose categories are patterns and do not learn
+    setting: Setting = ()  # what the voters were made with, for the fits that calibrate
+
+    @classmethod
+    def empty(
+        cls, grid: Grid, voters: list[Voter], winners: int, vigilant: bool
+    ) -> "VoterEnsemble":
+        """With no beliefs yet."""
+        beliefs = np.zeros((sum(len(voter.inputs.label) for voter in voters), len(grid.edges) - 1))
+        return cls(grid, voters, winners, vigilant, 0.0, beliefs, beliefs[:, 0])
 
     def votes(self, matrix: Doubles) -> "scipy.sparse.csr_array":
         """(rows, all categories)."""
@@ -104,7 +129,7 @@ class VoterEnsemble:
         )
 
     def cdf(self, matrix: Doubles) -> Doubles:
-        votes = self.votes(matrix)
+        votes = self.votes(matrix if self.columns is None else matrix.take(self.columns, axis=1))
         votes.data *= self.weights[votes.indices]
         return accumulate(votes @ self.beliefs)
 
@@ -113,17 +138,32 @@ class VoterEnsemble:
         self.beliefs = np.vstack([voter.mapped_beliefs(self.grid) for voter in self.voters])
         self.bandwidth, self.weights = 0.0, np.ones(len(self.beliefs))
 
-    def count(self, matrix: Doubles, cells: Longs) -> None:
+    def _counts(self, rows: Rows, most: int | None, rng: np.random.Generator) -> Doubles:
+        """The votes for each category, by cell of the grid. Each voter takes `most` of the rows."""
+        cells, size, counts = self.grid.draw_cells(rows.y, rng), self.beliefs.shape[1], []
+        for voter in self.voters:
+            own = np.zeros(len(voter.inputs.label) * size)
+            picked = pick(len(cells), most, rng)
+            for chunk in np.split(picked, range(_CHUNK, len(picked), _CHUNK)):
+                matrix = rows.matrix.take(chunk, axis=0)
+                index, share = voter.votes(matrix, self.winners, self.vigilant, self.sharpness)
+                places = index * size + cells[chunk, None]
+                own += np.bincount(places.ravel(), share.ravel(), len(own))
+            counts.append(own.reshape(-1, size))
+        return np.vstack(counts)
+
+    def fit_beliefs(self, rows: Rows, rng: np.random.Generator) -> None:
+        """Give each of a few categories a distribution that is fitted to its rows' outcomes."""
+        counts = self._counts(rows, None, rng)
+        self.beliefs = np.diff(smooth_counts(self.grid, counts, len(rows.y)))
+        self.weights = np.ones(len(counts))
+
+    def count(self, rows: Rows, most: int | None, rng: np.random.Generator) -> None:
         """Add the rows' outcomes to the beliefs of the categories that they vote for.
 
         Match tracking keeps a category's own rows pure, so those would overstate its certainty.
         """
-        counts, size = np.zeros_like(self.beliefs), self.beliefs.shape[1]
-        for start in range(0, len(cells), _CHUNK):
-            votes = self.votes(matrix[start : start + _CHUNK])
-            own = cells[start : start + _CHUNK].repeat(np.diff(votes.indptr))
-            places = votes.indices * size + own
-            counts += np.bincount(places, votes.data, counts.size).reshape(counts.shape)
+        counts = self._counts(rows, most, rng)
         masses = np.diff(self.grid.marginal)
         ranks = self.grid.marginal[1:] - masses / 2
         if not self.bandwidth:
@@ -138,8 +178,11 @@ class VoterEnsemble:
     def check(self, schema: Schema) -> None:
         require(len(self.voters) > 0 and self.winners > 0 and 0 <= self.bandwidth <= 1, "voters")
         require(0 <= self.sharpness < 16, "voters")
+        if self.columns is not None:
+            require(self.columns.ndim == 1 and len(self.columns) > 0, "columns")
+            require(within(self.columns, 0, len(schema.columns) - 1), "columns")
         for voter in self.voters:
-            voter.check(schema)
+            voter.check(narrow_schema(schema, self.columns))
         categories = sum(len(voter.inputs.label) for voter in self.voters)
         require(self.beliefs.shape == (categories, len(self.grid.edges) - 1), "beliefs")
         require(self.weights.shape == (categories,) and within(self.weights, 0, 1e300), "beliefs")

@@ -11,18 +11,21 @@ from artgrove.classifier_system import rule_set as rule_sets
 from artgrove.classifier_system.kernels.population import Constants
 from artgrove.classifier_system.rule_set import RuleSet
 from artgrove.classifier_system.rules import Rule, conditions_of
-from artgrove.classifier_system.search import match
 from artgrove.classifier_system.system import System, settled_phase, slots_for, translate
 from artgrove.core.parameters import Count
 from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets
+from artgrove.intervals.condensation import condense
 from artgrove.intervals.grid import Grid, normal_scores
 from artgrove.intervals.regressor import IntervalRegressor, RegressorState, Rows, next_seed
+from artgrove.intervals.search import Sample, match, with_rest
 from artgrove.kernels.arrays import Doubles
 from artgrove.kernels.checks import require, within
 
 _TEST_BLOCK = 4096
+_EPOCHS = 16
+_CELLS = 4_000_000  # that a population reads in all, where it only gives the search its starts
 
 
 @dataclass
@@ -64,6 +67,7 @@ class PASSRegressor(IntervalRegressor):
         Whether activity and winners follow the learning curve, or drop halfway as in the paper.
     epochs
         Passes of the population over the rows given to `fit`. Later batches get one.
+        "auto" is 16. With `condense` they are over the sample, and fewer if that is large.
     condense
         Predict with the few rules that the evidence supports, not with the whole population.
     constants
@@ -81,7 +85,7 @@ class PASSRegressor(IntervalRegressor):
 
     max_rules: Count = 50
     schedule: Literal["adaptive", "two-phase"] = "adaptive"
-    epochs: Count = 16
+    epochs: Count | Literal["auto"] = "auto"
     condense: bool = True
     constants: dict[str, float] | None = None
 
@@ -146,13 +150,30 @@ class PASSRegressor(IntervalRegressor):
                 raise ValueError(f"constants[{name!r}] must be from 0 to {most:g}, not {value!r}.")
         return Constants(**{name: float(value) for name, value in given.items()})
 
+    @property
+    def _learns_every_row(self) -> bool:
+        return not self.condense
+
     def _learn(
-        self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator
+        self,
+        schema: Schema,
+        rows: Rows,
+        sample: Rows,
+        rng: np.random.Generator,
+        like: PassModel | None = None,
     ) -> PassModel:
-        binning, width = Binning.learn(schema.columns, sample.matrix), self._rule_width(sample.y)
+        """A model `like` another has its bins, which no target went into, and its kind of rules."""
+        binning = like.system.binning if like else Binning.learn(schema.columns, sample.matrix)
+        width = self._rule_width(sample.y)
         system = System.empty(binning, int(self.max_rules), self._constants(), width, rows.y)
-        self._train(system, rows, self.epochs, rng)
-        return self._model(system, rows, sample, None, rng)
+        if self.epochs != "auto":
+            self._train(system, rows, self.epochs, rng)
+        elif self.condense:
+            self._train(system, sample, min(-(-_CELLS // sample.matrix.size), _EPOCHS), rng)
+        else:
+            self._train(system, rows, _EPOCHS, rng)
+        additive = like.rules.additive if like and len(like.rules.masks) else None
+        return self._model(system, rows, sample, None, rng, additive)
 
     def _continue(
         self, state: RegressorState, rows: Rows, review: bool, rng: np.random.Generator
@@ -185,6 +206,7 @@ class PASSRegressor(IntervalRegressor):
         sample: Rows,
         earlier: RuleSet | None,
         rng: np.random.Generator,
+        additive: bool | None = None,
     ) -> PassModel:
         if not self.condense:
             rules = rule_sets.whole_population(system, Grid.learn(rows.y, 60).refined())
@@ -192,7 +214,9 @@ class PASSRegressor(IntervalRegressor):
         starts = system.population.masks[rule_sets.by_bid(system)]
         if earlier:
             starts = np.concatenate([earlier.masks, starts])
-        found = rule_sets.condense(system.binning, sample, starts, int(self.max_rules), rng)
+        found = condense(
+            Sample.of(system.binning, sample, rng), sample.y, starts, int(self.max_rules), additive
+        )
         rules = rule_sets.estimate(system.binning, rows, found.masks, found.additive, rng)
         return PassModel(system, rules, condensed=True)
 
@@ -201,7 +225,7 @@ class PASSRegressor(IntervalRegressor):
         state = self._trainable() or self._fitted()
         (matrix, y), system, rules = state.sample, state.model.system, state.model.rules
         matched = match(system.binning.assign(matrix), rules.masks)
-        members, grid, outcomes = rule_sets.with_rest(matched), rules.grid, rules.outcomes
+        members, grid, outcomes = with_rest(matched), rules.grid, rules.outcomes
         if rules.additive:  # its own outcomes are only what all the shifts leave unexplained
             grid, scores = Grid.learn(y), normal_scores(y, np.random.default_rng(0))
             outcomes = rule_sets.outcomes_of(grid, members, scores)

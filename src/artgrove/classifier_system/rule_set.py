@@ -4,19 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from artgrove.classifier_system.effects import find_effects, fit_shifts
-from artgrove.classifier_system.kernels.conditions import mix_outcomes
-from artgrove.classifier_system.kernels.evidence import COARSE, JOINT, OUTCOME
-from artgrove.classifier_system.patterns import find_patterns
-from artgrove.classifier_system.search import Finding, Sample, match
 from artgrove.classifier_system.system import SETTLED_WINNERS, System
 from artgrove.encoding.binning import Binning
+from artgrove.intervals.effects import fit_shifts
 from artgrove.intervals.grid import Grid, normal_scores, smooth_counts
+from artgrove.intervals.kernels.conditions import mix_outcomes
 from artgrove.intervals.regressor import Rows
+from artgrove.intervals.search import match, with_rest
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.checks import require, within
 
-_LEAST_EVIDENCE = 2.0  # nats for reporting any rule at all
 _LEAST_REST = 10  # rows that no rule matches, below which all rows stand in for them
 
 
@@ -58,10 +55,6 @@ class RuleSet:
         require(within(np.r_[self.knots, self.shifts], -1e6, 1e6), "rule outcomes")
 
 
-def with_rest(matched: Flags) -> Flags:
-    return np.vstack([matched, ~matched.any(axis=0)])
-
-
 def by_bid(system: System) -> Longs:
     """The living slots, highest effective bid first."""
     slots = np.flatnonzero(system.population.alive)
@@ -76,25 +69,6 @@ def whole_population(system: System, grid: Grid) -> RuleSet:
     strength, shifts = np.append(population.strength[slots], 0), np.zeros(len(outcomes))
     masks = population.masks[slots]
     return RuleSet(grid, masks, strength, shifts, outcomes, grid.scores, SETTLED_WINNERS)
-
-
-def condense(
-    binning: Binning, rows: Rows, starts: Longs, limit: int, rng: np.random.Generator
-) -> Finding:
-    """The rules with the most evidence: effects that add up, or disjoint patterns."""
-    best = Finding(starts[:0], _LEAST_EVIDENCE, additive=False)
-    if np.ptp(rows.y) == 0:
-        return best
-    sample = Sample(binning, binning.assign(rows.matrix), normal_scores(rows.y, rng), rng)
-    starts = sample.trimmed(starts)
-    effects = find_effects(sample, starts, limit)
-    best = effects if effects.evidence > best.evidence else best
-    # Numbers cut at their quantiles say little about where inputs concentrate.
-    for kind in (OUTCOME, JOINT) if (binning.sizes <= COARSE).any() else (OUTCOME,):
-        found = find_patterns(sample, rows.y, starts, kind, limit, best.evidence)
-        starts = np.concatenate([found.masks, starts])
-        best = found if found.evidence > best.evidence else best
-    return best
 
 
 def outcomes_of(grid: Grid, matched: Flags, scores: Doubles) -> Doubles:

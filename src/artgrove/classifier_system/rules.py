@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.conditions import ANY
 from artgrove.encoding.binning import Binning
 from artgrove.encoding.schema import Schema
 from artgrove.explain.conditions import Condition, premise_of
+from artgrove.intervals.kernels.conditions import ANY
 from artgrove.kernels.arrays import Doubles, Longs
 
 

@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from artgrove.classifier_system.kernels.auction import Phase, run_trials
-from artgrove.classifier_system.kernels.conditions import ANY
 from artgrove.classifier_system.kernels.population import (
     EXCEPTIONS,
     Constants,
@@ -18,6 +17,7 @@ from artgrove.classifier_system.kernels.population import (
 from artgrove.core import progress
 from artgrove.encoding.binning import MAX_BINS, Binning
 from artgrove.encoding.schema import UNSEEN
+from artgrove.intervals.kernels.conditions import ANY
 from artgrove.intervals.regressor import next_seed
 from artgrove.kernels.arrays import Bytes, Doubles, Longs
 from artgrove.kernels.checks import require, within

@@ -16,14 +16,16 @@ FINE_BINS = 102  # of a column in a rule list
 _QUANTILES = 32
 
 
-def quantile_cuts(column: Column, values: Doubles, counts: Longs) -> list[float]:
-    """PASS's cuts: short numbers between neighbouring values, at about equal steps of rank."""
+def quantile_cuts(
+    column: Column, values: Doubles, counts: Longs, short: bool = True
+) -> list[float]:
+    """PASS's cuts: `short` numbers between neighbouring values, at about equal steps of rank."""
     below = np.arange(len(values) - 1)
     if len(values) > _QUANTILES:
         steps = np.arange(1, _QUANTILES) * counts.sum() / _QUANTILES
         below = np.unique(counts.cumsum().searchsorted(steps).clip(max=below[-1]))
     gaps = zip(values[below].tolist(), values[below + 1].tolist(), strict=True)
-    return [roundest(low, high, central=True) for low, high in gaps]
+    return [roundest(low, high, central=True) if short else low for low, high in gaps]
 
 
 def round_cuts(column: Column, values: Doubles, counts: Longs) -> list[float]:

@@ -18,12 +18,13 @@ from artgrove.encoding.schema import Schema
 from artgrove.encoding.targets import read_targets, warn_of_leak
 from artgrove.intervals import distribution
 from artgrove.intervals.grid import Grid
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.kernels.checks import require, within
 
 DEFAULT_COVERAGE = 0.9
 _FOLDS = 5
 _CALIBRATION_ROWS = 2000  # at a coverage of 0.9; more are kept as it nears 1
+_SPARED = 0.02  # the largest share of the rows that may serve for calibration alone
 _REVIEW_GROWTH = 0.1  # new rows, as a share of those seen, that call for a review
 _BACKGROUND = 1e-4  # of the overall distribution in every row's, so that nothing is ruled out
 _USUAL_WIDTH = 0.3  # the paper's bound, as a share of the target's range
@@ -37,6 +38,9 @@ class Rows(NamedTuple):
 
     def take(self, rows: np.ndarray | slice) -> "Rows":
         return Rows(self.matrix[rows], self.y[rows])
+
+    def narrow(self, columns: Longs | None) -> "Rows":
+        return self if columns is None else Rows(self.matrix.take(columns, axis=1), self.y)
 
 
 @dataclass
@@ -123,9 +127,13 @@ class IntervalRegressor(RegressorMixin, Estimator):
         schema, matrix = Schema.learn(X)
         rows, rng = Rows(matrix, read_targets(y, len(matrix))), self._generator()
         warn_of_leak(X, y)
+        rows, held_out = self._split(rows, coverage, rng)
         sample = self._sampled(rows.take(slice(0)), 0, rows, rng)
-        model = self._learn(schema, rows, sample, rng)
-        misses = self._cross_validate(schema, rows, coverage, rng) if coverage else np.empty((0, 2))
+        model, misses = self._learn(schema, rows, sample, rng), np.empty((0, 2))
+        if coverage and held_out:
+            misses = _misses(model, held_out, coverage)
+        elif coverage:
+            misses = self._cross_validate(schema, rows, model, coverage, rng)
         seen, seed = len(matrix), next_seed(rng)
         with self._profiling(None, matrix):
             self.state_ = RegressorState(
@@ -200,8 +208,19 @@ class IntervalRegressor(RegressorMixin, Estimator):
             cells[places[places < size]] = arriving
         return kept
 
+    def _split(
+        self, rows: Rows, coverage: float | None, rng: np.random.Generator
+    ) -> tuple[Rows, Rows | None]:
+        """The rows to learn and, if the table can spare them, those that calibrate."""
+        count = len(rows.y)
+        if not coverage or self._learns_every_row or _calibration_rows(coverage) > _SPARED * count:
+            return rows, None
+        held = np.zeros(count, np.bool_)
+        held[rng.choice(count, _calibration_rows(coverage), replace=False)] = True
+        return rows.take(~held), rows.take(held)
+
     def _cross_validate(
-        self, schema: Schema, rows: Rows, coverage: float, rng: np.random.Generator
+        self, schema: Schema, rows: Rows, like: Any, coverage: float, rng: np.random.Generator
     ) -> Doubles:
         """Score rows with models that were fitted without them, until there are enough."""
         count, wanted = len(rows.y), _calibration_rows(coverage)
@@ -213,13 +232,24 @@ class IntervalRegressor(RegressorMixin, Estimator):
             for train, test in splits:
                 others = rows.take(train)
                 with progress.listening(None):
-                    model = self._learn(schema, others, others.take(slice(self.max_samples)), rng)
+                    sample = others.take(slice(self.max_samples))
+                    model = self._learn(schema, others, sample, rng, like)
                     misses.append(_misses(model, rows.take(test), coverage))
                 advance(1)
         return np.concatenate(misses)
 
-    def _learn(self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator) -> Any:
-        """A new model of the rows. Searches that need not see them all may use the sample."""
+    @property
+    def _learns_every_row(self) -> bool:
+        """Whether it must, however long the table, as the paper's systems do."""
+        raise NotImplementedError
+
+    def _learn(
+        self, schema: Schema, rows: Rows, sample: Rows, rng: np.random.Generator, like: Any = None
+    ) -> Any:
+        """A new model of the rows. Searches that need not see them all may use the sample.
+
+        A model for calibration takes its few overall settings from the one that it is `like`.
+        """
         raise NotImplementedError
 
     def _continue(self, state: Any, rows: Rows, review: bool, rng: np.random.Generator) -> Any:

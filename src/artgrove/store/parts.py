@@ -288,6 +288,7 @@ PARTS = {
     "voter_ensemble": Part(
         "art.regressor_voters:VoterEnsemble",
         {"grid": "grid", "voters": ["voter"], "vigilant": bool, "bandwidth": float}
+        | {"columns": Maybe(int64), "condensed": bool}
         | _all(int, "winners sharpness")
         | _all(float64, "beliefs weights"),
     ),

@@ -5,8 +5,8 @@ Each writes conditions to `scratch.child` and returns the centre of the child's 
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.conditions import ANY, span
 from artgrove.classifier_system.kernels.population import EXCEPTIONS, Population, Scratch, Space
+from artgrove.intervals.kernels.conditions import ANY, span
 from artgrove.kernels.jit import inline, routine
 from artgrove.kernels.random import below, uniform
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.conditions import ANY, accepts
+from artgrove.intervals.kernels.conditions import ANY, accepts
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.jit import routine
 

@@ -190,6 +190,8 @@ class _Migration:
             grid=self.grid(old),
             voters=voters,
             sharpness=3,
+            columns=None,
+            condensed=False,
         )
 
     def pass_model(self, old: Data) -> Data:

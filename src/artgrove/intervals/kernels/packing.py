@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.evidence import group_evidence, rest_evidence
+from artgrove.intervals.kernels.evidence import group_evidence, rest_evidence
 from artgrove.kernels.arrays import Doubles, Flags
 from artgrove.kernels.jit import kernel, routine
 

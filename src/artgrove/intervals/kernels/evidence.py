@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.conditions import ANY, accepts, span
 from artgrove.encoding.binning import MAX_BINS
+from artgrove.intervals.kernels.conditions import ANY, accepts, span
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Bytes, Doubles, Flags, Longs
 from artgrove.kernels.jit import inline, kernel, routine
@@ -38,6 +38,8 @@ class Search(NamedTuple):
     claimed: Flags  # rows that belong to another pattern
     rest: Doubles  # rows, sum, sum of squares and volume of all that is not claimed
     kind: int
+    candidates: Flags  # the columns that a rule may take a new condition on
+    column_costs: Doubles  # the nats that it takes to name each column
 
 
 @kernel
@@ -98,11 +100,15 @@ def _condition_cost(mask: int, size: int, ordered: bool, shares: Doubles) -> flo
 
 
 @routine
-def _tally(search: Search, rule: Longs, named: Longs, entry: Doubles, tallies: Doubles) -> None:
-    """Sum, for each column and bin, the rows that meet the conditions on all other columns."""
-    bins, n_columns = search.bins, len(rule)
-    n_named, volume = 0, 1.0
-    for column in range(n_columns):
+def _tally(
+    search: Search, rule: Longs, columns: Longs, named: Longs, entry: Doubles, tallies: Doubles
+) -> None:
+    """Sum, for each of the columns and its bins, the rows that meet the conditions on the others.
+
+    The columns must include all that the rule names.
+    """
+    bins, n_named, volume = search.bins, 0, 1.0
+    for place, column in enumerate(columns):
         share = 0.0
         for bin_number in range(search.sizes[column]):
             share += search.shares[column, bin_number] * accepts(rule[column], bin_number)
@@ -111,19 +117,19 @@ def _tally(search: Search, rule: Longs, named: Longs, entry: Doubles, tallies: D
         tallies[column, 0, _VOLUME] = max(share, 1e-9)
         volume *= max(share, 1e-9)
         if rule[column] != ANY:
-            named[n_named] = column
+            named[n_named] = place
             n_named += 1
-    for column in range(n_columns):
+    for column in columns:
         elsewhere = volume / tallies[column, 0, _VOLUME]
         for bin_number in range(search.sizes[column]):
             tallies[column, bin_number, _VOLUME] = elsewhere * search.shares[column, bin_number]
     for row in range(len(bins)):
         misses = missed = 0
         for index in range(n_named):
-            column = named[index]
+            column = columns[named[index]]
             miss = 1 - np.int64(accepts(rule[column], bins[row, column]))
             misses += miss
-            missed += miss * column
+            missed += miss * named[index]
         if misses > 1:
             continue
         claimed = np.float64(search.claimed[row])
@@ -131,7 +137,8 @@ def _tally(search: Search, rule: Longs, named: Longs, entry: Doubles, tallies: D
         entry[_ROWS], entry[_SUM] = 1 - claimed, score
         entry[_SQUARES], entry[_CLAIMED] = score * score, claimed
         fields = simd.load(entry, 0, _VOLUME)
-        for column in range(missed, missed + 1 if misses else n_columns):
+        for place in range(missed, missed + 1 if misses else len(columns)):
+            column = columns[np.uint64(place)]
             at = (column * MAX_BINS + np.int64(bins[row, np.uint64(column)])) * 5
             simd.store(tallies, at, simd.add(simd.load(tallies, at, _VOLUME), fields))
 
@@ -214,52 +221,61 @@ def _takes_all(mask: int, size: int, shares: Doubles) -> bool:
 
 
 @kernel
-def climb(search: Search, rules: Longs, descend: bool, steps: int, costs: Doubles) -> None:
+def climb(
+    search: Search, rules: Longs, descend: bool, steps: int, costs: Doubles, worth: Doubles
+) -> None:
     """Change each rule, one condition at a time, while its evidence less its cost rises.
 
     With `descend` a rule first takes on conditions on coarse columns as if they were free, because
-    they are often worth their cost only together. `costs` gets each rule's cost.
+    they are often worth their cost only together. `costs` gets each rule's cost. If `worth` is not
+    empty, it gets the evidence less the cost of each column's best condition at the last step.
     """
     n_columns = rules.shape[1]
     tallies = np.empty((n_columns, MAX_BINS, 5))
     named, order = np.empty(n_columns, np.int64), np.empty(MAX_BINS, np.int64)
+    columns = np.empty(n_columns, np.int64)
     inside, sizes, ordered, shares = np.empty(5), search.sizes, search.ordered, search.shares
     for index in range(len(rules)):
         rule, free = rules[index], descend
         for step in range(steps + 1):
-            depth, cost = 0, 0.0
+            depth, cost, count = 0, 0.0, 0
             for column in range(n_columns):
+                columns[count] = column
+                count += search.candidates[column] or rule[column] != ANY
                 if rule[column] != ANY:
                     depth += 1
                     mask, size = rule[column], sizes[column]
                     own = _condition_cost(mask, size, ordered[column], shares[column])
-                    cost += log(n_columns / depth) + own
+                    cost += search.column_costs[column] - log(depth) + own
             costs[index] = cost
             if step == steps:
                 break
-            _tally(search, rule, named, inside, tallies)
-            _sum_bins(tallies[0], search.sizes[0], rule[0], inside)
+            _tally(search, rule, columns[:count], named, inside, tallies)
+            _sum_bins(tallies[columns[0]], sizes[columns[0]], rule[columns[0]], inside)
             present = max(_split_evidence(search.rest, search.kind, inside), -1e12)
             best_gain, best_column, best_mask = _TOLERANCE, -1, ANY
-            for column in range(n_columns):
+            for column in columns[:count]:
                 old, size = rule[column], search.sizes[column]
                 if (free and old != ANY) or (old == ANY and depth >= _MAX_DEPTH):
                     continue
                 # A change must bring the evidence, less the new condition's cost, above `even`.
                 waived = free and size <= COARSE
-                even = present - log(2.0) if waived else present + log(n_columns / (depth + 1))
+                naming = search.column_costs[column]
+                even = present - log(2.0) if waived else present + naming - log(depth + 1)
                 if old != ANY:
                     even = present - _condition_cost(old, size, ordered[column], shares[column])
                     _sum_bins(tallies[column], size, span(0, size - 1), inside)
                     dropped = _split_evidence(search.rest, search.kind, inside)
-                    dropped += log(n_columns / depth)
+                    dropped += naming - log(depth)
                     if depth > 1 and dropped - even > best_gain:
                         best_gain, best_column, best_mask = dropped - even, column, ANY
-                bar = even + best_gain + _TOLERANCE
+                bar = -1e12 if len(worth) else even + best_gain + _TOLERANCE
                 mask, value = _best_condition(
                     search, column, old, tallies[column], order, inside, bar
                 )
-                if mask != old:
+                if len(worth):
+                    worth[column] = value
+                if mask != old and value - even > best_gain:
                     best_gain, best_column, best_mask = value - even, column, mask
             if best_column < 0 and not free:
                 break

@@ -4,10 +4,10 @@ from itertools import permutations
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.conditions import ANY
-from artgrove.classifier_system.kernels.evidence import COARSE, OUTCOME, group_evidence
-from artgrove.classifier_system.kernels.packing import pack
-from artgrove.classifier_system.search import Finding, Sample, climbed, distinct, match
+from artgrove.intervals.kernels.conditions import ANY
+from artgrove.intervals.kernels.evidence import COARSE, OUTCOME, group_evidence
+from artgrove.intervals.kernels.packing import pack
+from artgrove.intervals.search import Finding, Sample, climbed, distinct, match, screened
 from artgrove.kernels.arrays import Doubles, Longs
 
 _ROUNDS = 8
@@ -27,13 +27,14 @@ def find_patterns(
     round like the last would still leave its evidence below `to_beat`.
     """
     # No first condition stands out among coarse columns, so each needs a climb of its own.
-    scores, coarse = sample.scores, int((sample.binning.sizes <= COARSE).sum())
+    scores, coarse = sample.scores, int((sample.sizes <= COARSE).sum())
     seeds = _LEAST_SEEDS + int(min(2 * coarse, _WORK / sample.bins.size))
     starts = starts[: 2 * seeds]
-    everything = sample.search(kind, scores, np.zeros(len(scores), np.bool_))
+    everything = screened(sample.search(kind, scores), starts[:0])
     whole = everything.rest
     unexplained = group_evidence(whole[0], whole[1], whole[2], 1.0, kind)
-    found = [climbed(everything, starts, False), climbed(everything, sample.seeds(seeds), True)]
+    found = [climbed(everything, starts, False)]
+    found += [climbed(everything, sample.seeds(everything, seeds), True)]
     masks, costs, chosen = starts[:0], np.empty(0), np.empty(0, np.bool_)
     evidence = 0.0
     for _ in range(_ROUNDS):
@@ -57,8 +58,8 @@ def find_patterns(
         claimed, room = matched[chosen].any(axis=0), max(1 - groups[chosen, 3].sum(), 1e-3)
         found = [climbed(everything, _recuts(sample, masks[chosen]), False, steps=0)]
         if not claimed.all():
-            rest = sample.search(kind, scores, claimed, room)
-            found += [climbed(rest, sample.seeds(seeds), True)]
+            rest = screened(sample.search(kind, scores, claimed, room), masks[chosen])
+            found += [climbed(rest, sample.seeds(rest, seeds), True)]
         for place in np.flatnonzero(chosen):
             freed = sample.search(kind, scores, claimed & ~matched[place], room + groups[place, 3])
             found += [climbed(freed, masks[[place]], descend) for descend in (False, True)]

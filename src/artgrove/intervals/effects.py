@@ -5,8 +5,9 @@ Real tables seldom fall into a few disjoint patterns: several columns act at onc
 
 import numpy as np
 
-from artgrove.classifier_system.kernels.evidence import MEAN_PRIOR_ROWS, SHIFT
-from artgrove.classifier_system.search import Finding, Sample, climbed, match
+from artgrove.intervals.kernels.conditions import ANY
+from artgrove.intervals.kernels.evidence import MEAN_PRIOR_ROWS, SHIFT, Search
+from artgrove.intervals.search import Finding, Sample, climbed, match, screened
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
 _SEEDS = 8
@@ -24,31 +25,63 @@ class _Effects:
         self.members, self.gram = np.empty((limit, rows)), np.empty((limit, limit))
         self.inverse: np.ndarray = np.empty((0, 0))
         self.residuals: np.ndarray = sample.scores
+        self.candidates = np.ones(columns, np.bool_)  # of the last search for a new rule
 
     def _solve(self) -> None:
         members, scores = self.members[: self.count], self.sample.scores
         self.inverse = np.linalg.inv(self.gram[: self.count, : self.count])
         self.residuals = scores - (self.inverse @ (members @ scores)) @ members
 
-    def add_best(self, starts: Longs, seeds: Longs) -> bool:
-        """Climb on the residuals, and add the best rule if it is worth its cost."""
-        rows, count = len(self.residuals), self.count
-        scatter = self.residuals @ self.sample.scores
-        scaled = self.residuals / np.sqrt(scatter / rows)
-        search = self.sample.search(SHIFT, scaled, np.zeros(rows, np.bool_))
-        found = climbed(search, starts, False), climbed(search, seeds, True)
-        masks, costs = np.vstack([found[0][0], found[1][0]]), np.r_[found[0][1], found[1][1]]
-        if not len(masks):
-            return False
+    def search(self) -> Search:
+        """On the residuals. Columns that the other rules name are likelier, so they cost less."""
+        rows = len(self.residuals)
+        scaled = self.residuals / np.sqrt(self.residuals @ self.sample.scores / rows)
+        search = self.sample.search(SHIFT, scaled)
+        named = (self.masks[: self.count] != ANY).any(axis=0)
+        if not named.any():
+            return search
+        return search._replace(column_costs=-np.log((named / named.sum() + 1 / len(named)) / 2))
+
+    def grow(self, starts: Longs) -> bool:
+        """Climb from the starts and from new seeds, and add the best rule if it is worth it."""
+        whole = self.search()
+        search = screened(whole, self.masks[: self.count])
+        found = (
+            climbed(search, starts, False),
+            climbed(search, self.sample.seeds(search, _SEEDS), True),
+        )
+        masks, costs = map(np.concatenate, zip(*found, strict=True))
+        self.candidates = search.candidates
+        if search is not whole and len(masks):
+            # A column may matter only within a rule, so the best one climbs on among them all.
+            best = self._gains(masks, costs)[0].argmax()
+            further = climbed(whole, masks[[best]], False)
+            masks, costs = np.vstack([masks[best], further[0]]), np.r_[costs[best], further[1]]
+        return self._add_best(masks, costs)
+
+    def revise(self, place: int) -> None:
+        """Take a rule out, and let it climb again beside the others."""
+        start = self._remove(place)
+        self._add_best(*climbed(self.search()._replace(candidates=self.candidates), start, False))
+
+    def _gains(self, masks: Longs, costs: Doubles) -> tuple[Doubles, Doubles, Doubles, Doubles]:
+        """What each rule would add to the evidence, and to `members` and `gram`."""
+        rows, scatter = len(self.residuals), self.residuals @ self.sample.scores
         matched = match(self.sample.bins, masks)
         members = matched - matched.mean(axis=1, keepdims=True)
-        shared = members @ self.members[:count].T
+        shared = members @ self.members[: self.count].T
         size = np.einsum("ij,ij->i", members, members) + MEAN_PRIOR_ROWS
         novel = size - ((shared @ self.inverse) * shared).sum(axis=1)
         explained = (members @ self.residuals) ** 2 / novel / scatter
         gains = -rows / 2 * np.log1p(-explained) - np.log(novel / MEAN_PRIOR_ROWS) / 2
-        best = (gains - costs).argmax()
-        if gains[best] <= costs[best]:
+        return gains - costs, members, shared, size
+
+    def _add_best(self, masks: Longs, costs: Doubles) -> bool:
+        if not len(masks):
+            return False
+        gains, members, shared, size = self._gains(masks, costs)
+        best, count = gains.argmax(), self.count
+        if gains[best] <= 0:
             return False
         self.masks[count], self.costs[count] = masks[best], costs[best]
         self.members[count] = members[best]
@@ -58,7 +91,7 @@ class _Effects:
         self._solve()
         return True
 
-    def remove(self, place: int) -> Longs:
+    def _remove(self, place: int) -> Longs:
         """Take a rule out and return it. The last rule moves to its place."""
         removed = self.masks[[place]]
         self.count -= 1
@@ -81,9 +114,9 @@ def find_effects(sample: Sample, starts: Longs, limit: int) -> Finding:
         failures = 0
         while effects.count < limit and failures < _PATIENCE:
             some = sample.rng.permutation(starts)[: _SEEDS // 2]
-            failures = 0 if effects.add_best(some, sample.seeds(_SEEDS)) else failures + 1
+            failures = 0 if effects.grow(some) else failures + 1
         for place in reversed(range(effects.count)):
-            effects.add_best(effects.remove(place), starts[:0])
+            effects.revise(place)
     return Finding(effects.masks[: effects.count], effects.evidence(), additive=True)
 
 
