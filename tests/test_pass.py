@@ -32,12 +32,12 @@ def test_a_pattern_is_found_among_100_bits():
     assert [rule.schema for rule in model.rules_] == [schema]
 
 
-def test_a_wide_table_gives_up_a_column_that_matters_only_within_a_rule():
+def test_a_column_that_matters_only_within_a_rule_is_found_in_a_wide_table():
     rng = np.random.default_rng(0)
     X, noise = rng.integers(0, 2, (400, 600)), rng.normal(size=400)
-    y = X[:, 7] * X[:, 70] * X[:, 300] * (6 + 2 * X[:, 599]) + noise
+    y = 3 * X[:, 7] + 4 * (X[:, 7] == X[:, 599]) + noise
     named = {one.column for rule in fitted(X, y).rules_ for one in rule.conditions}
-    assert named == {"x7", "x70", "x300", "x599"}
+    assert named == {"x7", "x599"}
     assert fitted(X, noise).rules_ == []
 
 

@@ -66,8 +66,8 @@ class FuzzyARTMAPRegressor(IntervalRegressor):
     beliefs : "counts" or "map"
         A category predicts the outcomes of the rows that it wins, or its category of module B.
     condense
-        Where a few disjoint patterns explain the target, make them the only categories. In a table
-        of over 128 columns, learn from those that matter. Both need `vigilance="auto"`.
+        Where a few disjoint patterns explain the target, make them the only categories. In a wide
+        table, learn from the columns that matter. Both need `vigilance="auto"` and counted beliefs.
 
     >>> X = np.arange(200.0)[:, None]
     >>> model = FuzzyARTMAPRegressor(width=40, random_state=0).fit(X, 2 * X[:, 0])

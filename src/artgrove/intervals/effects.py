@@ -59,10 +59,22 @@ class _Effects:
             masks, costs = np.vstack([masks[best], further[0]]), np.r_[costs[best], further[1]]
         return self._add_best(masks, costs)
 
+    def add_main_effect(self) -> bool:
+        """Add the best rule of one condition, if it is worth its cost."""
+        blank = np.full((1, self.masks.shape[1]), ANY)
+        return self._add_best(*climbed(self.search(), blank, False, steps=1))
+
     def revise(self, place: int) -> None:
-        """Take a rule out, and let it climb again beside the others."""
+        """Take a rule out. It may come back as it is, less one condition, or after a climb."""
         start = self._remove(place)
-        self._add_best(*climbed(self.search()._replace(candidates=self.candidates), start, False))
+        search, named = (
+            self.search()._replace(candidates=self.candidates),
+            (start != ANY).nonzero()[1],
+        )
+        simpler = start.repeat(len(named) + 1, axis=0)
+        simpler[np.arange(len(named)), named] = ANY
+        found = climbed(search, start, False), climbed(search, simpler, False, steps=0)
+        self._add_best(*map(np.concatenate, zip(*found, strict=True)))
 
     def _gains(self, masks: Longs, costs: Doubles) -> tuple[Doubles, Doubles, Doubles, Doubles]:
         """What each rule would add to the evidence, and to `members` and `gram`."""
@@ -108,8 +120,14 @@ class _Effects:
 
 
 def find_effects(sample: Sample, starts: Longs, limit: int) -> Finding:
-    """Add rules while one is worth its cost, then let each climb again beside the others."""
+    """Add rules while one is worth its cost, then let each climb again beside the others.
+
+    Main effects go first, or a greedy search would join two of them in one rule, and then need
+    more rules to make up for it.
+    """
     effects = _Effects(sample, limit)
+    while effects.count < limit // 2 and effects.add_main_effect():
+        pass
     for _ in range(_SWEEPS):
         failures = 0
         while effects.count < limit and failures < _PATIENCE:
