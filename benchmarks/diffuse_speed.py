@@ -119,7 +119,7 @@ def main():
         X, y = TABLES[table](np.random.default_rng(0), rows + UNSEEN, columns)
         for name, build in MODELS.items():
             results.append({"table": table, "model": name} | measure(build(), X, y))
-    show(f"{rows:,} x {columns:,}", pd.DataFrame(results).fillna(""), digits=1)
+    show(f"{rows:,} x {columns:,}", pd.DataFrame(results).astype(object).fillna(""), digits=1)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 
 from artgrove.intervals.kernels.conditions import ANY
 from artgrove.intervals.kernels.evidence import MEAN_PRIOR_ROWS, SHIFT, Search
-from artgrove.intervals.search import Finding, Sample, climbed, match, screened
+from artgrove.intervals.search import WIDE, Finding, Sample, climbed, joined, match, screened
 from artgrove.kernels.arrays import Doubles, Flags, Longs
 
 _SEEDS = 8
@@ -50,7 +50,7 @@ class _Effects:
             climbed(search, starts, False),
             climbed(search, self.sample.seeds(search, _SEEDS), True),
         )
-        masks, costs = map(np.concatenate, zip(*found, strict=True))
+        masks, costs = joined(found)
         self.candidates = search.candidates
         if search is not whole and len(masks):
             # A column may matter only within a rule, so the best one climbs on among them all.
@@ -74,7 +74,7 @@ class _Effects:
         simpler = start.repeat(len(named) + 1, axis=0)
         simpler[np.arange(len(named)), named] = ANY
         found = climbed(search, start, False), climbed(search, simpler, False, steps=0)
-        self._add_best(*map(np.concatenate, zip(*found, strict=True)))
+        self._add_best(*joined(found))
 
     def _gains(self, masks: Longs, costs: Doubles) -> tuple[Doubles, Doubles, Doubles, Doubles]:
         """What each rule would add to the evidence, and to `members` and `gram`."""
@@ -116,7 +116,10 @@ class _Effects:
         scores, count = self.sample.scores, self.count
         fit = len(scores) / 2 * np.log((scores @ scores) / (self.residuals @ scores))
         occam = np.linalg.slogdet(self.gram[:count, :count] / MEAN_PRIOR_ROWS)[1] / 2
-        return fit - occam - self.costs[:count].sum()
+        costs = self.costs[:count]
+        if self.masks.shape[1] <= WIDE:  # patterns, which compete, pay for every column in full
+            costs = climbed(self.sample.search(SHIFT, scores), self.masks[:count], False, 0)[1]
+        return fit - occam - costs.sum()
 
 
 def find_effects(sample: Sample, starts: Longs, limit: int) -> Finding:

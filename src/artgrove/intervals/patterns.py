@@ -7,7 +7,7 @@ import numpy as np
 from artgrove.intervals.kernels.conditions import ANY
 from artgrove.intervals.kernels.evidence import COARSE, OUTCOME, group_evidence
 from artgrove.intervals.kernels.packing import pack
-from artgrove.intervals.search import Finding, Sample, climbed, distinct, match, screened
+from artgrove.intervals.search import Finding, Sample, climbed, distinct, joined, match, screened
 from artgrove.kernels.arrays import Doubles, Longs
 
 _ROUNDS = 8
@@ -40,7 +40,7 @@ def find_patterns(
     for _ in range(_ROUNDS):
         spare = np.flatnonzero(~chosen)[: _CANDIDATES // 2]
         found = [(masks[chosen], costs[chosen]), *found, (masks[spare], costs[spare])]
-        masks, costs = map(np.concatenate, zip(*found, strict=True))
+        masks, costs = joined(found)
         kept = distinct(masks)[:_CANDIDATES]
         masks, costs, chosen = masks[kept], costs[kept], kept < chosen.sum()
         matched = match(sample.bins, masks)

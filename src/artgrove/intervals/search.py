@@ -1,5 +1,6 @@
 """What the searches for patterns and for effects share: the rows, and climbs over them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -133,3 +134,9 @@ def climbed(search: Search, starts: Longs, descend: bool, steps: int = 40) -> tu
     climb(search, masks, descend, steps, costs, costs[:0])
     kept = distinct(masks)
     return masks[kept], costs[kept]
+
+
+def joined(found: Iterable[tuple[Longs, Doubles]]) -> tuple[Longs, Doubles]:
+    """The rules and costs of several climbs."""
+    masks, costs = zip(*found, strict=True)
+    return np.concatenate(masks), np.concatenate(costs)
