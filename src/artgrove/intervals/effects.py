@@ -86,6 +86,8 @@ class _Effects:
         novel = size - ((shared @ self.inverse) * shared).sum(axis=1)
         explained = (members @ self.residuals) ** 2 / novel / scatter
         gains = -rows / 2 * np.log1p(-explained) - np.log(novel / MEAN_PRIOR_ROWS) / 2
+        # A rule's copy or complement would only loosen the prior on its shift.
+        gains[novel <= 2 * MEAN_PRIOR_ROWS] = -np.inf
         return gains - costs, members, shared, size
 
     def _add_best(self, masks: Longs, costs: Doubles) -> bool:
