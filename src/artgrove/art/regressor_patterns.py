@@ -61,5 +61,8 @@ def search_table(
     found = condense(sample, rows.y, starts, _MAX_RULES, additive)
     columns = informative_columns(sample, found.masks) if wide else np.arange(len(schema.columns))
     usable = 0 < len(found.masks) < categories and not found.additive
+    # Where a bin holds several values a pattern's border is only near, and boxes place it better.
+    for column in np.unique(np.nonzero(found.masks != ANY)[1]) if usable else ():
+        usable &= len(np.unique(rows.matrix[:, column])) == len(np.unique(sample.bins[:, column]))
     patterns = Patterns(found.masks[:, columns], sample.bins.take(columns, axis=1))
     return columns if wide else None, patterns if usable else None
