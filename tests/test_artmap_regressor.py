@@ -97,7 +97,7 @@ def test_a_pattern_may_be_on_numbers_and_levels():
 
 def test_steps_do_not_stand_in_for_a_smooth_target():
     rng = np.random.default_rng(0)
-    x = rng.random((600, 1))
+    x = rng.integers(0, 30, (600, 1)) / 30
     y = np.sin(9 * x[:, 0]) + rng.normal(size=600) * 0.3 * x[:, 0] ** 4
     assert len(FuzzyARTMAPRegressor(width=0.3, random_state=0).fit(x, y).state_.model.voters) == 12
 
