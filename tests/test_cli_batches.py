@@ -132,9 +132,9 @@ def test_a_bad_row_leaves_the_model_and_the_output_as_they_were():
 def test_a_kill_amid_saving_leaves_the_old_model_and_no_lock():
     script = """
 import os, signal, numpy
-def die(file, **members):
+def die(file, *_, **__):
     file.write(b"half"); file.flush(); os.kill(os.getpid(), signal.SIGKILL)
-numpy.savez = die
+numpy.save = die
 from artgrove.cli import main; main()
 """
     before = Path("model").read_bytes()

@@ -63,7 +63,9 @@ def test_repeated_people_are_scored_and_calibrated_by_group(rng):
     ],
 )
 def test_flags_and_columns_that_the_model_does_not_read(rng, flags, split):
-    score = train(people(rng, 300), "--model", "artmap", *flags.split())["held_out"]
+    # No column helps with new people, so a search might keep `noise`, which tells nobody apart.
+    table = people(rng, 300).drop(["noise"] * (flags == "--select"))
+    score = train(table, "--model", "artmap", *flags.split())["held_out"]
     assert score["split"] == split
     assert (score["accuracy"] > 0.65) == (split == "random")
 

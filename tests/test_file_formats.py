@@ -140,7 +140,7 @@ def test_a_folder_has_them_on_dask_too(hive, tmp_path, monkeypatch):
         files = hive[0].glob("tone=*/*/[!.]*.parquet")
         partitions.fit_partitions(artgrove.GroveClassifier(), list(files), "kind")
     for X in found:
-        X = X.cast({"year": float})
+        X = X.cast({"year": float, "tone": pl.String})
         assert_frame_equal(X, hive[1].drop("kind"), check_row_order=False)
 
 

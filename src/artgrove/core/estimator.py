@@ -36,6 +36,9 @@ class State:
     level_counts: LevelCounts | None = field(default=None, kw_only=True)  # nor these
     history: History | None = field(default=None, kw_only=True)  # which the commands write
 
+    def all_level_counts(self) -> LevelCounts | None:
+        return self.level_counts
+
     def check_common(self) -> None:
         """`check`, for the fields that every state has."""
         self.schema.check()

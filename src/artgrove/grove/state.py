@@ -1,6 +1,7 @@
 """A fitted grove or self-built hierarchy, and how its parts make one answer."""
 
 from collections.abc import Callable, Iterator
+from copy import deepcopy
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any, ClassVar
@@ -10,6 +11,7 @@ import numpy as np
 from artgrove.boosting.stage import SlowStage, class_probabilities, vote_margins
 from artgrove.boosting.stage_weights import VOTERS
 from artgrove.core.classifier import Batch, ClassifierState
+from artgrove.core.level_counts import LevelCounts
 from artgrove.encoding.features import VALUE
 from artgrove.encoding.labels import places_among
 from artgrove.encoding.record import Record
@@ -142,6 +144,12 @@ class GroveState(ClassifierState, TreeStructure, Record):
     def labelled(self, batch: Batch) -> Batch:
         """With the labels that the voters learn."""
         return batch
+
+    def all_level_counts(self) -> LevelCounts | None:
+        """With those of the pending rows."""
+        if (counts := deepcopy(self.level_counts)) and self.pending and self.pending.count:
+            counts.add(self.schema, self.pending.rows[0])
+        return counts
 
     def pending_batch(self) -> Batch:
         matrix, targets, weights = self.pending.rows

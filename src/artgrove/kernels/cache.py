@@ -66,7 +66,8 @@ class Cache(NullCache):
         versions = sys.implementation.cache_tag, numba.__version__, llvm.llvm_version_info
         settings = bool(numba.config.BOUNDSCHECK), int(numba.config.OPT)
         processor = cpu_target.target_context.codegen().magic_tuple()
-        key = f"{sources} {versions} {settings} {processor} {[*map(str, signature)]}"
+        kind = type(self).__name__  # one function may be both a kernel and a routine
+        key = f"{kind} {sources} {versions} {settings} {processor} {[*map(str, signature)]}"
         stem = f"{module.rpartition('.')[2]}.{name}-{hashlib.sha256(key.encode()).hexdigest()[:20]}"
         return Path(self._numba.locator.get_cache_path(), f"{stem}.nbc")
 

@@ -9,7 +9,7 @@ from artgrove.encoding.parsing import FEWEST_ROWS
 
 def rare_levels(state: State) -> list[str]:
     """Those that no column has often, and that are no part of a declared order."""
-    inputs, counts = state.schema.inputs, state.level_counts
+    inputs, counts = state.schema.inputs, state.all_level_counts()
     named = {level for one in state.schema.derivations or () for level in one.order}
     if counts is None:  # format 1 has no counts, but it lists the commonest first
         named.update(level for column in inputs for level in column.levels[:OWN_LEVELS])
