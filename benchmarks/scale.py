@@ -1,9 +1,7 @@
-"""Large tables: growth with the rows, two threads, Parquet partitions and Fashion-MNIST."""
+"""Large tables: growth with the rows, and Parquet partitions."""
 
 import argparse
-import gzip
 import pickle
-import time
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -41,7 +39,7 @@ def measured(model, X, y, unseen, truth):
     }
 
 
-def growth(_):
+def growth():
     X, y, *test = noisy_table(1_000_000)
     for make in (FuzzyARTMAPClassifier, GroveClassifier):
         for rows in (100_000, 1_000_000):
@@ -49,24 +47,7 @@ def growth(_):
     yield measured(RandomForestClassifier(random_state=0), X[:100_000], y[:100_000], *test)
 
 
-def threads(_):
-    letters, names = (part.to_numpy() for part in load_letter())
-    for name, (X, y) in {"letter": (letters, names), "noisy": noisy_table(50_000)[:2]}.items():
-        times = []
-        for n_jobs in (1, 2) * 7:  # in turns, so that a slow spell of the machine hits both
-            model = GroveClassifier(n_jobs=n_jobs, random_state=0)
-            steps = (partial(model.fit, X, y), partial(model.predict, X))
-            times.append(np.array([seconds(step, 1, time.perf_counter) for step in steps]))
-        yield {"table": name} | dict(
-            zip(
-                ("fit", "predict"),
-                np.min(times[::2], axis=0) / np.min(times[1::2], axis=0),
-                strict=True,
-            )
-        )
-
-
-def partitions(_):
+def partitions():
     X, y, unseen, truth = noisy_table(100_000)
     letters, names = load_letter()
     cases = {
@@ -97,28 +78,14 @@ def partitions(_):
             yield row
 
 
-def fashion(folder):
-    def read(name, header):
-        return np.frombuffer(gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes()), np.uint8)[
-            header:
-        ]
-
-    data = []
-    for part in ("train", "t10k"):
-        data += [read(f"{part}-images-idx3", 16).reshape(-1, 784), read(f"{part}-labels-idx1", 8)]
-    for make in (GroveClassifier, RandomForestClassifier):
-        yield measured(make(random_state=0), *data)
-
-
 def main():
-    parts = {part.__name__: part for part in (growth, threads, partitions, fashion)}
+    parts = {part.__name__: part for part in (growth, partitions)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("part", choices=parts)
-    parser.add_argument("--data", type=Path, help="the folder of Fashion-MNIST's four files")
     options = parser.parse_args()
     for make in (FuzzyARTMAPClassifier, GroveClassifier):  # compiling is not part of the timing
         measured(make(), *noisy_table(500))
-    show(options.part, list(parts[options.part](options.data)))
+    show(options.part, list(parts[options.part]()))
 
 
 if __name__ == "__main__":
