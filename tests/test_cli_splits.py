@@ -59,15 +59,19 @@ def test_repeated_people_are_scored_and_calibrated_by_group(rng):
         ("--split random", "random"),
         ("--ignore id", "groups"),
         ("--group TRAIT --ignore trait", "groups"),
-        ("--select", "groups"),
     ],
 )
 def test_flags_and_columns_that_the_model_does_not_read(rng, flags, split):
-    # No column helps with new people, so a search might keep `noise`, which tells nobody apart.
-    table = people(rng, 300).drop(["noise"] * (flags == "--select"))
-    score = train(table, "--model", "artmap", *flags.split())["held_out"]
+    score = train(people(rng, 300), "--model", "artmap", *flags.split())["held_out"]
     assert score["split"] == split
     assert (score["accuracy"] > 0.65) == (split == "random")
+
+
+def test_a_model_of_selected_columns_is_scored_by_group_too(rng):
+    """No column helps with new people, so the search may keep any."""
+    result = train(people(rng, 300), "--model", "artmap", "--select")
+    assert set(result["splits"]) == {"random", "groups"}
+    assert result["held_out"]["accuracy"] < 0.65
 
 
 def test_a_table_in_batches_is_not_scored_on_people_of_other_batches(rng, monkeypatch):

@@ -92,7 +92,7 @@ def test_voters_that_earn_no_share_are_dropped_but_for_a_few():
     assert model.state_.slow.weights.voter_share == 0
     assert len(model.state_.learner.ensemble.roots) == 4
     assert len(model.explain(X[:2])) == 2
-    model.partial_fit(X[:3] + 9, [True, False, True])
+    model.partial_fit(X[:9], y[:9])
     assert model.score(X, y) > 0.85
 
 

@@ -6,6 +6,7 @@ from copy import deepcopy
 from inspect import CO_GENERATOR
 
 import numpy as np
+import pandas as pd
 import pytest
 from models import stream
 
@@ -51,6 +52,21 @@ def test_single_rows_teach_a_range_that_moved():
     y, moved = X[:, 0] > 0.5, X + np.eye(4)[0] * 1000
     model = stream(GroveClassifier(random_state=0), np.r_[X[:600], moved[600:1600]], y[:1600], 1)
     assert model.score(moved[4000:], y[4000:]) > 0.97
+
+
+@pytest.mark.parametrize("kind", [GroveClassifier, GroveRegressor])
+@pytest.mark.filterwarnings("ignore:Columns have shifted")
+def test_a_fit_on_the_sample_does_not_replace_a_grove_that_knows_far_more(kind):
+    generator = np.random.default_rng(0)
+    shop, effect = generator.integers(0, 800, 13_000), generator.normal(size=800)
+    rows = pd.DataFrame({"shop": pd.Categorical(shop), "x": generator.random(len(shop))})
+    y = effect[shop] if kind is GroveRegressor else 1 * (effect[shop] > 0)
+    model = kind(4, max_megabytes=1, random_state=0).fit(rows[:12_000], y[:12_000])
+    before = model.score(rows[12_000:], y[12_000:])
+    later = np.full(20, 2) if kind is GroveClassifier else y[:20]
+    model.partial_fit(rows[:20].assign(x=rows["x"][:20] + 1000), later)
+    assert model.score(rows[12_000:], y[12_000:]) > before - 0.03 > 0.9
+    assert model.state_.learner.class_rows.sum() == 12_020
 
 
 def test_the_sample_is_even_over_classes_and_time():
@@ -156,14 +172,15 @@ def test_an_update_that_is_interrupted_at_any_moment_is_undone(name):
         deepcopy(model).set_params(random_state=0).partial_fit(X[:first], y[:first]),
         slice(stop, stop + count),
     )
-    model, twin = (stream(deepcopy(begun), X[first:stop], y[first:stop], 1) for _ in "ab")
+    model, twin, spare = (stream(deepcopy(begun), X[first:stop], y[first:stop], 1) for _ in "abc")
     assert "challenger" not in name or model.state_.detector.challenger
     before, _ = (deepcopy(to_data(one)) for one in (model, twin))  # which also fills caches
 
     def update(one, step=0, error=KeyboardInterrupt):
         return interrupted(lambda: one.partial_fit(X[rows], y[rows]), step, error)
 
-    update(deepcopy(model))  # which fills the caches that all models share
+    for one in (deepcopy(model), spare):  # which compile, and fill the caches that all models share
+        update(one)
     # A copy has cached nothing, so it takes other steps. The model itself is stopped at its last.
     steps = np.linspace(1, 0.98 * update(deepcopy(model)), 6).astype(int)
     trials = [(deepcopy(model), step, KeyboardInterrupt) for step in steps]

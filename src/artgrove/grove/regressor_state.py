@@ -57,6 +57,10 @@ class GroveRegressorState(GroveState):
     bins: TargetBins
     calibration: Calibration
 
+    @property
+    def held_out_error(self) -> float:
+        return self.calibration.scale * self.bins.spread
+
     def vote_margins(self, shares: Doubles) -> Doubles:
         return self.bins.vote_margins(shares)
 

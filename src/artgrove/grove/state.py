@@ -145,6 +145,11 @@ class GroveState(ClassifierState, TreeStructure, Record):
         """With the labels that the voters learn."""
         return batch
 
+    @property
+    def held_out_error(self) -> float:
+        """At the last fit. It is never below what a few thousand rows can tell from 0."""
+        return max(1 - (self.learner.held_out_score or 0), 0.01)
+
     def all_level_counts(self) -> LevelCounts | None:
         """With those of the pending rows."""
         if (counts := deepcopy(self.level_counts)) and self.pending and self.pending.count:

@@ -15,10 +15,12 @@ from artgrove.grove.learner import FIRST_ROWS, next_fit
 from artgrove.grove.pending_rows import PendingRows
 from artgrove.grove.short_term import ShortTermMemory
 from artgrove.grove.single_rows import FEW_ROWS
-from artgrove.kernels.arrays import Doubles
+from artgrove.kernels.arrays import Doubles, Longs
 from artgrove.trees.quantizer import Quantizer
 
 _SORTED_GROWTH = 1.15  # of the rows from one fit to the next, while the shares of classes change
+_FEW_KEPT, _FEW_NEW = 0.5, 0.2  # shares of all rows
+_WORSE = 1.15  # times the held-out error
 _STACKED_ROWS = 2048  # of a batch, at most
 
 
@@ -87,8 +89,8 @@ class UpdatingGrove(Grove):
         if state.background:
             state.background.count(batch.matrix)
         # Under drift the voters learn first, since they may find that the earlier rows are stale.
-        replaced = False
-        if self.drift or not refits:
+        replaced, refitted = False, refits and not self.drift and self._refit(batch, by_row)
+        if not refitted:
             self._before_learning(batch, new if answers is None else batch, answers, pending)
             if state.known:
                 weights = batch.weights / state.learner.unit
@@ -96,9 +98,9 @@ class UpdatingGrove(Grove):
             replaced = self._update_voters(batch, self._online_budget, pending)
         if replaced:
             self._forget()
-        elif refits:
+        elif refits and self.drift:
             self._refit(batch, by_row)
-        elif due:
+        elif due and not refitted:
             self._boost_further(kept.batch(batch, kept.sampled))
             kept.thin(state.labelled(kept.batch(batch)), self._capacity)
         state = self.state_
@@ -160,7 +162,8 @@ class UpdatingGrove(Grove):
     def _fits_samples(self, batch: Batch) -> bool:
         return not self.drift  # where new voters take up what is new
 
-    def _refit(self, batch: Batch, by_row: bool) -> None:
+    def _refit(self, batch: Batch, by_row: bool) -> bool:
+        """False if the new fit is on a sample, and would lose too much of what was learned."""
         earlier, kept = self.state_, self.state_.kept
         rows = earlier.labelled(kept.batch(batch))
         given = rows._replace(scale_rows=scale_rows(rows))
@@ -170,6 +173,8 @@ class UpdatingGrove(Grove):
         with progress.listening(None) if kept.streaming else nullcontext():
             state = self._fit_again(given, earlier.seed, kept.streaming, by_row)
         if kept.sampled:
+            if self._loses(state, batch, counts):
+                return False
             rows = state.labelled(rows)
             state.class_weights = rows.class_weights
             if batch.targets is not None:  # the bins are new
@@ -179,6 +184,19 @@ class UpdatingGrove(Grove):
             kept.thin(rows, self._capacity)
         state.detector, state.profile = self._detector_after_refit(earlier), earlier.profile
         self.state_ = state
+        return True
+
+    def _loses(self, state: Any, batch: Batch, class_rows: Longs) -> bool:
+        """Whether a fit on the sample errs clearly more, though most rows are of the old kind."""
+        earlier, rows = self.state_, class_rows.sum()
+        if not earlier.slow or len(earlier.kept.table) > _FEW_KEPT * rows:
+            return False
+        if batch.targets is None:
+            new = 1 - class_rows[earlier.slow.classes].sum() / rows
+        else:
+            new = float(earlier.kept.is_outdated(class_rows))
+        before, after = earlier.held_out_error, state.held_out_error
+        return bool(new < _FEW_NEW and after > _WORSE * before + new)
 
     def _fit_again(self, batch: Batch, seed: int, streaming: bool, by_row: bool) -> Any:
         return self._fit_state(batch, seed, streaming)
