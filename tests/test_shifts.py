@@ -11,7 +11,7 @@ from commands import refusal, run
 from test_formats import FOLDER, X, y
 
 import artgrove
-from artgrove.core.profile import Profile
+from artgrove.core.profile import Profile, _present_and_magnitude
 
 pytestmark = pytest.mark.filterwarnings("error:Columns have shifted")
 
@@ -149,3 +149,14 @@ def test_a_file_of_format_1_works_with_every_command(path, model):
         run("update", model, "t.csv", "--target", "y")
         after = run("inspect", model, "--json").json()
         assert (after["format"], len(after["updates"])) == (2, 1)
+
+
+def test_the_summary_of_columns_equals_a_naive_one():
+    generator = np.random.default_rng(0)
+    sample = generator.normal(size=(90, 7)) * 10.0 ** np.array([0, 3, -3, 290, -290, 0, 0])
+    sample[generator.random(sample.shape) < 0.2] = 0
+    sample[generator.random(sample.shape) < [0.2] * 5 + [0.97, 1]] = np.nan
+    sizes = [abs(cells[(cells != 0) & ~np.isnan(cells)]) for cells in sample.T]
+    logs = [np.log(own).mean() if len(own) > 4 else np.nan for own in sizes]
+    expected = [1 - np.isnan(sample).mean(axis=0), logs]
+    np.testing.assert_allclose(_present_and_magnitude(sample), expected)

@@ -17,6 +17,7 @@ from artgrove.io.non_data import is_id_name
 from artgrove.io.text import amount
 from artgrove.kernels.arrays import Doubles, Flags
 from artgrove.kernels.checks import require, within
+from artgrove.kernels.jit import plain_kernel
 
 FEWEST_ROWS = 20  # in which a shift is looked for
 TIME_NAME = re.compile(r"(?i)(.*[\W_])?(year|month|week|day|date|time|timestamp|period|wave)")
@@ -84,16 +85,15 @@ class Profile(Record):
     def gross_shifts(self, schema: Schema, matrix: Doubles) -> list[Shift]:
         """Quick enough for every batch: a few sums over a few rows clear most columns."""
         sample = matrix[spread_sample(len(matrix), _QUICK_ROWS), : len(self.advancing)]
-        present, magnitude = _present_and_magnitude(sample)
-        usual_present, usual_magnitude, least, most = self._summary
-        suspect = present < _NAMED * usual_present
-        suspect |= abs(magnitude - usual_magnitude) > log(_FACTOR)
-        suspect |= 2 * np.count_nonzero((sample < least) | (sample > most), axis=0) > len(sample)
+        suspect = _suspects(np.array(sample, order="C"), self._summary)
+        if not suspect.any():
+            return []
         return [shift for shift in self.shifts(schema, sample, suspect) if shift.gross]
 
     @cached_property
-    def _summary(self) -> tuple[Doubles, ...]:
-        return *_present_and_magnitude(self.values), self.values[0], np.fmax.reduce(self.values)
+    def _summary(self) -> Doubles:
+        ends = self.values[0], np.fmax.reduce(self.values)
+        return np.vstack([_present_and_magnitude(np.array(self.values, order="C")), *ends])
 
     def _shift(self, at: int, column: Column, cells: Doubles) -> Shift | None:
         learned = self.values[:, at]
@@ -183,12 +183,35 @@ def _differ(old: Doubles, new: Doubles) -> bool:
     return bool(abs(gaps).max() >= max(_DISTANCE, noise))
 
 
-def _present_and_magnitude(sample: Doubles) -> tuple[Doubles, Doubles]:
+@plain_kernel
+def _present_and_magnitude(sample: Doubles) -> Doubles:
     """Each column's share of present cells, and the mean log size of those that are not 0."""
-    sizes = abs(sample)
-    counts = np.count_nonzero(counted := sizes > 0, axis=0)
-    logs = np.log(np.where(counted, sizes, 1.0)).sum(axis=0)
-    return (sizes >= 0).mean(axis=0), logs / np.where(counts > 4, counts, np.nan)
+    found = np.empty((2, sample.shape[1]))
+    for column in range(sample.shape[1]):
+        present, count, logs, product = 0, 0, 0.0, 1.0
+        for row in range(len(sample)):
+            size = abs(sample[row, column])
+            present, count = present + (size >= 0), count + (size > 0)
+            if not 1e-7 < product < 1e7:  # a logarithm for each cell would take most of the time
+                logs, product = logs + log(product), 1.0
+            product *= max(size, 1e-300) if size > 0 else 1.0
+        found[0, column] = present / len(sample)
+        found[1, column] = (logs + log(product)) / count if count > 4 else np.nan
+    return found
+
+
+@plain_kernel
+def _suspects(sample: Doubles, usual: Doubles) -> Flags:
+    """`usual` has `_present_and_magnitude` of the learned rows, then their least and greatest."""
+    own, found = _present_and_magnitude(sample), np.empty(sample.shape[1], np.bool_)
+    for at in range(len(found)):
+        outside = 0
+        for row in range(len(sample)):
+            outside += (sample[row, at] < usual[2, at]) | (sample[row, at] > usual[3, at])
+        emptier = own[0, at] < _NAMED * usual[0, at]
+        rescaled = abs(own[1, at] - usual[1, at]) > log(_FACTOR)
+        found[at] = emptier | rescaled | (2 * outside > len(sample))
+    return found
 
 
 def _size(columns: int) -> int:
