@@ -51,9 +51,9 @@ def costs(path: Path, name: str | None, work: dict) -> dict:
     task = task_of_table(source)[0]
     if not work:
         model, rows = new_model(choose_model(name, task), task, 0), joined(labelled(source, task))
-        answers_of(model.fit(rows.X[:150], rows.y[:150]), rows.X[:150])  # compiles
+        answers_of(model.fit(rows.X[:150], rows.y[:150]), rows.X[:150], False, None)  # compiles
         work["fit"] = seconds(lambda: model.fit(*rows), 1)
-        work["predict"] = seconds(lambda: answers_of(model, rows.X), 1)
+        work["predict"] = seconds(lambda: answers_of(model, rows.X, False, None), 1)
         work["known"] = Known(model.state_.schema, source.origin)
     parts = list(TableFile(path, ReadOptions(), known=work["known"]))
 

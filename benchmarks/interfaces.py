@@ -54,6 +54,12 @@ def milliseconds(work):
     return 1e3 * (min(first, seconds(work, 9)) if first < 0.05 else first)
 
 
+def by_row(work, *columns):
+    """The median over 50 rows, as a model may remember its answer to the last one."""
+    rows = ([one[at : at + 1] for one in columns] for at in range(50))
+    return 1e3 * float(np.median([seconds(partial(work, *row), 1) for row in rows]))
+
+
 def _grove_times(model, X, y, folder):
     share, some, path = len(y) // 100 + 1, X[:SOME_ROWS], f"{folder}/model"
     answer = model.predict_interval if is_regressor(model) else model.predict_proba
@@ -67,13 +73,12 @@ def _grove_times(model, X, y, folder):
         "extract_rules": partial(artgrove.extract_rules, model, X, y),
         "save": partial(artgrove.save, model, path),
         "load": partial(artgrove.load, path),
-        "one row: predict": partial(model.predict, X[:1]),
-        "one row: predict_or_abstain": partial(model.predict_or_abstain, X[:1]),
-        "one row: explain": partial(model.explain, X[:1]),
     }
     times = {name: milliseconds(work) for name, work in works.items()}
+    for name in ("predict", "predict_or_abstain", "explain"):
+        times[f"one row: {name}"] = by_row(getattr(model, name), X)
     times["partial_fit, 1%"] = 1e3 * seconds(partial(model.partial_fit, X[-share:], y[-share:]), 1)
-    return times | {"one row: partial_fit": milliseconds(partial(model.partial_fit, X[:1], y[:1]))}
+    return times | {"one row: partial_fit": by_row(model.partial_fit, X, y)}
 
 
 def features(shape, only):
@@ -98,9 +103,9 @@ def estimators(shape, only):
         answer(small[0]["polars"])
         row = {"ms": name, "fit": milliseconds(partial(model.fit, X, y))}
         row["predict"] = milliseconds(partial(answer, X))
-        row["one row: predict"] = milliseconds(partial(answer, X[:1]))
+        row["one row: predict"] = by_row(answer, X)
         learn = getattr(model, "partial_fit", None)
-        row["one row: partial_fit"] = milliseconds(partial(learn, X[:1], y[:1])) if learn else ""
+        row["one row: partial_fit"] = by_row(learn, X, y) if learn else ""
         yield row
 
 

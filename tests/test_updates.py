@@ -160,6 +160,8 @@ STREAMS = {  # a model, its first rows, the single rows after those, and the row
     "numbers": (GroveRegressor(4, drift=True), 300, 3, 20),
     "hierarchy": (HierarchyClassifier(), 300, 3, 100),
     "network": (FuzzyARTMAPClassifier(), 300, 3, 100),
+    "row of a network": (FuzzyARTMAPClassifier(vigilance=0.5, n_winners=1), 300, 9, 1),
+    "full network": (FuzzyARTMAPClassifier(max_categories=3, n_winners=1), 300, 230, 100),
     "clusters": (FuzzyART(), 300, 3, 100),
 }
 

@@ -1,11 +1,13 @@
 """One Fuzzy ART module with its map field, on features whose ranges grow as rows come."""
 
+from copy import deepcopy
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from artgrove.core.interrupts import undo_log
 from artgrove.encoding import coding as codings
 from artgrove.encoding.features import MISSING, Coding, encode
 from artgrove.encoding.record import Record
@@ -15,6 +17,8 @@ from artgrove.kernels.boxes import SPARE, Boxes, Choice, empty_boxes, padded, ra
 from artgrove.kernels.checks import require, within
 from artgrove.kernels.jit import kernel
 from artgrove.kernels.learning import Map, Rule, empty_map, learn_rows
+
+_BATCHES_PER_COPY, _FEW_ROWS = 64, 16
 
 
 class _Compiled(NamedTuple):
@@ -35,7 +39,6 @@ class Network(Record):
     corners: Doubles  # (categories, 2, features): low and high, in scaled features
     label: Longs
     counts: Doubles  # (categories, classes)
-    overwritten: ClassVar = ("corners", "counts")
 
     @classmethod
     def empty(
@@ -63,12 +66,38 @@ class Network(Record):
         if needed + SPARE > len(self._compiled.boxes.size):
             self._compiled = self._compile(min(2 * needed, self.rule.budget))
         boxes, field, choice, tops = self._compiled
+        self._prepare_undo(matrix, labels, weights)
         rows = encode(self.coding, matrix)[0]
         learned = learn_rows(boxes, field, choice, self.rule, tops, rows, labels, weights)
         used = boxes.used[0]
         self.corners = boxes.corners[:used, :, : self.corners.shape[2]]
         self.label, self.counts = field.label[:used], field.counts[:used]
         return learned
+
+    def _prepare_undo(self, *batch: np.ndarray) -> None:
+        """A copy of the boxes for each row would take longer than learning it.
+
+        So one copy serves many updates, and the rows since then are learned again to undo one.
+        """
+        log, (before, batches) = undo_log.get(), self.__dict__.pop("_since_copy", (None, ()))
+        if log is None or id(self) in log:
+            return
+        steps = log[id(self)] = []
+        arrays = {"corners": self.corners, "label": self.label, "counts": self.counts}
+        if not np.may_share_memory(self.corners, self._compiled.boxes.corners):
+            return
+        if before is None or len(batches) >= _BATCHES_PER_COPY:
+            before, batches = deepcopy(self), ()
+
+        def undo() -> None:
+            for earlier in batches:
+                before.learn(*earlier)
+            for name, array in arrays.items():
+                array[:] = getattr(before, name)
+
+        steps.append(undo)
+        if len(batch[0]) <= _FEW_ROWS:
+            self._since_copy = before, (*batches, [part.copy() for part in batch])
 
     def cluster(self, matrix: Doubles) -> tuple[Longs, int]:
         """Fuzzy ART: `learn` with one label for all rows."""
