@@ -104,3 +104,11 @@ def test_overlap_follows_its_definition(seed):
     label, rows = generator.integers(0, 3, 6), generator.integers(1, 5, 6)
     overlap = class_overlap(corners, label, np.eye(3)[label] * rows[:, None])
     assert overlap == pytest.approx(naive_overlap(corners, label, rows))
+
+
+def test_the_default_selector_fits_no_network_through_its_public_methods(monkeypatch):
+    monkeypatch.setattr(FuzzyARTMAPClassifier, "fit", pytest.fail)
+    X = np.random.default_rng(0).random((90, 4))
+    for scout in ("auto", None):
+        selector = StepwiseSelector(scout=scout, random_state=0).fit(X, X[:, 2] > 0.5)
+        assert selector.get_support()[2]

@@ -51,6 +51,7 @@ def test_commands_that_only_answer_say_the_same_without_scikit_learn(tmp_path, m
     for name, given in models.items():
         run("train", *given.split(), "--target", "y", "--out", name)
     light = ["predict grove new.csv --abstain --probabilities", "predict regressor new.csv"]
+    light += ["inspect grove", "explain grove new.csv"]
     others = [f"{command} {name} new.csv" for command in ("predict", "explain") for name in models]
     others = [line for line in others if not line.startswith("explain pass")]
     others += [f"inspect {name}" for name in models]

@@ -7,7 +7,7 @@ is as wide as the number of people or days makes it.
 from typing import Any
 
 import numpy as np
-from scipy.stats import t as student
+import scipy
 
 from artgrove.kernels.arrays import Doubles, Longs
 
@@ -38,7 +38,9 @@ class Jackknife:
         others = measure[1:][np.isfinite(measure[1:])]
         if len(others) < 2:
             return None
-        return finite(student.ppf(0.975, len(others) - 1) * np.sqrt(len(others) - 1) * others.std())
+        return finite(
+            scipy.stats.t.ppf(0.975, len(others) - 1) * np.sqrt(len(others) - 1) * others.std()
+        )
 
     def summary(self, measures: dict[str, Doubles]) -> dict:
         """Plain values, and their `margins`."""

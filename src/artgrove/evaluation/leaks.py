@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.stats import rankdata
+import scipy
 
 from artgrove.encoding.coding import spread_sample
 from artgrove.encoding.labels import read_labels
@@ -47,7 +47,9 @@ def explained_shares(
     y = rows.y[places]
     if len(y) < _FEWEST_ROWS or len(y) - np.unique(y, return_counts=True)[1].max() < _FEWEST_OTHERS:
         return {}
-    explained = _explainer(read_labels(y, len(y))[1] if classifies else rankdata(y), classifies)
+    explained = _explainer(
+        read_labels(y, len(y))[1] if classifies else scipy.stats.rankdata(y), classifies
+    )
     schema, matrix = plain_matrix(rows.X[places])
     found = {}
     for column, cells in zip(schema.inputs, matrix.T, strict=True):

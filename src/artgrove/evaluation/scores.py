@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
 
+from artgrove.core.bases import ClassifierMixin
 from artgrove.encoding.labels import extend_labels
 from artgrove.evaluation.answers import Answers, Intervals, Trial
 from artgrove.evaluation.jackknife import Jackknife, finite, ratio
@@ -21,13 +21,13 @@ _RECALLS = (0.25, 0.5, 0.75, 0.9)
 def score_model(model: Any, batches: Iterable[tuple[Any, np.ndarray]]) -> Score:
     """On rows that the user has brought. The baseline is the best single answer for them."""
     answers = answers_to(model, ((model, X, y) for X, y in batches))
-    positive = positive_class(model) if is_classifier(model) else None
+    positive = positive_class(model) if isinstance(model, ClassifierMixin) else None
     units = np.random.default_rng(0).permutation(len(answers.actual))  # a file may be sorted
     return score_answers(model, answers, units, None, positive) | {"split": None}
 
 
 def answers_to(estimator: Any, trials: Iterable[Trial]) -> Answers | Intervals:
-    return (Answers if is_classifier(estimator) else Intervals).gather(trials)
+    return (Answers if isinstance(estimator, ClassifierMixin) else Intervals).gather(trials)
 
 
 def score_answers(

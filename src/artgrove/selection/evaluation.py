@@ -12,6 +12,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from artgrove.art.classifier import FuzzyARTMAPClassifier
 from artgrove.core import progress
+from artgrove.core.classifier import Classifier
 from artgrove.core.parallel import on_cluster, on_threads
 from artgrove.core.splits import Split
 from artgrove.encoding.dtypes import plain_numbers
@@ -42,7 +43,8 @@ def scoring_for(estimator: Any, scoring: Any, evaluator: str) -> Any:
         if scoring is not None:
             raise ValueError("evaluator='overlap' is a score of its own: leave scoring at None.")
         return "overlap"
-    if scoring is None and getattr(type(estimator), "score", None) is ClassifierMixin.score:
+    score = getattr(type(estimator), "score", None)
+    if scoring is None and score in (ClassifierMixin.score, Classifier.score):
         return "accuracy"
     return scoring if scoring in COUNTED_SCORES else check_scoring(estimator, scoring)
 
