@@ -69,6 +69,13 @@ def test_a_fit_on_the_sample_does_not_replace_a_grove_that_knows_far_more(kind):
     assert model.state_.learner.class_rows.sum() == 12_020
 
 
+def test_a_large_batch_of_the_usual_kind_adds_to_a_grove_past_its_kept_rows():
+    y = X[:, 0] > X[:, 1]
+    model = GroveClassifier(4, max_megabytes=1, random_state=0).fit(X[:2500], y[:2500])
+    stage = model.state_.slow
+    assert model.partial_fit(X[2500:], y[2500:]).state_.slow is stage
+
+
 def test_the_sample_is_even_over_classes_and_time():
     labels = (np.arange(5000) % 50 == 0).astype(int)
     rows = Batch(None, np.arange(5000.0)[:, None], np.arange(2), labels, np.ones(5000))

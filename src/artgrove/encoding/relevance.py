@@ -7,7 +7,7 @@ from artgrove.encoding.coding import scaled, spread_sample
 from artgrove.encoding.features import Coding
 from artgrove.kernels import simd
 from artgrove.kernels.arrays import Doubles, Floats, Longs
-from artgrove.kernels.jit import inline, kernel, plain_kernel
+from artgrove.kernels.jit import inline, kernel
 from artgrove.kernels.random import below
 
 _FLOOR = 0.01  # no weight is zero, so that boxes can always be mapped back to the user's units
@@ -72,7 +72,7 @@ def _apart(references: Floats, feature: int, place: int, value: float) -> simd.V
     return simd.maximum(simd.subtract(others, values), simd.subtract(values, others))
 
 
-@plain_kernel
+@kernel
 def refine_weights(
     rows: Floats, labels: Longs, start: Doubles, state: Longs, steps: int, pull: float
 ) -> Doubles:

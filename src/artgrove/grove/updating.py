@@ -149,7 +149,10 @@ class UpdatingGrove(Grove):
         # than a fit does. But those of a stream are small, and a new class finds room among them.
         seen = state.class_rows_before(batch)
         counts = np.bincount(batch.labels, minlength=len(seen))
-        if not kept.streaming and ((counts >= NOTABLE_ROWS) & (counts > seen / 2)).any():
+        young = (counts >= NOTABLE_ROWS) & (counts > seen / 2)
+        if kept.sampled:  # a large batch of the usual classes brings nothing new
+            young &= counts / counts.sum() > 2 * seen / seen.sum()
+        if not kept.streaming and young.any():
             return True
         if by_row or self.drift:
             return False
