@@ -1,11 +1,12 @@
 """Totals, short years, ARFF, archives, the files of R and lone quotes."""
 
 import bz2
+import gc
 import gzip
 import lzma
 import sys
 from datetime import date, datetime
-from itertools import product
+from itertools import islice, product
 
 import numpy as np
 import polars as pl
@@ -207,3 +208,15 @@ def test_a_lone_quote_between_tabs_is_text(cells, row, block, path, monkeypatch)
     table = TEXT.select("price", TEXT["town"].clone().scatter([row, row + 1], cells), "kind")[:110]
     path.write_bytes(table.write_csv(separator="\t", quote_style="never").encode())
     assert pl.concat(part.cells for part in TableFile(path, ReadOptions(), "kind")).equals(table)
+
+
+def test_a_long_file_is_read_without_holding_its_earlier_batches(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "BLOCK", 20_000)
+    (tmp_path / "long.csv").write_text("size,kind\n" + "1.5,a\n2.5,b\n" * 50_000)
+    parts = iter(TableFile(tmp_path / "long.csv", ReadOptions(), "kind"))
+
+    def frames_after(count):
+        assert len(list(map(bool, islice(parts, count)))) == count
+        return sum(type(one) is pl.DataFrame for one in gc.get_objects())
+
+    assert frames_after(5) + 5 > frames_after(20)

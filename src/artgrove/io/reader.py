@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from functools import partial
-from itertools import chain, tee
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -78,19 +78,27 @@ class TableFile:
     def _start(self, batches: _Batches, target: str | None, derive: bool) -> None:
         self.rows = self._without_target = 0
         self._missing, self._totals = Counter[str](), Totals()
-        batches, self._from_the_start = tee(batches)
+        # Not `tee`, which would go on holding dozens of batches.
+        self._begun: list[tuple[pl.DataFrame, bool]] | None = []
+        self._rest, batches = batches, self._recorded(batches)
         frame, last = next(batches)
         self._lay_out(frame, target, derive)
         self._later = self._parts(chain([(frame, last)], batches))
         self.first = next(self._later)
 
+    def _recorded(self, batches: _Batches) -> _Batches:
+        for batch in batches:
+            if self._begun is not None:
+                self._begun.append(batch)
+            yield batch
+
     def stop_deriving(self) -> None:
         """Start again, before any iteration. The model may depend on what the target holds."""
         with self._naming_the_file():
-            self._start(self._from_the_start, self.target, derive=False)
+            self._start(chain(self._begun or (), self._rest), self.target, derive=False)
 
     def __iter__(self) -> Iterator[Part]:
-        self._from_the_start = iter(())  # or it would keep every batch
+        self._begun = None
         yield self.first
         with self._naming_the_file():
             yield from self._later
