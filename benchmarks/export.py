@@ -79,14 +79,16 @@ def compare(table):
         difference = abs(found[1] - answers(model, asked)).max()
         assert (found[0] == model.predict(asked)).all()
 
-    def times(count, repeats):
-        some = X.iloc[np.arange(count) % len(X)]
+    def times(some, repeats):
         runs = partial(session.run, None, feed_of(model, some)), partial(answers, model, some)
-        return np.array([seconds(run, repeats) / count for run in runs])
+        return np.array([seconds(run, repeats) / len(some) for run in runs])
 
+    # Each row once, as a model may remember its answer to the last one.
+    one = np.median([times(X.iloc[at : at + 1], 1) for at in range(30)], axis=0)
+    batch = times(X.iloc[np.arange(BATCH) % len(X)], 2)
     row = {"Table": table.name, "Largest difference": f"{difference:.0e}", "MB": len(content) / 1e6}
     titles = ("One row, ms", "Ours, ms", "A row of a batch, µs", "Ours, µs")
-    return row | dict(zip(titles, [*times(1, 20) * 1e3, *times(BATCH, 2) * 1e6], strict=True))
+    return row | dict(zip(titles, [*one * 1e3, *batch * 1e6], strict=True))
 
 
 def memory(table):
