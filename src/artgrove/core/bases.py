@@ -1,6 +1,6 @@
 """The base classes from scikit-learn, or empty ones for a process that only answers.
 
-Importing scikit-learn takes twice as long as all the rest of `artgrove predict`, which calls
+Importing scikit-learn would be the slowest step of a short `artgrove predict`, which calls
 nothing of it. Every other program gets the real classes.
 """
 

@@ -61,7 +61,7 @@ class Batch(NamedTuple):
 
     def with_copies_grouped(self) -> "Batch":
         """Its groups are numbered from 0, and there are at least two."""
-        found = copies(self.matrix, self.labels if self.targets is None else self.targets)
+        found = copies(self.matrix, self.numbers)
         for groups in (joined(self.groups, found), self.groups):
             if groups is not None and np.ptp(groups):
                 return self._replace(groups=np.unique(groups, return_inverse=True)[1])

@@ -34,7 +34,7 @@ def class_threshold(scores: Doubles, labels: Longs, refusal_rate: float) -> floa
 
 
 def binomial_quantile(level: float, trials: int, probability: float) -> int:
-    """As `scipy.stats.binom.ppf`, whose import would double the time of `artgrove predict`."""
+    """As `scipy.stats.binom.ppf`, whose import would slow `artgrove predict`."""
     if not 0 < probability < 1:
         return trials * (probability > 0)
     hits = np.arange(trials)

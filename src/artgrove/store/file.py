@@ -62,7 +62,7 @@ def _write(content: dict[str, Any], path: str | PathLike[str]) -> None:
     manifest = json.dumps(content, default=stored, allow_nan=False).encode()
     first = {"manifest": manifest, "digest": _digest(manifest, arrays.values())}
     members: dict[str, Any] = {name: np.frombuffer(text, np.uint8) for name, text in first.items()}
-    # As np.savez_compressed, whose level takes four times as long to save a twentieth.
+    # As np.savez_compressed, which cannot be asked for the quickest level.
     with replacing(path) as file, ZipFile(file, "w", ZIP_DEFLATED, compresslevel=1) as archive:
         for name, array in (members | arrays).items():
             with archive.open(f"{name}.npy", "w", force_zip64=array.nbytes > 2**30) as member:

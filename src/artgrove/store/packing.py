@@ -55,7 +55,7 @@ def _coded(columns: np.ndarray) -> dict[str, Any] | None:
 def _places(values: np.ndarray, column: np.ndarray) -> np.ndarray:
     if column.itemsize > 2:
         return values.searchsorted(column).astype(np.min_scalar_type(len(values)))
-    table = np.empty(2**16, np.uint16)  # ten times as quick as a search
+    table = np.empty(2**16, np.uint16)  # spares a search for each cell
     table[values] = np.arange(len(values))
     return table.take(column)
 

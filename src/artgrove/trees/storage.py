@@ -129,8 +129,9 @@ def shared(trees: TreeArrays) -> TreeArrays:
     table = np.full(2 << len(firsts).bit_length(), -1, np.int32)
     find_copies(np.require(trees.corners, None, ["C", "W"]).view(np.int64), table, firsts)
     nodes, listed = trees.nodes.copy(), trees.nodes[:, at.BOX] >= 0
-    order = order[: list_boxes(trees.boxes.copy(), nodes[listed, at.BOX], order)]
-    boxes, firsts = trees.boxes.take(order, axis=0), firsts[order]
+    boxes = np.require(trees.boxes, None, ["C", "W"])
+    order = order[: list_boxes(boxes, nodes[listed, at.BOX], order)]
+    boxes, firsts = boxes.take(order, axis=0), firsts[order]
     last = boxes[:, at.NEXT] < 0
     boxes[:, at.NEXT] = np.where(last, -1, np.arange(1, len(order) + 1))
     nodes[listed, at.BOX] = np.flatnonzero(np.r_[True, last[:-1]])
